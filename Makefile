@@ -1,0 +1,33 @@
+# `make` builds the command and the library. Other targets live in make/, one subject a file.
+VERSION := 0.1.0
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CXXFLAGS ?= -O2 -g
+
+MAKEFLAGS += --no-builtin-rules
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+WARNINGS := -Wall -Wextra $(if $(CI),-Werror)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -DHS_VERSION='"$(VERSION)"'
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -ffile-prefix-map=$(CURDIR)=. -MMD -MP
+files = $(sort $(shell find $(wildcard $1) -type f -name '$2' -not -path '*/node_modules/*'))
+objects = $(patsubst %,$(BUILD)/objects/%.o,$(basename $1))
+
+COMMAND := $(BUILD)/bin/heapsip
+LIBRARY := $(BUILD)/lib/libheapsip.so
+
+.PHONY: all clean deps deps-build
+all: $(COMMAND) $(LIBRARY)
+
+deps-build:
+	scripts/deps scripts/packages-build.txt
+deps:
+	scripts/deps scripts/packages-build.txt scripts/packages-test.txt
+clean:
+	rm -rf $(BUILD)
+
+# These come first because the others use their variables.
+FOUNDATIONS := make/profiler.mk make/exporter.mk make/test.mk make/lint.mk
+include $(FOUNDATIONS) $(filter-out $(FOUNDATIONS),$(sort $(wildcard make/*.mk)))
+-include $(if $(wildcard $(BUILD)/objects),$(call files,$(BUILD)/objects,*.d))

@@ -1,0 +1,26 @@
+# The exporter, a static library, and the `heapsip` command on top of it.
+# pkg-config runs when a recipe does, so that `make deps all` works on a bare machine.
+LINKED_PACKAGES := glib-2.0 jansson libprotobuf-c libdw libelf zlib
+EXPORTER_FLAGS = -I$(BUILD)/generated $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LINKED_PACKAGES)))
+EXPORTER_LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(LINKED_PACKAGES)) -liberty -lm
+
+SCHEMAS := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(call files,exporter,*.proto))
+GENERATED_HEADERS := $(SCHEMAS:.c=.h)
+EXPORTER_OBJECTS := $(call objects,$(call files,exporter,*.c) profiler/ledger/settings.c) $(SCHEMAS:.c=.o)
+TOOL_OBJECTS := $(call objects,$(call files,tools,*.c))
+EXPORTER := $(BUILD)/objects/libexporter.a
+
+$(BUILD)/generated/%.pb-c.c $(BUILD)/generated/%.pb-c.h: %.proto
+	@mkdir -p $(@D)
+	protoc-c --c_out=$(BUILD)/generated $<
+$(BUILD)/generated/%.o: $(BUILD)/generated/%.c
+	$(COMPILE) $(EXPORTER_FLAGS) -c -o $@ $<
+$(BUILD)/objects/%.o: %.c | $(GENERATED_HEADERS)
+	@mkdir -p $(@D)
+	$(COMPILE) $(EXPORTER_FLAGS) -c -o $@ $<
+
+$(EXPORTER): $(EXPORTER_OBJECTS)
+	rm -f $@ && $(AR) qcs $@ $^
+$(COMMAND): $(TOOL_OBJECTS) $(EXPORTER)
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(EXPORTER_LIBRARIES)

@@ -1,0 +1,27 @@
+# `make lint` checks all code; `make format` mends the layout of C and C++.
+# `make build/lint/PATH.ok` runs clang-tidy on one file. Other files of make/ add prerequisites to `lint`.
+CODE_FOLDERS := profiler exporter tools include tests benchmarks examples
+C_FILES := $(call files,$(CODE_FOLDERS),*.c) $(call files,$(CODE_FOLDERS),*.cc)
+HEADERS := $(call files,$(CODE_FOLDERS),*.h)
+SHELL_FILES = $(shell grep -rlE '^.!/(usr/bin/env (bash|bats)|bin/sh)' .ci scripts $(wildcard $(CODE_FOLDERS))) \
+	$(call files,$(CODE_FOLDERS),*.bash)
+TIDY_FLAGS = -D_GNU_SOURCE -I. -Iinclude -Wall -Wextra
+
+.PHONY: lint lint-format lint-tidy lint-shell lint-python format
+lint: lint-format lint-tidy lint-shell lint-python
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES) $(HEADERS)
+lint-tidy: $(C_FILES:%=$(BUILD)/lint/%.ok)
+lint-shell:
+	@shellcheck -x -P SCRIPTDIR $(sort $(SHELL_FILES))
+lint-python:
+	@/usr/bin/python3 -m flake8 $(wildcard scripts $(CODE_FOLDERS))
+format:
+	@clang-format -i $(C_FILES) $(HEADERS)
+
+$(BUILD)/lint/%.c.ok: %.c .clang-tidy $(HEADERS) | $(GENERATED_HEADERS)
+	@clang-tidy --quiet $< -- $(LANGUAGE) $(TIDY_FLAGS) $(EXPORTER_FLAGS) -fno-caret-diagnostics
+	@mkdir -p $(@D) && touch $@
+$(BUILD)/lint/%.cc.ok: %.cc .clang-tidy $(HEADERS)
+	@clang-tidy --quiet $< -- -std=gnu++17 -fsized-deallocation $(TIDY_FLAGS) -fno-caret-diagnostics
+	@mkdir -p $(@D) && touch $@

@@ -1,0 +1,17 @@
+# libheapsip.so, the part that runs inside the host. It links libc alone.
+PROFILER_SOURCES := $(call files,profiler,*.c) $(call files,profiler,*.S)
+PROFILER_OBJECTS := $(call objects,$(PROFILER_SOURCES))
+# The hooks rely on tail calls, so they are optimised whatever CFLAGS says.
+PROFILER_FLAGS := -O2 -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-plt -fasynchronous-unwind-tables \
+	-fno-stack-protector -fcf-protection=none -U_FORTIFY_SOURCE -fno-lto
+
+$(BUILD)/objects/profiler/%.o: profiler/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(PROFILER_FLAGS) -c -o $@ $<
+$(BUILD)/objects/profiler/%.o: profiler/%.S
+	@mkdir -p $(@D)
+	$(COMPILE) -fPIC -c -o $@ $<
+
+$(LIBRARY): $(PROFILER_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC) -shared $(LDFLAGS) -Wl,-z,now,-z,relro,-z,nodelete,-z,defs,-z,noexecstack,-soname,libheapsip.so -o $@ $^
