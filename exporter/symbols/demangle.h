@@ -1,0 +1,9 @@
+/* Linker names as people write them. */
+#ifndef HS_SYMBOLS_DEMANGLE_H
+#define HS_SYMBOLS_DEMANGLE_H
+
+/* Decodes C++, Rust (legacy and v0) and Crystal names. Parameter lists, Rust's hashes, symbol versions and compiler
+ * suffixes such as `.constprop.0` and `.cold` are left out. Any other name is copied. Free with g_free. */
+char *hs_demangle(const char *symbol);
+
+#endif

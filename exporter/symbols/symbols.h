@@ -1,0 +1,62 @@
+/* Turns addresses into functions, files, lines and inlined frames. docs/inputs.md says where symbols are looked for.
+ * Lifetime: one hs_symbols serves any number of processes for months. Modules of one build share their files and their
+ *           answers, so each address is looked up once.
+ * Trust:    paths may come from anyone. Only regular files are opened, build ids are checked, the network is never
+ * used. Threads:  one at a time for each hs_symbols and its modules. Errors:   none; an address without a symbol is
+ * named `module+0xoffset`, the offset being what addr2line takes. */
+#ifndef HS_SYMBOLS_SYMBOLS_H
+#define HS_SYMBOLS_SYMBOLS_H
+
+#include <sys/types.h>
+
+#include "exporter/profile/profile.h"
+
+struct hs_symbols;
+/* One ELF file as one process loaded it. */
+struct hs_module;
+
+struct hs_module_description {
+    const char *path;     /* as the process sees it */
+    const char *build_id; /* lower-case hexadecimal; NULL or "" if unknown */
+    uint64_t start, limit;
+    uint64_t bias; /* address in memory less address in the ELF file */
+    /* For a line of /proc/PID/maps, which has no bias: set `from_maps` and the file offset of `start`. */
+    bool from_maps;
+    uint64_t file_offset;
+    pid_t pid; /* in our namespace, or 0. While it lives, it leads to deleted files and into its mount namespace. */
+};
+
+struct hs_symbols *hs_symbols_new(void);
+/* Close all modules first. */
+void hs_symbols_free(struct hs_symbols *symbols);
+/* Releases the debug data of files that no lookup has needed for some minutes. A daemon calls this now and then. */
+void hs_symbols_trim(struct hs_symbols *symbols);
+
+/* Never NULL. Cheap: it only takes hold of the file, which stays usable if it is deleted or replaced later. So open a
+ * module as soon as it is known, and keep it until the process's last profile is written. */
+struct hs_module *hs_module_open(struct hs_symbols *symbols, const struct hs_module_description *description);
+void hs_module_close(struct hs_module *module);
+
+/* Call once for each profile, the main program first. */
+uint32_t hs_module_add_mapping(const struct hs_module *module, struct hs_profile *profile);
+/* Adds a new location at each call. `address` lies inside an instruction: pass a return address less one. */
+uint32_t hs_module_add_location(struct hs_module *module, struct hs_profile *profile, uint32_t mapping,
+                                uint64_t address);
+
+/* The name of the function around `address`, inlining aside, or NULL. It lasts until the next call on any module. */
+const char *hs_module_function_name(struct hs_module *module, uint64_t address);
+
+struct hs_variable {
+    const char *name; /* demangled; lasts as long as the module */
+    uint64_t start;   /* an address in memory; for a thread-local, an offset in the module's thread-local block */
+    uint64_t size;
+};
+
+/* Each gives false if no symbol covers the place. */
+bool hs_module_find_variable(struct hs_module *module, uint64_t address, struct hs_variable *variable);
+bool hs_module_find_thread_local(struct hs_module *module, uint64_t offset, struct hs_variable *variable);
+
+typedef struct hs_symbols hs_symbols; /* for g_autoptr */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_symbols, hs_symbols_free)
+
+#endif
