@@ -1,0 +1,54 @@
+/* The collector's network side: --listen, --pyroscope and --parca. It works on threads of its own, which block all
+ * signals; no call here waits for the network, except hs_service_close. Every function takes a service with nothing
+ * switched on, and NULL too. */
+#ifndef HS_NET_SERVICE_H
+#define HS_NET_SERVICE_H
+
+#include "exporter/base/error.h"
+#include "exporter/profile/profile.h"
+
+/* A live process. The strings are from g_malloc, and the service frees them. */
+struct hs_service_process {
+    uint64_t id; /* the ledger's; in hexadecimal, the `process` fact */
+    int pid;
+    char *name;
+    char *command_line; /* the arguments, joined by \x1f */
+    char *folder;       /* where its profiles are; NULL if it has none yet */
+    uint64_t samples;   /* taken so far */
+    uint64_t interval;  /* mean bytes between samples, now */
+};
+
+/* What the service asks of the collector. It calls from its own threads, one call at a time, and rests between calls
+ * so that they take a small share of the time, however many clients there are. */
+struct hs_service_source {
+    void *context;
+    /* Appends a struct hs_service_process for each live process. */
+    void (*list)(void *context, GArray *processes);
+    /* That process now, with the facts of a file; no file is written. NULL if it has gone, or, for the view of
+     * `mappings`, if it has none. The caller frees it. */
+    struct hs_profile *(*snapshot)(void *context, uint64_t id, bool mappings);
+};
+
+/* Reads the HEAPSIP_* variables (a bad one is wrong usage), loads the libraries that they need and binds the port.
+ * It starts no thread, so a fork child may go on with it. To learn whether a collector that is yet to be executed
+ * will be able to start, open and close one. */
+struct hs_service *hs_service_open(GError **error);
+
+/* Whether anything is switched on. */
+bool hs_service_is_wanted(const struct hs_service *service);
+/* The listening socket, or -1: the one descriptor that a fork child must keep. It is close-on-exec. */
+int hs_service_descriptor(const struct hs_service *service);
+
+/* Starts to answer and push. Copies `source`, which is used until hs_service_close. */
+bool hs_service_start(struct hs_service *service, const struct hs_service_source *source, GError **error);
+
+/* Call after each profile is written, whatever its reason or view. The file is read before this returns. */
+void hs_service_profile_written(struct hs_service *service, const char *path);
+/* Call for each profile that could not be written. */
+void hs_service_write_failed(struct hs_service *service);
+
+/* Stops listening, gives what is not yet pushed up to 10 seconds, and frees the service. It waits for a call to the
+ * source that is under way, so hold no lock that such a call needs. */
+void hs_service_close(struct hs_service *service);
+
+#endif

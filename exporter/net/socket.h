@@ -1,0 +1,16 @@
+/* The listening socket. */
+#ifndef HS_NET_SOCKET_H
+#define HS_NET_SOCKET_H
+
+#include "exporter/base/error.h"
+
+/* A non-blocking, close-on-exec socket that listens, or -1. The host "" means every interface. */
+int hs_socket_listen(const char *host, unsigned port, GError **error);
+
+/* Whether only this machine can reach it. */
+bool hs_socket_is_loopback(int descriptor);
+
+/* Whether a Host header names this machine's loopback: "localhost" or such an address, with any port. */
+bool hs_host_is_loopback(const char *header);
+
+#endif

@@ -1,0 +1,63 @@
+#include "tools/net_options.h"
+
+#include <string.h>
+
+static char *listen_address, *listen_token_file, *pyroscope, *pyroscope_auth_file, *parca, *parca_auth_file;
+static char *tenant_file, *ca_file, **labels;
+
+#define TEXT_OPTION(name, value, description, argument) \
+    { \
+        name, 0, 0, G_OPTION_ARG_FILENAME, &(value), description, argument \
+    }
+
+#define PUSH_OPTIONS \
+    TEXT_OPTION("pyroscope", pyroscope, "Push profiles to this Pyroscope server", "URL"), \
+        TEXT_OPTION("parca", parca, "Push profiles to this Parca server", "URL"), \
+        {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &labels, "Label what is pushed; may repeat", "NAME=VALUE"}, \
+        TEXT_OPTION("pyroscope-auth-file", pyroscope_auth_file, "Holds USER:PASSWORD or a bearer token", "FILE"), \
+        TEXT_OPTION("parca-auth-file", parca_auth_file, "Holds USER:PASSWORD or a bearer token", "FILE"), \
+        TEXT_OPTION("tenant-file", tenant_file, "Holds the tenant to push as", "FILE"), \
+        TEXT_OPTION("ca-file", ca_file, "Verify servers against these certificates", "FILE")
+
+const GOptionEntry hs_net_options[] = {
+    TEXT_OPTION("listen", listen_address, "Serve pprof, metrics and live reports", "[ADDRESS:]PORT"),
+    TEXT_OPTION("listen-token-file", listen_token_file, "Holds the token that clients must send", "FILE"),
+    PUSH_OPTIONS,
+    G_OPTION_ENTRY_NULL,
+};
+
+const GOptionEntry hs_push_options[] = {PUSH_OPTIONS, G_OPTION_ENTRY_NULL};
+
+static char *variable_of(const GOptionEntry *option)
+{
+    g_autofree char *name = g_ascii_strup(option->long_name, -1);
+    return g_strconcat("HEAPSIP_", g_strdelimit(name, "-", '_'), NULL);
+}
+
+/* NULL if the option was not given. */
+static char *value_of(const GOptionEntry *option)
+{
+    if (option->arg == G_OPTION_ARG_FILENAME_ARRAY)
+        return labels ? g_strjoinv(",", labels) : NULL;
+    const char *value = *(char **)option->arg_data;
+    bool is_path = value && *value && g_str_has_suffix(option->long_name, "-file");
+    return is_path ? g_canonicalize_filename(value, NULL) : g_strdup(value);
+}
+
+void hs_net_options_export(void)
+{
+    for (const GOptionEntry *option = hs_net_options; option->long_name; option++) {
+        g_autofree char *variable = variable_of(option);
+        g_autofree char *value = value_of(option);
+        if (value)
+            g_setenv(variable, value, true);
+    }
+}
+
+void hs_net_options_withhold_credentials(void)
+{
+    if (pyroscope && strchr(pyroscope, '@'))
+        g_unsetenv("HEAPSIP_PYROSCOPE");
+    if (parca && strchr(parca, '@'))
+        g_unsetenv("HEAPSIP_PARCA");
+}
