@@ -1,0 +1,16 @@
+/* gzip in memory. Errors give the cause alone; the caller knows the file. */
+#ifndef HS_FORMATS_GZIP_H
+#define HS_FORMATS_GZIP_H
+
+#include "exporter/base/error.h"
+
+/* The most that any input may hold, once inflated. */
+#define HS_INFLATED_LIMIT ((size_t)256 << 20)
+
+bool hs_is_gzip(const void *data, size_t size);
+/* Favours speed over size. */
+GBytes *hs_gzip(const void *data, size_t size);
+/* Insists on a complete trailer, and refuses more than `limit` bytes without storing them. A NUL follows the result. */
+GBytes *hs_gunzip(const void *data, size_t size, size_t limit, GError **error);
+
+#endif
