@@ -1,0 +1,35 @@
+#include "exporter/analysis/estimate.h"
+
+#include <math.h>
+
+#define DEVIATIONS_95 1.959964
+
+int64_t hs_round(double value)
+{
+    return llround(fmax(-0x1p63, fmin(value, 0x1.fffffffffffffp62)));
+}
+
+double hs_normal_tail(double deviations)
+{
+    return erfc(deviations / M_SQRT2) / 2;
+}
+
+/* Wilson and Hilferty's cube-root form of a gamma quantile. */
+static double gamma_quantile(double shape, double deviations)
+{
+    return shape * pow(fmax(0, 1 - 1 / (9 * shape) + deviations / (3 * sqrt(shape))), 3);
+}
+
+/* The sum is taken as `count` equal Poisson events with the same mean and variance, and gets Jeffreys' interval. */
+struct hs_interval hs_estimate_interval(struct hs_estimate estimate)
+{
+    double below = DEVIATIONS_95 * sqrt(estimate.variance), above = below;
+    if (estimate.variance > 0 && estimate.sampled > 0) {
+        double step = estimate.variance / estimate.sampled, count = estimate.sampled / step;
+        if (count >= 0.5) { /* fewer than one event is what is left of a difference */
+            below = step * (count - gamma_quantile(count + 0.5, -DEVIATIONS_95));
+            above = step * (gamma_quantile(count + 0.5, DEVIATIONS_95) - count);
+        }
+    }
+    return (struct hs_interval){hs_subtract(estimate.value, hs_round(below)), hs_add(estimate.value, hs_round(above))};
+}

@@ -1,0 +1,31 @@
+/* Sums a profile by function name.
+ * Ownership: the rows' texts belong to the profile. */
+#ifndef HS_ANALYSIS_TOP_H
+#define HS_ANALYSIS_TOP_H
+
+#include "exporter/analysis/estimate.h"
+
+struct hs_top_row {
+    const char *function;
+    const char *file;
+    int64_t line;                  /* of its largest row as a site, or else of its first; 0 if unknown */
+    int64_t flat;                  /* with the function innermost */
+    struct hs_estimate as_site;    /* with the function as the site */
+    struct hs_estimate cumulative; /* with the function anywhere in the stack, however often */
+};
+
+struct hs_top {
+    struct hs_estimate total;
+    struct hs_top_row *rows; /* by `flat`, then `cumulative`, largest first; none that is all zero */
+    uint32_t row_count;
+};
+
+struct hs_top *hs_top_new(const struct hs_profile *profile, uint32_t type);
+/* Reorders the rows by `as_site`, or by `cumulative`. */
+void hs_top_sort_by_site(struct hs_top *top);
+void hs_top_sort_by_cumulative(struct hs_top *top);
+void hs_top_free(struct hs_top *top);
+typedef struct hs_top hs_top; /* for g_autoptr */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_top, hs_top_free)
+
+#endif

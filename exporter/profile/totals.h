@@ -1,0 +1,22 @@
+/* Sums over all rows of a profile. */
+#ifndef HS_PROFILE_TOTALS_H
+#define HS_PROFILE_TOTALS_H
+
+#include "exporter/profile/merge.h"
+
+static inline int64_t hs_profile_total(const struct hs_profile *profile, uint32_t type)
+{
+    int64_t total = 0;
+    for (uint32_t i = 0; i < profile->sample_count; i++)
+        total = hs_add(total, profile->samples[i].values[type]);
+    return total;
+}
+
+/* 0 if the profile has no inuse_space. */
+static inline int64_t hs_profile_live_bytes(const struct hs_profile *profile)
+{
+    uint32_t type = hs_profile_find_type(profile, "inuse_space");
+    return type == HS_NONE ? 0 : hs_profile_total(profile, type);
+}
+
+#endif

@@ -1,0 +1,53 @@
+/* The options that the reading commands share, and the input and output that they steer. */
+#ifndef HS_TOOLS_READING_H
+#define HS_TOOLS_READING_H
+
+#include <jansson.h>
+
+#include "exporter/profile/filter.h"
+#include "tools/command.h"
+
+/* What the user gave; NULL or false where nothing. A bad --focus or --ignore is refused while options are read. */
+extern struct hs_reading {
+    struct hs_filter filter;
+    char *type;
+    gboolean json;
+    char *output;
+} hs_reading;
+
+/* --type, --heap, --focus, --ignore */
+extern const GOptionEntry hs_selection_options[];
+/* --json */
+extern const GOptionEntry hs_json_options[];
+/* -o, --output */
+extern const GOptionEntry hs_output_options[];
+
+/* Reads a SOURCE and selects from it. Unless `name` is NULL it gets what was read, fit to show to people (g_free). */
+struct hs_profile *hs_read_source(const char *source, char **name, GError **error);
+
+/* Removes the rows that the filter excludes, and makes --type the profile's `default_type`. */
+bool hs_select(struct hs_profile *profile, const char *name, GError **error);
+
+/* Whether -o names a flame graph or a profile, by its extension. */
+bool hs_output_is_picture(void);
+bool hs_output_is_profile(void);
+/* Writes the profile to -o as one of those. */
+bool hs_output_profile(const struct hs_profile *profile, GError **error);
+
+/* Whether to answer in JSON: --json, or -o FILE.json. */
+bool hs_output_is_json(void);
+/* Gives a usage error unless -o is absent, a table (.txt, .json, `-`) or, `with_profiles`, a picture or profile. */
+bool hs_check_output(bool with_profiles, GError **error);
+/* These write to -o, unless that is absent, a picture or a profile: then to standard output. The second takes over
+ * `value`. */
+bool hs_output_text(const GString *text, GError **error);
+bool hs_output_json(json_t *value, GError **error);
+
+/* For any bytes, such as a path. */
+json_t *hs_json_text(const char *text);
+/* An array of the NULL-terminated `texts`. */
+json_t *hs_json_texts(const char *const *texts);
+/* Appends a line whose text is made printable. */
+void hs_append_line(GString *text, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+#endif
