@@ -20,9 +20,12 @@ struct hs_module_description {
     const char *build_id; /* lower-case hexadecimal; NULL or "" if unknown */
     uint64_t start, limit;
     uint64_t bias; /* address in memory less address in the ELF file */
-    /* For a line of /proc/PID/maps, which has no bias: set `from_maps` and the file offset of `start`. */
+    /* For a line of /proc/PID/maps, which has no bias: set `from_maps` and the file offset of `start`. The file
+     * is used only if it has code of that place and size, with calls before the return addresses, if any are given. */
     bool from_maps;
     uint64_t file_offset;
+    const uint64_t *return_addresses;
+    size_t return_address_count;
     pid_t pid; /* in our namespace, or 0. While it lives, it leads to deleted files and into its mount namespace. */
 };
 
@@ -31,11 +34,15 @@ struct hs_symbols *hs_symbols_new(void);
 void hs_symbols_free(struct hs_symbols *symbols);
 /* Releases the debug data of files that no lookup has needed for some minutes. A daemon calls this now and then. */
 void hs_symbols_trim(struct hs_symbols *symbols);
+/* The same, for a chosen time. */
+void hs_symbols_release(struct hs_symbols *symbols, unsigned idle_seconds);
 
 /* Never NULL. Cheap: it only takes hold of the file, which stays usable if it is deleted or replaced later. So open a
  * module as soon as it is known, and keep it until the process's last profile is written. */
 struct hs_module *hs_module_open(struct hs_symbols *symbols, const struct hs_module_description *description);
 void hs_module_close(struct hs_module *module);
+/* False if no file of that build was found. */
+bool hs_module_found(const struct hs_module *module);
 
 /* Call once for each profile, the main program first. */
 uint32_t hs_module_add_mapping(const struct hs_module *module, struct hs_profile *profile);

@@ -1,0 +1,146 @@
+#include "exporter/symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+int hs_open_regular_file(const char *path, int flags, struct stat *status)
+{
+    int handle = open(path, O_PATH | O_CLOEXEC | flags);
+    if (handle < 0)
+        return -1;
+    int descriptor = -1;
+    if (fstat(handle, status) == 0 && S_ISREG(status->st_mode)) {
+        /* Through the handle, since the name could lead elsewhere by now. O_NONBLOCK waits for no lease. */
+        g_autofree char *same_file = g_strdup_printf("/proc/self/fd/%d", handle);
+        descriptor = open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    }
+    close(handle);
+    return descriptor;
+}
+
+char *hs_hexadecimal(const void *bytes, size_t size)
+{
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < size; i++)
+        g_string_append_printf(text, "%02x", ((const uint8_t *)bytes)[i]);
+    return g_string_free(text, FALSE);
+}
+
+static char *read_build_id(Elf *elf)
+{
+    const void *bytes = NULL;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+    return hs_hexadecimal(bytes, MAX(size, 0));
+}
+
+struct hs_elf_file *hs_elf_file_open(const char *path, const char *build_id)
+{
+    struct stat status;
+    int descriptor = hs_open_regular_file(path, 0, &status);
+    if (descriptor < 0)
+        return NULL;
+    /* Writable, because libelf changes the header of a section that it inflates. */
+    char *bytes = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, descriptor, 0);
+    close(descriptor);
+    if (bytes == MAP_FAILED)
+        return NULL;
+
+    elf_version(EV_CURRENT);
+    struct hs_elf_file *file = g_new(struct hs_elf_file, 1);
+    *file = (struct hs_elf_file){g_strdup(path), status, bytes, elf_memory(bytes, status.st_size), NULL};
+    /* A prefix is enough, since a ledger has room for only so much of a long id. */
+    if (elf_kind(file->elf) != ELF_K_ELF || !g_str_has_prefix(file->build_id = read_build_id(file->elf), build_id))
+        g_clear_pointer(&file, hs_elf_file_close);
+    return file;
+}
+
+void hs_elf_file_close(struct hs_elf_file *file)
+{
+    if (!file)
+        return;
+    elf_end(file->elf);
+    munmap(file->bytes, file->status.st_size);
+    g_free(file->path);
+    g_free(file->build_id);
+    g_free(file);
+}
+
+void hs_elf_file_release(struct hs_elf_file *file)
+{
+    elf_end(file->elf);
+    madvise(file->bytes, file->status.st_size, MADV_DONTNEED); /* also undoes libelf's changes */
+    file->elf = elf_memory(file->bytes, file->status.st_size);
+}
+
+bool hs_elf_file_overwritten(struct hs_elf_file *file)
+{
+    struct stat now;
+    if (stat(file->path, &now) != 0 || now.st_dev != file->status.st_dev || now.st_ino != file->status.st_ino)
+        return false;
+    if (now.st_size != file->status.st_size)
+        return true;
+    if (memcmp(&now.st_mtim, &file->status.st_mtim, sizeof now.st_mtim) == 0)
+        return false;
+    /* It may only have been touched. */
+    struct hs_elf_file *again = *file->build_id ? hs_elf_file_open(file->path, file->build_id) : NULL;
+    if (!again)
+        return true;
+    hs_elf_file_close(again);
+    file->status = now;
+    return false;
+}
+
+Elf_Scn *hs_elf_file_section(const struct hs_elf_file *file, const char *prefix, Elf_Scn *after)
+{
+    size_t names;
+    if (!file || elf_getshdrstrndx(file->elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = after; (section = elf_nextscn(file->elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+            continue;
+        const char *name = elf_strptr(file->elf, names, header.sh_name);
+        if (name && g_str_has_prefix(name, prefix))
+            return section;
+    }
+    return NULL;
+}
+
+bool hs_elf_file_has_dwarf(const struct hs_elf_file *file)
+{
+    return hs_elf_file_section(file, ".debug_info", NULL) || hs_elf_file_section(file, ".zdebug_info", NULL);
+}
+
+bool hs_elf_file_find_bias(const struct hs_elf_file *file, uint64_t start, uint64_t size, uint64_t file_offset,
+                           uint64_t *bias)
+{
+    uint64_t page_mask = ~((uint64_t)getpagesize() - 1);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+        uint64_t first = segment.p_vaddr & page_mask;
+        uint64_t end = (segment.p_vaddr + segment.p_memsz + ~page_mask) & page_mask;
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) && (segment.p_offset & page_mask) == file_offset &&
+            end - first == size) {
+            *bias = start - first;
+            return true;
+        }
+    }
+    return false;
+}
+
+const uint8_t *hs_elf_file_bytes_at(const struct hs_elf_file *file, uint64_t address, size_t size)
+{
+    uint64_t file_size = file->status.st_size;
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
+        uint64_t offset = address - segment.p_vaddr + segment.p_offset;
+        if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz && offset < file_size &&
+            size <= file_size - offset)
+            return (const uint8_t *)file->bytes + offset;
+    }
+    return NULL;
+}

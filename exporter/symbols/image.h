@@ -1,0 +1,45 @@
+/* One build of a program or library: its files, and what is known of its addresses. Addresses are the file's own. */
+#ifndef HS_SYMBOLS_IMAGE_H
+#define HS_SYMBOLS_IMAGE_H
+
+#include "exporter/symbols/debug_info.h"
+#include "exporter/symbols/search.h"
+#include "exporter/symbols/table.h"
+
+struct hs_answer {
+    uint64_t address;
+    uint32_t count;                  /* 0 if nothing is known */
+    struct hs_source_frame frames[]; /* innermost first; only the last may lack a name */
+};
+
+struct hs_image {
+    struct hs_elf_file *files[HS_FILE_ROLES];
+    int64_t last_read; /* by g_get_monotonic_time */
+
+    /* Read from the files on demand. */
+    GArray *tables[HS_SYMBOL_KINDS];
+    struct hs_debug_info *debug_info;
+    bool debug_info_tried;
+
+    /* These outlast the files. */
+    GHashTable *answers;
+    GStringChunk *strings;
+    GStringChunk *variable_names;
+};
+
+/* Takes hold of the files, and reads only their headers. */
+struct hs_image *hs_image_new(const struct hs_module_description *module);
+/* Images are counted with g_rc_box_acquire. */
+void hs_image_unref(struct hs_image *image);
+/* Frees all that can be read again. */
+void hs_image_unload(struct hs_image *image);
+
+enum hs_image_detail { HS_IMAGE_MISSING, HS_IMAGE_STRIPPED, HS_IMAGE_SYMBOLS, HS_IMAGE_LINES };
+enum hs_image_detail hs_image_detail(struct hs_image *image);
+
+/* Valid until the next call. */
+const struct hs_answer *hs_image_find_code(struct hs_image *image, uint64_t address);
+bool hs_image_find_variable(struct hs_image *image, enum hs_symbol_kind kind, uint64_t address,
+                            struct hs_variable *variable);
+
+#endif

@@ -1,0 +1,18 @@
+/* Finds the files that describe a module, on this machine alone. */
+#ifndef HS_SYMBOLS_SEARCH_H
+#define HS_SYMBOLS_SEARCH_H
+
+#include "exporter/symbols/elf_file.h"
+#include "exporter/symbols/symbols.h"
+
+enum hs_file_role {
+    HS_FILE_PROGRAM,    /* what the process loaded */
+    HS_FILE_DEBUG,      /* its separate debug file */
+    HS_FILE_SUPPLEMENT, /* debug data that `dwz` shares between files */
+    HS_FILE_ROLES,
+};
+
+/* Leaves NULL for each file that is not found. The description's build id is not NULL. */
+void hs_search_files(const struct hs_module_description *module, struct hs_elf_file *files[HS_FILE_ROLES]);
+
+#endif

@@ -1,0 +1,234 @@
+#include "exporter/symbols/symbols.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "exporter/symbols/calls.h"
+#include "exporter/symbols/image.h"
+
+/* The cache keeps an image after its last process, for the next run of the same program. */
+enum { MAX_CACHED_IMAGES = 512, IDLE_SECONDS = 300 };
+
+struct cached_image {
+    struct hs_image *image;
+    unsigned modules;
+    int64_t last_closed;
+    bool unloaded;
+};
+
+struct hs_symbols {
+    GHashTable *images; /* build id, or the identity of a file that has none -> struct cached_image */
+};
+
+struct hs_module {
+    struct hs_symbols *symbols;
+    struct hs_image *image; /* NULL if no file fits */
+    char *key, *path, *build_id;
+    uint64_t start, limit, file_offset, bias;
+};
+
+static void free_cached_image(gpointer data)
+{
+    hs_image_unref(((struct cached_image *)data)->image);
+    g_free(data);
+}
+
+struct hs_symbols *hs_symbols_new(void)
+{
+    struct hs_symbols *symbols = g_new0(struct hs_symbols, 1);
+    symbols->images = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_cached_image);
+    return symbols;
+}
+
+void hs_symbols_free(struct hs_symbols *symbols)
+{
+    if (!symbols)
+        return;
+    g_hash_table_unref(symbols->images);
+    g_free(symbols);
+}
+
+static gboolean trim_image(gpointer key G_GNUC_UNUSED, gpointer value, gpointer data)
+{
+    struct cached_image *cached = value;
+    int64_t before = *(int64_t *)data;
+    if (cached->modules == 0)
+        return cached->last_closed <= before;
+    bool idle = cached->image->last_read <= before;
+    if (idle && !cached->unloaded)
+        hs_image_unload(cached->image);
+    cached->unloaded = idle;
+    return FALSE;
+}
+
+void hs_symbols_release(struct hs_symbols *symbols, unsigned idle_seconds)
+{
+    int64_t before = g_get_monotonic_time() - (int64_t)idle_seconds * G_USEC_PER_SEC;
+    g_hash_table_foreach_remove(symbols->images, trim_image, &before);
+}
+
+void hs_symbols_trim(struct hs_symbols *symbols)
+{
+    hs_symbols_release(symbols, IDLE_SECONDS);
+}
+
+static gboolean is_unused(gpointer key G_GNUC_UNUSED, gpointer value, gpointer data G_GNUC_UNUSED)
+{
+    return ((struct cached_image *)value)->modules == 0;
+}
+
+static char *image_key(const struct hs_image *image)
+{
+    const struct hs_elf_file *file = image->files[image->files[HS_FILE_PROGRAM] ? HS_FILE_PROGRAM : HS_FILE_DEBUG];
+    if (*file->build_id)
+        return g_strdup(file->build_id);
+    return g_strdup_printf("%jx %jx %jx %jx.%lx", (uintmax_t)file->status.st_dev, (uintmax_t)file->status.st_ino,
+                           (uintmax_t)file->status.st_size, (uintmax_t)file->status.st_mtim.tv_sec,
+                           file->status.st_mtim.tv_nsec);
+}
+
+/* Gives the module the cached image of its build, unless `found` tells more: a stripped copy has the same build id. */
+static void share_image(struct hs_module *module, struct hs_image *found)
+{
+    GHashTable *images = module->symbols->images;
+    struct cached_image *cached = g_hash_table_lookup(images, module->key);
+    if (!cached && !found)
+        return;
+    if (!cached) {
+        if (g_hash_table_size(images) >= MAX_CACHED_IMAGES)
+            g_hash_table_foreach_remove(images, is_unused, NULL);
+        cached = g_new0(struct cached_image, 1);
+        cached->image = g_rc_box_acquire(found);
+        g_hash_table_insert(images, g_strdup(module->key), cached);
+    } else if (found && hs_image_detail(found) > hs_image_detail(cached->image)) {
+        hs_image_unref(cached->image);
+        cached->image = g_rc_box_acquire(found);
+    }
+    cached->modules++;
+    module->image = g_rc_box_acquire(cached->image);
+}
+
+/* A dump has no build ids, so the code itself must show that this is the build that ran: calls end at the return
+ * addresses. A few may not, such as that of a signal frame. */
+static bool calls_fit(const struct hs_elf_file *program, const struct hs_module_description *description, uint64_t bias)
+{
+    size_t misses = 0;
+    for (size_t i = 0; i < description->return_address_count; i++)
+        misses += !hs_follows_call(program, description->return_addresses[i] - bias);
+    return misses * 4 <= description->return_address_count;
+}
+
+static bool place_mapped_file(struct hs_module *module, const struct hs_elf_file *program,
+                              const struct hs_module_description *description)
+{
+    uint64_t bias;
+    if (!program ||
+        !hs_elf_file_find_bias(program, module->start, module->limit - module->start, module->file_offset, &bias) ||
+        !calls_fit(program, description, bias))
+        return false;
+    module->bias = bias;
+    return true;
+}
+
+struct hs_module *hs_module_open(struct hs_symbols *symbols, const struct hs_module_description *description)
+{
+    struct hs_module *module = g_new(struct hs_module, 1);
+    *module = (struct hs_module){
+        .symbols = symbols,
+        .path = g_strdup(description->path ? description->path : ""),
+        .build_id = g_strdup(description->build_id ? description->build_id : ""),
+        .start = description->start,
+        .limit = description->limit,
+        .file_offset = description->from_maps ? description->file_offset : 0,
+        .bias = description->from_maps ? description->start - description->file_offset : description->bias,
+    };
+    struct hs_module_description wanted = *description;
+    wanted.path = module->path;
+    wanted.build_id = module->build_id;
+
+    struct hs_image *found = hs_image_new(&wanted);
+    if (!description->from_maps || place_mapped_file(module, found->files[HS_FILE_PROGRAM], description)) {
+        bool missing = hs_image_detail(found) == HS_IMAGE_MISSING;
+        module->key = missing ? g_strdup(module->build_id) : image_key(found);
+        share_image(module, missing ? NULL : found);
+    }
+    hs_image_unref(found);
+    return module;
+}
+
+void hs_module_close(struct hs_module *module)
+{
+    if (!module)
+        return;
+    if (module->image) {
+        struct cached_image *cached = g_hash_table_lookup(module->symbols->images, module->key);
+        cached->modules--;
+        cached->last_closed = g_get_monotonic_time();
+        hs_image_unref(module->image);
+    }
+    g_free(module->key);
+    g_free(module->path);
+    g_free(module->build_id);
+    g_free(module);
+}
+
+bool hs_module_found(const struct hs_module *module)
+{
+    return module->image != NULL;
+}
+
+uint32_t hs_module_add_mapping(const struct hs_module *module, struct hs_profile *profile)
+{
+    return hs_profile_add_mapping(profile, (struct hs_mapping){module->start, module->limit, module->file_offset,
+                                                               module->path, module->build_id});
+}
+
+static const struct hs_answer *find_code(struct hs_module *module, uint64_t address)
+{
+    static const struct hs_answer nothing;
+    bool inside = module->image && address >= module->start && address < module->limit;
+    return inside ? hs_image_find_code(module->image, address - module->bias) : &nothing;
+}
+
+static struct hs_line add_line(const struct hs_module *module, struct hs_profile *profile, uint64_t address,
+                               struct hs_source_frame frame)
+{
+    g_autofree char *place = NULL;
+    if (!frame.name || !*frame.name) {
+        g_autofree char *file = g_path_get_basename(module->path);
+        frame.name = place = *module->path ? g_strdup_printf("%s+0x%" PRIx64, file, address - module->bias)
+                                           : g_strdup_printf("0x%" PRIx64, address);
+    }
+    struct hs_function function = {frame.name, frame.system_name, frame.file, frame.start_line};
+    return (struct hs_line){hs_profile_add_function(profile, function), frame.line};
+}
+
+uint32_t hs_module_add_location(struct hs_module *module, struct hs_profile *profile, uint32_t mapping,
+                                uint64_t address)
+{
+    const struct hs_answer *answer = find_code(module, address);
+    uint32_t count = MAX(answer->count, 1);
+    g_autofree struct hs_line *lines = g_new(struct hs_line, count);
+    for (uint32_t i = 0; i < count; i++)
+        lines[i] = add_line(module, profile, address, answer->count ? answer->frames[i] : (struct hs_source_frame){0});
+    return hs_profile_add_location(profile, (struct hs_location){address, mapping, count, lines});
+}
+
+const char *hs_module_function_name(struct hs_module *module, uint64_t address)
+{
+    const struct hs_answer *answer = find_code(module, address);
+    return answer->count ? answer->frames[answer->count - 1].name : NULL;
+}
+
+bool hs_module_find_variable(struct hs_module *module, uint64_t address, struct hs_variable *variable)
+{
+    if (!module->image || !hs_image_find_variable(module->image, HS_SYMBOL_VARIABLE, address - module->bias, variable))
+        return false;
+    variable->start += module->bias;
+    return true;
+}
+
+bool hs_module_find_thread_local(struct hs_module *module, uint64_t offset, struct hs_variable *variable)
+{
+    return module->image && hs_image_find_variable(module->image, HS_SYMBOL_THREAD_LOCAL, offset, variable);
+}
