@@ -1,0 +1,24 @@
+#include "exporter/formats/lines.h"
+
+#include <glib.h>
+#include <string.h>
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+char *hs_next_line(struct hs_lines *lines)
+{
+    while (*lines->rest) {
+        char *line = lines->rest, *end = line + strcspn(line, "\r\n");
+        lines->rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != '\0');
+        lines->number++;
+        while (end > line && g_ascii_isspace(end[-1]))
+            end--;
+        *end = '\0';
+        /* On any line, since files get joined. */
+        if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+            line += strlen(BYTE_ORDER_MARK);
+        if (*line && !(line[0] == '#' && (!line[1] || g_ascii_isspace(line[1]))))
+            return line;
+    }
+    return NULL;
+}

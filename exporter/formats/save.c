@@ -1,0 +1,103 @@
+#include "exporter/formats/save.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "exporter/formats/folded.h"
+#include "exporter/formats/pprof.h"
+#include "exporter/formats/speedscope.h"
+
+enum { MAX_LINKS = 40 };
+
+static GBytes *write_pprof(const struct hs_profile *profile, uint32_t type)
+{
+    struct hs_profile shown = *profile;
+    shown.default_type = type;
+    return hs_pprof_write(&shown, HS_PPROF_WHOLE);
+}
+
+static const struct format {
+    const char *extension;
+    GBytes *(*write)(const struct hs_profile *profile, uint32_t type);
+} formats[] = {
+    {".pb.gz", write_pprof},
+    {".folded", hs_folded_write},
+    {".speedscope.json", hs_speedscope_write},
+};
+
+bool hs_has_extension(const char *path, const char *extension)
+{
+    size_t length = strlen(path), wanted = strlen(extension);
+    return length >= wanted && g_ascii_strcasecmp(path + length - wanted, extension) == 0;
+}
+
+static const struct format *find_format(const char *path, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        if (hs_has_extension(path, formats[i].extension))
+            return &formats[i];
+    (void)hs_fail_usage(error, "%s: the name must end in .pb.gz, .folded or .speedscope.json", path);
+    return NULL;
+}
+
+bool hs_check_profile_extension(const char *path, GError **error)
+{
+    return find_format(path, error) != NULL;
+}
+
+bool hs_save_profile(const struct hs_profile *profile, uint32_t type, const char *path, GError **error)
+{
+    const struct format *format = find_format(path, error);
+    if (!format)
+        return false;
+    g_autoptr(GBytes) bytes = format->write(profile, type);
+    return hs_save_bytes(path, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), error);
+}
+
+static bool write_stream(FILE *stream, const char *name, const void *bytes, size_t size, GError **error)
+{
+    if (!stream || fwrite(bytes, 1, size, stream) != size || fflush(stream) != 0)
+        return hs_fail(error, "%s: %s", name, g_strerror(errno));
+    return true;
+}
+
+/* The name that a new file must take, or NULL if `path` is something to write into, as /dev/stdout is. */
+static char *find_name_to_replace(const char *path)
+{
+    g_autofree char *name = g_strdup(path);
+    for (int links = 0; links < MAX_LINKS; links++) {
+        struct stat status;
+        if (lstat(name, &status) != 0 || S_ISREG(status.st_mode))
+            return g_steal_pointer(&name);
+        g_autofree char *target = g_file_read_link(name, NULL);
+        if (!target || g_str_has_prefix(name, "/proc/") || g_str_has_prefix(name, "/dev/fd/"))
+            return NULL;
+        g_autofree char *folder = g_path_get_dirname(name);
+        g_free(name);
+        name = g_build_filename(*target == '/' ? "" : folder, target, NULL);
+    }
+    return NULL;
+}
+
+bool hs_save_bytes(const char *path, const void *bytes, size_t size, GError **error)
+{
+    bytes = size ? bytes : "";
+    if (strcmp(path, "-") == 0)
+        return write_stream(stdout, "standard output", bytes, size, error);
+    g_autofree char *name = find_name_to_replace(path);
+    if (!name) {
+        FILE *stream = fopen(path, "ae");
+        bool written = write_stream(stream, path, bytes, size, error);
+        if (stream)
+            fclose(stream);
+        return written;
+    }
+    g_autoptr(GError) cause = NULL;
+    if (g_file_set_contents(name, bytes, (gssize)size, &cause))
+        return true;
+    /* GLib's message names its temporary file, and ends with the cause. */
+    const char *reason = g_strrstr(cause->message, ": ");
+    return hs_fail(error, "%s: cannot be written: %s", path, reason ? reason + 2 : cause->message);
+}
