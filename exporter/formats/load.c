@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "exporter/formats/folded.h"
-#include "exporter/formats/gzip.h"
 #include "exporter/formats/heap_dump.h"
 #include "exporter/formats/pprof.h"
 
@@ -15,7 +14,7 @@ enum { READ_BYTES = 256 * 1024 };
 
 static bool refuse_size(const char *name, GError **error)
 {
-    return hs_fail(error, "%s: is larger than the limit of %zu MiB", name, HS_INFLATED_LIMIT >> 20);
+    return hs_fail(error, "%s: is larger than the limit of %zu MiB", name, HS_MAX_PROFILE_BYTES >> 20);
 }
 
 /* pprof always holds a NUL, the length of its first string; one that was cut before it still opens with small numbers.
@@ -28,39 +27,37 @@ static bool is_binary(const uint8_t *bytes, size_t size)
     return memchr(bytes, '\0', size) != NULL;
 }
 
-static struct hs_profile *read_text(const char *name, char *text, GError **error)
+static bool check_start(const char *name, const char *bytes, size_t size, GError **error)
 {
+    if (size == 0)
+        return hs_fail(error, "%s: is empty", name);
+    if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
+        return hs_fail(error, "%s: is UTF-16 text; save it as UTF-8", name);
+    return true;
+}
+
+static struct hs_profile *read_plain(const char *name, const char *bytes, size_t size, GError **error)
+{
+    if (!check_start(name, bytes, size, error))
+        return NULL;
+    if (is_binary((const uint8_t *)bytes, size))
+        return hs_pprof_read(bytes, size, name, error);
+    g_autofree char *text = g_strndup(bytes, size);
     if (!hs_is_heap_dump(text))
         return hs_folded_read(text, name, error);
     g_autoptr(hs_symbols) symbols = hs_symbols_new();
     return hs_heap_dump_read(text, name, symbols, error);
 }
 
-static struct hs_profile *read_plain(const char *name, const char *bytes, size_t size, GError **error)
-{
-    g_autofree char *text = NULL;
-    if (size == 0)
-        (void)hs_fail(error, "%s: is empty", name);
-    else if (size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
-        text = g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, NULL, error); /* as PowerShell saves output */
-    else if (is_binary((const uint8_t *)bytes, size))
-        return hs_pprof_read(bytes, size, name, error);
-    else
-        text = g_strndup(bytes, size);
-    if (!text && size > 0)
-        g_prefix_error(error, "%s: is not valid UTF-16: ", name);
-    return text ? read_text(name, text, error) : NULL;
-}
-
 struct hs_profile *hs_load_bytes(const char *name, const void *bytes, size_t size, GError **error)
 {
-    if (size > HS_INFLATED_LIMIT) {
+    if (size > HS_MAX_PROFILE_BYTES) {
         refuse_size(name, error);
         return NULL;
     }
     if (!hs_is_gzip(bytes, size))
         return read_plain(name, bytes, size, error);
-    g_autoptr(GBytes) plain = hs_gunzip(bytes, size, HS_INFLATED_LIMIT, error);
+    g_autoptr(GBytes) plain = hs_gunzip(bytes, size, HS_MAX_PROFILE_BYTES, error);
     if (!plain) {
         g_prefix_error(error, "%s: ", name);
         return NULL;
@@ -71,13 +68,13 @@ struct hs_profile *hs_load_bytes(const char *name, const void *bytes, size_t siz
 static bool read_to_end(int descriptor, const char *name, GString *contents, GError **error)
 {
     struct stat status;
-    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size > HS_INFLATED_LIMIT)
+    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) && (size_t)status.st_size > HS_MAX_PROFILE_BYTES)
         return refuse_size(name, error);
     g_autofree char *part = g_malloc(READ_BYTES);
     for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(descriptor, part, READ_BYTES)));) {
         if (got < 0)
             return hs_fail(error, "%s: %s", name, g_strerror(errno));
-        if (contents->len + got > HS_INFLATED_LIMIT)
+        if (contents->len + got > HS_MAX_PROFILE_BYTES)
             return refuse_size(name, error);
         g_string_append_len(contents, part, got);
     }

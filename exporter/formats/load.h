@@ -1,12 +1,15 @@
 /* Reads a profile of any producer: pprof, a gperftools or jemalloc heap dump, or folded stacks, each plain or gzipped.
  * The content tells the format. docs/inputs.md has the details.
- * Limits: HS_INFLATED_LIMIT of gzip.h, as stored and after inflating, and HS_STACK_DEPTH_LIMIT of pprof.h.
  * Errors: NULL, and a message that names the file and the cause: missing, empty, cut, foreign or past a limit. */
 #ifndef HS_FORMATS_LOAD_H
 #define HS_FORMATS_LOAD_H
 
 #include "exporter/base/error.h"
+#include "exporter/formats/gzip.h"
 #include "exporter/profile/profile.h"
+
+/* As stored, and after inflating. */
+#define HS_MAX_PROFILE_BYTES HS_INFLATED_LIMIT
 
 /* "-" is standard input. Pipes are read to their end. */
 struct hs_profile *hs_load_file(const char *path, GError **error);
