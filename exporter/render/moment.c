@@ -1,0 +1,110 @@
+#include "exporter/render/moment.h"
+
+#include <string.h>
+
+#include "exporter/analysis/coverage.h"
+#include "exporter/analysis/estimate.h"
+#include "exporter/analysis/frames.h"
+#include "exporter/render/markup.h"
+
+/* Sizes go up to 16 bytes, 64, 256 and so on. Ages go by equal parts of the run, and then comes what a fork inherited.
+ */
+enum { SIZE_CLASSES = 12, SMALLEST_CLASS = 16, AGE_CLASSES = 8, PARTS = HS_MOST_CHARTED_SITES + 1 };
+
+struct tally {
+    uint32_t bytes_type, objects_type;
+    int64_t elapsed;
+    double live[PARTS], sizes[SIZE_CLASSES][PARTS], ages[AGE_CLASSES + 1][PARTS];
+};
+
+static unsigned size_class(double size)
+{
+    unsigned index = 0;
+    for (uint64_t limit = SMALLEST_CLASS; size > (double)limit && index + 1 < SIZE_CLASSES; limit *= 4)
+        index++;
+    return index;
+}
+
+static unsigned age_class(int64_t born, int64_t elapsed)
+{
+    if (born < 0)
+        return AGE_CLASSES;
+    return (unsigned)CLAMP(AGE_CLASSES * (1 - (double)born / (double)MAX(elapsed, 1)), 0, AGE_CLASSES - 1);
+}
+
+static void count_sample(struct tally *tally, const struct hs_sample *sample, unsigned part)
+{
+    double bytes = (double)sample->values[tally->bytes_type];
+    double objects = tally->objects_type == HS_NONE ? 0 : (double)sample->values[tally->objects_type];
+    tally->live[part] += bytes;
+    /* A peak keeps no single blocks, so the mean of a stack must do. */
+    if (sample->size || objects > 0)
+        tally->sizes[size_class(sample->size ? (double)sample->size : bytes / objects)][part] += bytes;
+    if (sample->id)
+        tally->ages[age_class(sample->born, tally->elapsed)][part] += bytes;
+}
+
+static unsigned part_of(const char *site, const char *const *sites)
+{
+    unsigned part = 0;
+    while (sites[part] && strcmp(sites[part], site) != 0)
+        part++;
+    return part;
+}
+
+static void count_samples(struct tally *tally, const struct hs_profile *profile, const char *const *sites)
+{
+    g_autoptr(hs_frames) frames = hs_frames_new(profile);
+    for (uint32_t i = 0; i < profile->sample_count; i++) {
+        const struct hs_sample *sample = &profile->samples[i];
+        if (sample->values[tally->bytes_type] <= 0)
+            continue;
+        uint32_t function = hs_frames_site(frames, sample->stack, sample->depth).function;
+        count_sample(tally, sample,
+                     part_of(function == HS_NONE ? "[unknown]" : profile->functions[function].name, sites));
+    }
+}
+
+/* Zeros at the end are left out. */
+static json_t *list_parts(const double parts[PARTS])
+{
+    unsigned count = PARTS;
+    while (count > 0 && parts[count - 1] == 0)
+        count--;
+    json_t *list = json_array();
+    for (unsigned i = 0; i < count; i++)
+        json_array_append_new(list, json_integer(hs_round(parts[i])));
+    return list;
+}
+
+static json_t *list_classes(double (*classes)[PARTS], unsigned count)
+{
+    json_t *list = json_array();
+    for (unsigned i = 0; i < count; i++)
+        json_array_append_new(list, list_parts(classes[i]));
+    return list;
+}
+
+json_t *hs_moment_summary(const struct hs_profile *profile, const char *reason, const char *const *sites)
+{
+    struct tally tally = {
+        .bytes_type = hs_profile_find_type(profile, "inuse_space"),
+        .objects_type = hs_profile_find_type(profile, "inuse_objects"),
+        .elapsed = MAX(0, hs_profile_fact_number(profile, "elapsed", 0)),
+    };
+    if (tally.bytes_type != HS_NONE)
+        count_samples(&tally, profile, sites);
+    return json_pack("{so sf sI so so so}", "reason", hs_markup_string(reason), "seconds", (double)tally.elapsed / 1e9,
+                     "time", (json_int_t)(profile->time / 1000000), "live", list_parts(tally.live), "sizes",
+                     list_classes(tally.sizes, SIZE_CLASSES), "ages", list_classes(tally.ages, AGE_CLASSES + 1));
+}
+
+json_t *hs_moment_residency(const struct hs_profile *profile)
+{
+    struct hs_coverage coverage = hs_coverage_of(profile);
+    if (coverage.rss == 0)
+        return json_null();
+    return json_pack("{sI s[IIIII] ss}", "total", (json_int_t)coverage.rss, "parts", (json_int_t)coverage.heaps,
+                     (json_int_t)coverage.mappings, (json_int_t)coverage.stacks, (json_int_t)coverage.files,
+                     (json_int_t)coverage.rest, "advice", coverage.advice ? coverage.advice : "");
+}

@@ -1,0 +1,113 @@
+#include "exporter/render/recording.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "exporter/analysis/frames.h"
+#include "exporter/render/markup.h"
+#include "exporter/render/moment.h"
+#include "exporter/source/history.h"
+
+enum { FEWEST_MOMENTS = 12, MOST_MOMENTS = 400, MOST_FILE_BYTES = 8 << 20 };
+
+struct reader {
+    struct hs_recording *recording;
+    const struct hs_filter *filter;
+    const char *sites[HS_MOST_CHARTED_SITES + 1];
+    unsigned site_count;
+    json_t *moments;
+};
+
+static guint affordable_moments(const GArray *files)
+{
+    off_t largest = 1;
+    for (guint i = 0; i < files->len; i += 1 + (files->len - 1 - i) / 4) {
+        struct stat status;
+        if (stat(g_array_index(files, struct hs_history_file, i).path, &status) == 0)
+            largest = MAX(largest, status.st_size);
+    }
+    return (guint)CLAMP(MOST_FILE_BYTES / largest, FEWEST_MOMENTS, MOST_MOMENTS);
+}
+
+static bool looks_back(const struct hs_history_file *file)
+{
+    return strcmp(file->reason, "peak") == 0 || strcmp(file->reason, "alloc-failed") == 0;
+}
+
+/* Profiles of an earlier moment go last, where they interrupt no sample's run of moments. The sort is stable. */
+static int compare_files(gconstpointer left, gconstpointer right)
+{
+    return looks_back(left) - looks_back(right);
+}
+
+static void chart_site(struct reader *reader, const char *site)
+{
+    if (reader->site_count < HS_MOST_CHARTED_SITES && !g_strv_contains(reader->sites, site))
+        reader->sites[reader->site_count++] = site;
+}
+
+/* Leaks come first, and so lie at the bottom of the chart, where their slope is their own. */
+static json_t *choose_sites(struct reader *reader, const struct hs_verdict *verdict)
+{
+    for (uint32_t i = 0; i < verdict->leak_count; i++)
+        for (uint32_t j = 0; j < verdict->series_count; j++)
+            if (strcmp(verdict->series[j].site, verdict->findings[i].site) == 0)
+                chart_site(reader, verdict->series[j].site);
+    unsigned leak_count = reader->site_count;
+    for (uint32_t i = 0; i < verdict->series_count; i++)
+        chart_site(reader, verdict->series[i].site);
+
+    json_t *list = json_array();
+    for (unsigned i = 0; i < reader->site_count; i++) {
+        g_autofree char *brief = hs_shorten_name(reader->sites[i]);
+        json_array_append_new(list, json_pack("{so so sb}", "name", hs_markup_string(reader->sites[i]), "shortName",
+                                              hs_markup_string(brief), "leaks", i < leak_count));
+    }
+    return list;
+}
+
+static void add_moment(void *context, const struct hs_history_file *file, struct hs_profile *profile)
+{
+    struct reader *reader = context;
+    struct hs_recording *recording = reader->recording;
+    json_t *residency = hs_moment_residency(profile);
+    hs_profile_filter(profile, reader->filter);
+    json_t *moment = hs_moment_summary(profile, file->reason, reader->sites);
+    json_object_set_new(moment, "rss", residency);
+    json_object_set_new(moment, "index", json_integer((json_int_t)json_array_size(reader->moments)));
+    json_object_set_new(moment, "key", json_sprintf("%" G_GUINT64_FORMAT, file->sequence));
+    json_array_append_new(reader->moments, moment);
+
+    if (!recording->graph)
+        recording->graph = hs_graph_new(profile);
+    hs_graph_add_moment(recording->graph, profile);
+    bool is_newest = !recording->last || !looks_back(file);
+    hs_profile_free(is_newest ? recording->last : profile);
+    if (is_newest)
+        recording->last = profile;
+}
+
+struct hs_recording *hs_recording_read(GArray *files, const struct hs_filter *filter, const struct hs_verdict *verdict,
+                                       GError **error)
+{
+    g_autoptr(hs_recording) recording = g_new0(struct hs_recording, 1);
+    struct reader reader = {.recording = recording, .filter = filter, .moments = json_array()};
+    recording->summary = json_pack("{so so si sI}", "moments", reader.moments, "sites", choose_sites(&reader, verdict),
+                                   "profileCount", (int)files->len, "memoryLimit", (json_int_t)verdict->memory_limit);
+    hs_history_thin(files, affordable_moments(files));
+    g_array_sort(files, compare_files);
+    if (!hs_history_read(files, NULL, false, add_moment, &reader, error))
+        return NULL;
+    hs_graph_finish(recording->graph);
+    return g_steal_pointer(&recording);
+}
+
+void hs_recording_free(struct hs_recording *recording)
+{
+    if (!recording)
+        return;
+    hs_graph_free(recording->graph);
+    json_decref(recording->summary);
+    hs_profile_free(recording->last);
+    g_free(recording);
+}

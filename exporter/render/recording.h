@@ -1,0 +1,24 @@
+/* One view of a process's history, its heaps or its direct mappings, read for a report.
+ * A long history is thinned evenly first, which bounds both the time taken and the size of the page. */
+#ifndef HS_RENDER_RECORDING_H
+#define HS_RENDER_RECORDING_H
+
+#include <jansson.h>
+
+#include "exporter/analysis/leaks.h"
+#include "exporter/render/graph.h"
+
+struct hs_recording {
+    struct hs_graph *graph;
+    json_t *summary;         /* the `Recording` of viewer/timeline.js */
+    struct hs_profile *last; /* the newest profile */
+};
+
+/* `files` are from hs_history_list, and get thinned. The verdict on that view says which sites to chart. */
+struct hs_recording *hs_recording_read(GArray *files, const struct hs_filter *filter, const struct hs_verdict *verdict,
+                                       GError **error);
+void hs_recording_free(struct hs_recording *recording);
+typedef struct hs_recording hs_recording; /* for g_autoptr */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_recording, hs_recording_free)
+
+#endif

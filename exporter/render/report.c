@@ -1,0 +1,71 @@
+#include "exporter/render/report.h"
+
+#include "exporter/base/text.h"
+#include "exporter/render/assets.h"
+#include "exporter/render/markup.h"
+#include "exporter/render/payload.h"
+#include "exporter/render/recording.h"
+#include "exporter/render/sections.h"
+#include "exporter/source/history.h"
+
+/* The recording that is read next names any damaged files, so this does not. */
+static struct hs_verdict *judge(const char *folder, const struct hs_filter *filter, GError **error)
+{
+    hs_progress("judging", 0, 1);
+    struct hs_verdict *verdict = hs_verdict_of_folder(folder, filter, true, error);
+    hs_progress("judging", 1, 1);
+    return verdict;
+}
+
+/* NULL if there are none. A report is still of use without them, so a fault is only told. */
+static struct hs_recording *read_mappings(const char *folder, const struct hs_filter *filter)
+{
+    struct hs_filter mappings = {"mmap", filter ? filter->focus : NULL, filter ? filter->ignore : NULL};
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GArray) files = hs_history_list(folder, true, &error);
+    g_autoptr(hs_verdict) verdict = files && files->len ? judge(folder, &mappings, &error) : NULL;
+    struct hs_recording *recording =
+        verdict && verdict->series_count ? hs_recording_read(files, &mappings, verdict, &error) : NULL;
+    if (error)
+        hs_say("%s", error->message);
+    return recording;
+}
+
+/* `name` is "heaps" or "mappings". */
+static void append_recording(GString *page, const char *name, const struct hs_recording *recording)
+{
+    hs_markup(page, "<section data-recording=\"%s\">\n", name);
+    hs_section_churn(page, recording->last);
+    hs_markup(page, "</section>\n");
+    hs_markup_json(page, name, json_incref(recording->summary));
+    hs_payload_append(page, name, recording->graph);
+}
+
+GString *hs_report(const char *folder, const struct hs_filter *filter, GError **error)
+{
+    bool only_mappings = hs_filter_wants_mappings(filter);
+    g_autoptr(hs_verdict) verdict = judge(folder, filter, error);
+    g_autoptr(GArray) files = verdict ? hs_history_list(folder, only_mappings, error) : NULL;
+    g_autoptr(hs_recording) recording = files ? hs_recording_read(files, filter, verdict, error) : NULL;
+    if (!recording)
+        return NULL;
+    g_autoptr(hs_recording) mappings = filter && filter->heap ? NULL : read_mappings(folder, filter);
+
+    const char *name = hs_profile_fact(recording->last, "name");
+    g_autofree char *title = name ? g_strconcat(name, ": heap report", NULL) : g_strdup("Heap report");
+    GString *page = g_string_new(NULL);
+    hs_markup_open_page(page, title, hs_report_styles);
+    hs_markup(page, "<main class=\"page report\">\n");
+    hs_section_header(page, title, recording->last, filter);
+    hs_section_verdict(page, verdict);
+    hs_markup(page,
+              "<div id=\"explorer\"><noscript><p class=\"note\">The timeline and the flame graphs need JavaScript."
+              "</p></noscript></div>\n");
+    append_recording(page, only_mappings ? "mappings" : "heaps", recording);
+    if (mappings)
+        append_recording(page, "mappings", mappings);
+    hs_markup(page, "<footer class=\"faint\">Made by heapsip %s. Sizes are estimates from samples.</footer>\n</main>\n",
+              HS_VERSION);
+    hs_markup_close_page(page, hs_report_script);
+    return page;
+}

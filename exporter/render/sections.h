@@ -1,0 +1,12 @@
+/* The parts of a report that are plain HTML, and so are there also where scripts do not run. */
+#ifndef HS_RENDER_SECTIONS_H
+#define HS_RENDER_SECTIONS_H
+
+#include "exporter/analysis/leaks.h"
+
+void hs_section_header(GString *page, const char *title, const struct hs_profile *last, const struct hs_filter *filter);
+void hs_section_verdict(GString *page, const struct hs_verdict *verdict);
+/* The sites that allocated and freed most. */
+void hs_section_churn(GString *page, const struct hs_profile *last);
+
+#endif

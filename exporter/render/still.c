@@ -1,0 +1,193 @@
+#include "exporter/render/still.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "exporter/analysis/estimate.h"
+#include "exporter/analysis/frames.h"
+#include "exporter/base/text.h"
+#include "exporter/render/assets.h"
+#include "exporter/render/markup.h"
+#include "exporter/render/tree.h"
+
+/* In pixels. */
+enum { WIDTH = 1200, MARGIN = 16, HEADER = 68, ROW = 20, PADDING = 5, LEAST_LABEL = 3, MOST_BOXES = 4000 };
+#define LETTER 7.25 /* of a 12 px monospace font */
+#define NARROWEST 0.5
+
+struct still {
+    GString *page;
+    const struct hs_graph *graph;
+    struct hs_tree tree;
+    struct hs_amounts total;
+    const char *unit;
+};
+
+static struct hs_short_text format(const struct still *still, double value)
+{
+    return hs_format_value(hs_round(value), still->unit);
+}
+
+static char *format_amount(const struct still *still, const struct hs_amounts *amounts)
+{
+    double change = amounts->after - amounts->before;
+    return g_strconcat(still->tree.is_signed && change > 0 ? "+" : "", format(still, change).text, NULL);
+}
+
+/* Where the text is too long for its columns, it ends in an ellipsis. */
+static char *fit(const char *text, unsigned columns)
+{
+    g_autofree char *printable = hs_printable(text);
+    const char *cut = printable;
+    unsigned used = 0;
+    for (const char *at = printable; *at; at = g_utf8_next_char(at)) {
+        if (used < columns)
+            cut = at;
+        used += g_unichar_iswide(g_utf8_get_char(at)) ? 2 : 1;
+        if (used > columns)
+            return g_strdup_printf("%.*s…", (int)(cut - printable), printable);
+    }
+    return g_steal_pointer(&printable);
+}
+
+static const char *without_qualifiers(const char *name)
+{
+    const char *last = name;
+    for (const char *at = name; *at && *at != ' '; at++)
+        if (at[1] && (*at == '/' || (*at == ':' && at > name && at[-1] == ':')))
+            last = at + 1;
+    return last;
+}
+
+static void draw_label(const struct still *still, const struct hs_box *box, const char *name, double x, double width)
+{
+    if (width < 2 * PADDING + LEAST_LABEL * LETTER)
+        return;
+    unsigned columns = (unsigned)((width - 2 * PADDING) / LETTER), y = HEADER + box->depth * ROW + 14;
+    g_autofree char *brief = hs_shorten_name(name);
+    g_autofree char *label = fit(g_utf8_strlen(brief, -1) > columns ? without_qualifiers(brief) : brief, columns);
+    g_autofree char *amount = format_amount(still, &box->amounts);
+    hs_markup(still->page, "<text x=\"%g\" y=\"%u\">%s</text>", x + PADDING, y, label);
+    if (g_utf8_strlen(brief, -1) + strlen(amount) + 2 <= columns && !strchr(label, '\\'))
+        hs_markup(still->page, "<text class=\"amount\" x=\"%g\" y=\"%u\">%s</text>", x + width - PADDING, y, amount);
+}
+
+static void draw_hover_text(const struct still *still, const struct hs_box *box, const char *name)
+{
+    const struct hs_amounts *amounts = &box->amounts;
+    g_autofree char *amount = format_amount(still, amounts);
+    hs_markup(still->page, "<title>%s (%s, ", name, amount);
+    if (still->graph->moment_count > 1)
+        hs_markup(still->page, "from %s to %s)", format(still, amounts->before).text,
+                  format(still, amounts->after).text);
+    else
+        hs_markup(still->page, "%g%%)", 100 * amounts->width / still->total.width);
+    if (amounts->variance > 0 && !still->tree.is_signed) {
+        struct hs_interval interval =
+            hs_estimate_interval((struct hs_estimate){hs_round(amounts->after), amounts->variance, amounts->sampled});
+        hs_markup(still->page, "\n95%% interval: %s to %s", hs_format_value(interval.low, still->unit).text,
+                  hs_format_value(interval.high, still->unit).text);
+    }
+    const struct hs_graph_frame *frame = box->frame == HS_NONE ? NULL : hs_graph_frame(still->graph, box->frame);
+    const char *file = frame ? still->graph->files.strings->pdata[frame->file] : "";
+    if (*file && frame->line)
+        hs_markup(still->page, "\n%s:%u", file, frame->line);
+    else if (*file)
+        hs_markup(still->page, "\n%s", file);
+    hs_markup(still->page, "</title>");
+}
+
+static const char *colour_of_change(const struct hs_amounts *amounts)
+{
+    static const char *const colours[2][4] = {{"shrank0", "shrank1", "shrank2", "shrank3"},
+                                              {"grew0", "grew1", "grew2", "grew3"}};
+    double change = amounts->after - amounts->before;
+    if (change == 0)
+        return "same";
+    bool is_noise = fabs(change) < 1.96 * sqrt(amounts->variance);
+    return colours[change > 0][is_noise ? 0 : MIN(3, 1 + (int)(3 * fabs(change) / amounts->width))];
+}
+
+/* Neighbours differ a little in shade, and a function keeps its shade from picture to picture. */
+static const char *colour_of_code(enum hs_code_kind kind, const char *name)
+{
+    static const char *const colours[][3] = {
+        [HS_CODE_USER] = {"user0", "user1", "user2"},
+        [HS_CODE_LIBRARY] = {"library0", "library1", "library2"},
+        [HS_CODE_RUNTIME] = {"runtime0", "runtime1", "runtime2"},
+        [HS_CODE_ALLOCATOR] = {"runtime0", "runtime1", "runtime2"},
+    };
+    return colours[kind][g_utf8_strlen(name, -1) % 3];
+}
+
+static void draw_box(const struct still *still, const struct hs_box *box)
+{
+    const struct hs_graph_frame *frame = box->frame == HS_NONE ? NULL : hs_graph_frame(still->graph, box->frame);
+    const char *name = frame ? still->graph->names.strings->pdata[frame->name] : "all";
+    const char *colour = still->tree.is_signed ? colour_of_change(&box->amounts)
+                                               : colour_of_code(frame ? frame->kind : HS_CODE_RUNTIME, name);
+    double scale = (WIDTH - 2 * MARGIN) / still->total.width;
+    double x = MARGIN + box->left * scale, width = box->amounts.width * scale;
+    hs_markup(still->page, "<g class=\"frame\">");
+    draw_hover_text(still, box, name);
+    hs_markup(still->page, "<rect class=\"%s\" x=\"%g\" y=\"%u\" width=\"%g\" height=\"%u\" rx=\"2\"/>", colour, x,
+              HEADER + box->depth * ROW, width > 3 ? width - 1 : width, ROW - 1);
+    draw_label(still, box, name, x, width);
+    hs_markup(still->page, "</g>\n");
+}
+
+static void draw_legend(const struct still *still)
+{
+    static const struct key {
+        const char *colour, *meaning;
+    } code[] = {{"user1", "your code"}, {"library1", "libraries"}, {"runtime1", "runtime"}},
+      change[] = {{"grew3", "grew"}, {"same", "unchanged"}, {"shrank3", "shrank"}};
+    double x = WIDTH - MARGIN;
+    for (size_t i = G_N_ELEMENTS(code); i-- > 0;) {
+        const struct key *key = still->tree.is_signed ? &change[i] : &code[i];
+        x -= 30 + 6.6 * (double)strlen(key->meaning);
+        hs_markup(still->page,
+                  "<rect class=\"%s\" x=\"%g\" y=\"19\" width=\"12\" height=\"12\" rx=\"3\"/>"
+                  "<text class=\"remark\" x=\"%g\" y=\"30\">%s</text>\n",
+                  key->colour, x + 8, x + 26, key->meaning);
+    }
+}
+
+static void draw_header(const struct still *still, const char *title, const char *subtitle)
+{
+    g_autofree char *amount = format_amount(still, &still->total);
+    const char *type = still->graph->type_names->pdata[still->graph->default_type];
+    g_autofree char *remark = g_strconcat(type, ": ", amount, *subtitle ? " · " : "", subtitle, NULL);
+    g_autofree char *short_title = fit(title, 70);
+    g_autofree char *short_remark = fit(remark, 160);
+    hs_markup(still->page, "<text class=\"heading\" x=\"%u\" y=\"31\">%s</text>\n", MARGIN, short_title);
+    hs_markup(still->page, "<text class=\"remark\" x=\"%u\" y=\"53\">%s</text>\n", MARGIN, short_remark);
+    draw_legend(still);
+}
+
+void hs_still_open(GString *page, const struct hs_graph *graph, const char *title, const char *subtitle)
+{
+    struct hs_tree tree = hs_tree_build(graph, NARROWEST / WIDTH, MOST_BOXES);
+    g_autoptr(GArray) boxes = tree.boxes;
+    struct still still = {page, graph, tree, g_array_index(boxes, struct hs_box, 0).amounts,
+                          graph->type_units->pdata[graph->default_type]};
+    unsigned height = HEADER + (tree.depth + 1) * ROW + MARGIN;
+    hs_markup(page,
+              "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+              "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%u\" height=\"%u\" viewBox=\"0 0 %u %u\">\n"
+              "<title>%s</title>\n",
+              WIDTH, height, WIDTH, height, title);
+    g_string_append_printf(page, "<style><![CDATA[\n%s]]></style>\n", hs_viewer_styles);
+    hs_markup(page, "<g id=\"still\">\n<rect class=\"paper\" width=\"%u\" height=\"%u\" rx=\"8\"/>\n", WIDTH, height);
+    draw_header(&still, title, subtitle);
+    if (still.total.width > 0) {
+        for (uint32_t i = 0; i < boxes->len; i++)
+            draw_box(&still, &g_array_index(boxes, struct hs_box, i));
+    } else {
+        hs_markup(
+            page,
+            "<text class=\"remark\" x=\"%u\" y=\"%u\">Nothing to draw: there are no samples of this type.</text>\n",
+            MARGIN, HEADER + 14);
+    }
+    hs_markup(page, "</g>\n");
+}

@@ -1,0 +1,83 @@
+/* Numbers as text, in the same units as the command prints them. */
+/* exported formatBytes, formatSeconds, formatValue, formatChange, formatShare, typeLabel, intervalOf, isNoise */
+
+/** @param {number} bytes */
+function formatBytes(bytes) {
+    const units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
+    let unit = 0;
+    for (; Math.abs(bytes) >= 999.95 && unit + 1 < units.length; unit++) bytes /= 1000;
+    return `${bytes.toFixed(unit ? 1 : 0)} ${units[unit]}`;
+}
+
+/** @param {number} seconds */
+function formatSeconds(seconds) {
+    const size = Math.abs(seconds);
+    if (size >= 2 * 86400) return `${(seconds / 86400).toFixed(1)} days`;
+    if (size >= 5400) return `${(seconds / 3600).toFixed(1)} h`;
+    if (size >= 120) return `${(seconds / 60).toFixed(1)} min`;
+    return size >= 1 ? `${seconds.toFixed(1)} s` : `${Number((seconds * 1000).toPrecision(3))} ms`;
+}
+
+const wholeNumbers = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
+
+/**
+ * @param {number} value
+ * @param {string} unit As pprof names it.
+ */
+function formatValue(value, unit) {
+    if (unit === "bytes") return formatBytes(value);
+    if (unit === "nanoseconds") return formatSeconds(value / 1e9);
+    return wholeNumbers.format(value) + (["count", "samples", ""].includes(unit) ? "" : ` ${unit}`);
+}
+
+/**
+ * @param {number} change
+ * @param {string} unit
+ */
+function formatChange(change, unit) {
+    return (change > 0 ? "+" : "") + formatValue(change, unit);
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+function formatShare(part, whole) {
+    const percent = whole ? (100 * part) / whole : 0;
+    return percent > 0 && percent < 0.05 ? "under 0.1%" : `${percent.toFixed(1)}%`;
+}
+
+const typeLabels = new Map([
+    ["inuse_space", "Live bytes"],
+    ["inuse_objects", "Live objects"],
+    ["alloc_space", "Allocated bytes"],
+    ["alloc_objects", "Allocated objects"],
+]);
+
+/** @param {string} type */
+function typeLabel(type) {
+    return typeLabels.get(type) ?? (type || "Value");
+}
+
+/**
+ * The 95% interval of a sampled total, as exporter/analysis/estimate.c gives it: Jeffreys' interval for as many
+ * equal events as have this variance, with Wilson and Hilferty's form of the gamma quantile.
+ * @param {number} value
+ * @param {number} variance
+ * @param {number} sampled The part of the value that has the variance.
+ */
+function intervalOf(value, variance, sampled) {
+    const count = sampled ** 2 / variance;
+    const shape = count + 0.5;
+    const bound = (/** @type {number} */ deviations) => {
+        if (count < 0.5) return value + deviations * Math.sqrt(variance);
+        const quantile = shape * Math.max(0, 1 - 1 / (9 * shape) + deviations / (3 * Math.sqrt(shape))) ** 3;
+        return value + (variance / sampled) * (quantile - count);
+    };
+    return { low: bound(-1.96), high: bound(1.96) };
+}
+
+/** @param {{before: number, after: number, variance: number}} amounts */
+function isNoise({ before, after, variance }) {
+    return Math.abs(after - before) < 1.96 * Math.sqrt(variance);
+}

@@ -1,0 +1,133 @@
+/* Reads what payload.c wrote, and sums its rows by stack. */
+/* global embedded */
+/* exported Graph */
+
+class NumberReader {
+    /** @param {string} base64 */
+    constructor(base64) {
+        this.bytes = atob(base64);
+        this.at = 0;
+    }
+
+    byte() {
+        return this.bytes.charCodeAt(this.at++);
+    }
+
+    next() {
+        let byte = this.byte();
+        let number = byte & 127;
+        for (let scale = 128; byte > 127; scale *= 128) {
+            byte = this.byte();
+            number += (byte & 127) * scale;
+        }
+        return number;
+    }
+}
+
+/**
+ * @typedef {object} Slice
+ * @property {number} before A moment, or -1 unless it is a diff.
+ * @property {number} after
+ * @property {number} heap -1 for all.
+ */
+
+/**
+ * One sample type by stack. The variance is that of after - before; `sampled` is the part of `after` that has one.
+ * @typedef {Record<"before" | "after" | "variance" | "sampled", Float64Array> & {hasNegative: boolean}} Sums
+ */
+
+class Graph {
+    /** @param {string} name */
+    constructor(name) {
+        /** @type {Record<"types" | "units" | "heaps" | "names" | "shortNames" | "files", string[]> & {defaultType: number}} */
+        this.strings = JSON.parse(embedded(`${name}-strings`));
+        const reader = new NumberReader(embedded(`${name}-tables`));
+        this.frames = Graph.readFrames(reader);
+        this.stacks = Graph.readStacks(reader);
+        this.rows = Graph.readRows(reader, this.strings.types.length);
+    }
+
+    /** @param {NumberReader} reader */
+    static readFrames(reader) {
+        const count = reader.next();
+        const [name, file, line, kind] = Array.from({ length: 4 }, () => new Int32Array(count));
+        for (let i = 0; i < count; i++) {
+            name[i] = reader.next();
+            file[i] = reader.next();
+            line[i] = reader.next();
+            kind[i] = reader.next();
+        }
+        return { name, file, line, kind };
+    }
+
+    /**
+     * Stack i is frames[start[i]] up to frames[start[i + 1]], outermost first.
+     * @param {NumberReader} reader
+     */
+    static readStacks(reader) {
+        const count = reader.next();
+        const frames = new Int32Array(reader.next());
+        const start = new Int32Array(count + 1);
+        const namesake = new Int32Array(count);
+        for (let i = 0, at = 0; i < count; start[++i] = at) {
+            namesake[i] = i - reader.next();
+            let from = start[i - reader.next()];
+            for (let shared = reader.next(); shared > 0; shared--) frames[at++] = frames[from++];
+            for (let fresh = reader.next(); fresh > 0; fresh--) frames[at++] = reader.next();
+        }
+        return { count, frames, start, namesake };
+    }
+
+    /**
+     * @param {NumberReader} reader
+     * @param {number} typeCount
+     */
+    static readRows(reader, typeCount) {
+        const count = reader.next();
+        const [stack, heap, first, last] = Array.from({ length: 4 }, () => new Int32Array(count));
+        const values = new Float64Array(count * typeCount);
+        const deviations = new Float32Array(count * typeCount);
+        for (let i = 0, previous = 0; i < count; i++) {
+            stack[i] = previous += reader.next();
+            heap[i] = reader.next();
+            first[i] = reader.next();
+            last[i] = first[i] + reader.next();
+            for (let at = i * typeCount; at < (i + 1) * typeCount; at++) {
+                const flags = reader.byte();
+                const size = ((flags >> 2) & 31) + (flags & 128 ? reader.next() * 32 : 0);
+                values[at] = flags & 1 ? -size : size;
+                if (flags & 2) deviations[at] = reader.next() / 16;
+            }
+        }
+        return { count, stack, heap, first, last, values, deviations };
+    }
+
+    /**
+     * @param {Slice} slice
+     * @param {number} type
+     * @returns {Sums}
+     */
+    sum(slice, type) {
+        const { count, stack, heap, first, last, values, deviations } = this.rows;
+        const [before, after, variance, sampled] = Array.from({ length: 4 }, () => new Float64Array(this.stacks.count));
+        const typeCount = this.strings.types.length;
+        let hasNegative = false;
+        for (let i = 0; i < count; i++) {
+            if (slice.heap >= 0 && heap[i] !== slice.heap) continue;
+            const was = first[i] <= slice.before && slice.before <= last[i];
+            const is = first[i] <= slice.after && slice.after <= last[i];
+            const value = values[i * typeCount + type];
+            if (was) before[stack[i]] += value;
+            if (is) after[stack[i]] += value;
+            if (was !== is) variance[stack[i]] += deviations[i * typeCount + type] ** 2;
+            if (is && deviations[i * typeCount + type] > 0) sampled[stack[i]] += value;
+            if (is && value < 0) hasNegative = true;
+        }
+        return { before, after, variance, sampled, hasNegative };
+    }
+
+    /** @param {number} name */
+    shortName(name) {
+        return this.strings.shortNames[name] || this.strings.names[name];
+    }
+}

@@ -1,0 +1,19 @@
+# The viewer's files, which the assembler embeds, and the Node tools that test and lint them. A build needs no Node.
+VIEWER := exporter/render/viewer
+NODE_MODULES := tests/browser/node_modules/.package-lock.json
+
+$(BUILD)/objects/exporter/render/assets.o: $(wildcard $(VIEWER)/*.js $(VIEWER)/*.css)
+
+.PHONY: lint-javascript lint-types
+deps test-programs: $(NODE_MODULES)
+lint: lint-javascript lint-types
+lint-javascript: $(NODE_MODULES)
+	@tests/browser/node_modules/.bin/eslint --config tests/browser/eslint.config.mjs $(VIEWER) tests/browser
+lint-types: $(NODE_MODULES)
+	@tests/browser/node_modules/.bin/tsc --project $(VIEWER)
+
+# Debian's npm conflicts with the package of any other Node, so an npm that is there already stays.
+$(NODE_MODULES): tests/browser/package-lock.json
+	command -v npm >/dev/null || scripts/deps scripts/packages-node.txt
+	npm ci --prefix tests/browser
+	touch $@
