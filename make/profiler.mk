@@ -12,6 +12,7 @@ $(BUILD)/objects/profiler/%.o: profiler/%.S
 	@mkdir -p $(@D)
 	$(COMPILE) -fPIC -c -o $@ $<
 
-$(LIBRARY): $(PROFILER_OBJECTS)
+$(LIBRARY): $(PROFILER_OBJECTS) profiler/exports.map
 	@mkdir -p $(@D)
-	$(CC) -shared $(LDFLAGS) -Wl,-z,now,-z,relro,-z,nodelete,-z,defs,-z,noexecstack,-soname,libheapsip.so -o $@ $^
+	$(CC) -shared $(LDFLAGS) -Wl,-z,now,-z,relro,-z,nodelete,-z,defs,-z,noexecstack,-soname,libheapsip.so \
+		-Wl,--version-script=profiler/exports.map -o $@ $(PROFILER_OBJECTS)

@@ -47,7 +47,7 @@ enum {
 
 enum hs_region_kind {
     HS_REGION_TEXT,    /* NUL-terminated strings, never changed; a "text" is an offset here, and 0 is "" */
-    HS_REGION_MODULES, /* struct hs_ledger_module, never changed once published; 0 is unused */
+    HS_REGION_MODULES, /* struct hs_ledger_module, never changed once published; 0 is unused, 1 the program */
     HS_REGION_CELLS,   /* union hs_ledger_cell; reused */
     HS_REGION_SAMPLES, /* struct hs_ledger_sample; reused; 0 is unused */
     HS_REGION_COUNT,
@@ -183,7 +183,7 @@ struct hs_ledger_header {
     uint64_t start_realtime;
     uint64_t start_monotonic;
     struct hs_settings settings;
-    uint32_t program;                  /* text: the executable's path */
+    uint32_t program;                  /* text: the path that was executed, which may be a link's or a script's */
     uint32_t command_line;             /* text: the arguments, joined by \x1f */
     uint32_t out;                      /* text: absolute; for people to read, never a place to write */
     uint32_t heap_names[HS_MAX_HEAPS]; /* text */
@@ -203,7 +203,7 @@ struct hs_ledger_header {
     uint64_t lost_samples; /* counted as allocated, but found no room among the live */
     uint64_t lost_bytes;
     uint64_t evicted_stacks;
-    uint64_t lost_children; /* forks that could have no ledger, because of a system call filter */
+    uint64_t lost_children; /* forks that could make no ledger: under a system call filter, say, or in a chroot */
     struct hs_ledger_mark marks[HS_MARK_COUNT];
     uint64_t failed_size;  /* these two are stored before the failure mark moves */
     uint64_t failed_stack; /* its check above its 32-bit cell */

@@ -1,0 +1,155 @@
+#include "profiler/ledger/ledger.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+#include "profiler/os/system.h"
+#include "profiler/os/text.h"
+
+struct hs_ledger hs_ledger;
+
+/* Shrinks the regions to fit RLIMIT_FSIZE, past which ftruncate would raise SIGXFSZ. Returns the file's size, or 0. */
+static uint64_t plan_regions(struct hs_ledger_region *regions)
+{
+    static const uint64_t capacities[HS_REGION_COUNT] = {
+        [HS_REGION_TEXT] = HS_MAX_TEXT_BYTES,
+        [HS_REGION_MODULES] = HS_MAX_MODULES * sizeof(struct hs_ledger_module),
+        [HS_REGION_CELLS] = HS_MAX_CELLS * sizeof(union hs_ledger_cell),
+        [HS_REGION_SAMPLES] = HS_MAX_SAMPLES * sizeof(struct hs_ledger_sample),
+    };
+    enum { MOST_HALVINGS = 13, LEAST_CAPACITY = 16 * 1024 };
+    uint64_t limit = hs_soft_limit(RLIMIT_FSIZE);
+    for (unsigned halvings = 0; halvings <= MOST_HALVINGS; halvings++) {
+        uint64_t end = HS_LEDGER_HEADER_BYTES;
+        for (unsigned kind = 0; kind < HS_REGION_COUNT; kind++) {
+            uint64_t capacity = HS_MAX(capacities[kind] >> halvings & -HS_PAGE_BYTES, LEAST_CAPACITY);
+            regions[kind] = (struct hs_ledger_region){.offset = end, .capacity = capacity};
+            end += capacity;
+        }
+        if (end <= limit)
+            return end;
+    }
+    return 0;
+}
+
+/* The kernel hands out addresses downwards from the libraries, so terabytes below them stay free. */
+static uintptr_t quiet_address(uint64_t id)
+{
+    const uintptr_t distance = (uintptr_t)1 << 42, place_bytes = (uintptr_t)1 << 28, places = 4096;
+    uintptr_t library = (uintptr_t)&hs_ledger & -place_bytes;
+    return (library > 2 * distance ? library - distance : library + distance / 128) + id % places * place_bytes;
+}
+
+static long hold_lock(const struct hs_draft *draft)
+{
+    long descriptor = HS_SYSTEM_CALL(openat, draft->folder, draft->name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    if (descriptor < 0)
+        return descriptor;
+    long result = HS_SYSTEM_CALL(flock, descriptor, LOCK_EX | LOCK_NB);
+    if (result == 0)
+        result = HS_SYSTEM_CALL(mmap, 0, HS_PAGE_BYTES, PROT_NONE, MAP_SHARED, descriptor, 0);
+    HS_SYSTEM_CALL(close, descriptor);
+    if (result < 0)
+        return result;
+    hs_ledger.lock = (void *)result;
+    hs_ledger_share_lock(false);
+    return 0;
+}
+
+static long map_contents(int descriptor, const struct hs_ledger_header *identity)
+{
+    struct hs_ledger_region regions[HS_REGION_COUNT];
+    uint64_t size = plan_regions(regions);
+    long result = size ? HS_SYSTEM_CALL(ftruncate, descriptor, size) : -EFBIG;
+    if (result == 0)
+        result = HS_SYSTEM_CALL(mmap, 0, HS_LEDGER_HEADER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0);
+    if (result < 0)
+        return result;
+    struct hs_ledger_header *header = hs_ledger.header = (struct hs_ledger_header *)result;
+    if (!hs_commit_pages(header, HS_LEDGER_HEADER_BYTES))
+        return -ENOSPC;
+    *header = *identity;
+    header->magic = HS_LEDGER_MAGIC;
+    header->version = HS_LEDGER_VERSION;
+    result = 0;
+    for (unsigned kind = 0; kind < HS_REGION_COUNT && result == 0; kind++) {
+        header->regions[kind] = regions[kind];
+        result = hs_region_map(&hs_ledger.regions[kind], &header->regions[kind], descriptor,
+                               quiet_address(header->id) + regions[kind].offset + kind * HS_PAGE_BYTES);
+    }
+    return result;
+}
+
+long hs_ledger_create(struct hs_draft *draft, const char *prefix, const struct hs_ledger_header *identity)
+{
+    hs_ledger = (struct hs_ledger){0};
+    HS_JOIN(draft->name, ".", prefix, hs_hexadecimal(identity->out_key).text, ".",
+            hs_decimal((uint64_t)identity->pid).text, ".", hs_hexadecimal(identity->id).text, HS_LEDGER_SUFFIX);
+    long descriptor = HS_SYSTEM_CALL(openat, draft->folder, draft->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (descriptor < 0) {
+        HS_SYSTEM_CALL(close, draft->folder);
+        return descriptor;
+    }
+    HS_SYSTEM_CALL(fchmod, descriptor, 0600); /* whatever the host's umask */
+    long result = map_contents((int)descriptor, identity);
+    HS_SYSTEM_CALL(close, descriptor);
+    if (result == 0)
+        result = hold_lock(draft);
+    if (result < 0)
+        hs_ledger_discard(draft);
+    return result;
+}
+
+long hs_ledger_publish(struct hs_draft *draft)
+{
+    long result = HS_SYSTEM_CALL(renameat, draft->folder, draft->name, draft->folder, draft->name + 1);
+    if (result < 0)
+        hs_ledger_discard(draft);
+    else
+        HS_SYSTEM_CALL(close, draft->folder);
+    return result;
+}
+
+void hs_ledger_discard(struct hs_draft *draft)
+{
+    hs_ledger_unmap(&hs_ledger);
+    HS_SYSTEM_CALL(unlinkat, draft->folder, draft->name, 0);
+    HS_SYSTEM_CALL(close, draft->folder);
+}
+
+void hs_ledger_unmap(struct hs_ledger *ledger)
+{
+    for (unsigned kind = 0; kind < HS_REGION_COUNT; kind++)
+        hs_unmap(ledger->regions[kind].base, ledger->regions[kind].mapped);
+    hs_unmap(ledger->header, HS_LEDGER_HEADER_BYTES);
+    hs_unmap(ledger->lock, HS_PAGE_BYTES);
+    *ledger = (struct hs_ledger){0};
+}
+
+static void cover(void *start, size_t size)
+{
+    HS_SYSTEM_CALL(mmap, start, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
+void hs_ledger_detach(struct hs_ledger *ledger)
+{
+    for (unsigned kind = 0; kind < HS_REGION_COUNT; kind++)
+        cover(ledger->regions[kind].base, ledger->regions[kind].mapped);
+    cover(ledger->header, HS_LEDGER_HEADER_BYTES);
+    hs_unmap(ledger->lock, HS_PAGE_BYTES);
+    ledger->lock = NULL;
+}
+
+bool hs_ledger_share_lock(bool shared)
+{
+    return HS_SYSTEM_CALL(madvise, hs_ledger.lock, HS_PAGE_BYTES, shared ? MADV_DOFORK : MADV_DONTFORK) == 0;
+}
+
+uint64_t hs_ledger_time(void)
+{
+    uint64_t now = hs_coarse_time(), start = hs_ledger.header->start_monotonic;
+    return now > start ? now - start : 0;
+}

@@ -1,0 +1,184 @@
+#include "profiler/os/objects.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+enum { HIDDEN_VERSION = 0x8000 };
+
+static const struct link_map *program, *self, *last;
+
+void hs_objects_start(void)
+{
+    if (HS_LOAD(last))
+        return;
+    const struct link_map *object = _r_debug.r_map;
+    for (program = object;; object = object->l_next) {
+        if (object->l_ld == _DYNAMIC)
+            self = object;
+        if (!object->l_next)
+            break;
+    }
+    HS_STORE(last, object);
+}
+
+const struct link_map *hs_objects_next(const struct link_map *previous)
+{
+    if (!previous)
+        return program;
+    return previous == last ? NULL : previous->l_next;
+}
+
+const struct link_map *hs_objects_self(void)
+{
+    return self;
+}
+
+const struct link_map *hs_objects_libc(void)
+{
+    return hs_objects_defining("gnu_get_libc_version", NULL);
+}
+
+const struct link_map *hs_objects_defining(const char *name, const struct link_map *after)
+{
+    const struct link_map *object = hs_objects_next(after);
+    while (object && !hs_object_definition(object, name))
+        object = hs_objects_next(object);
+    return object;
+}
+
+void *hs_first_symbol(const char *name)
+{
+    return hs_object_symbol(hs_objects_defining(name, NULL), name);
+}
+
+void *hs_next_symbol(const char *name)
+{
+    const struct link_map *object = hs_objects_defining(name, self);
+    /* A program that names us after libc on its link line leaves nothing past us. */
+    return hs_object_symbol(object ? object : hs_objects_libc(), name);
+}
+
+uintptr_t hs_object_value(const struct link_map *object, int64_t tag)
+{
+    for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+/* The loader adds the bias in place, except where the section is read-only, as the vDSO's is. */
+static const void *table_at(const struct link_map *object, uintptr_t value)
+{
+    return (const void *)(value && value < object->l_addr ? value + object->l_addr : value);
+}
+
+const void *hs_object_table(const struct link_map *object, int64_t tag)
+{
+    return table_at(object, hs_object_value(object, tag));
+}
+
+struct search {
+    const char *name;
+    const Elf64_Sym *symbols;
+    const char *strings;
+    const uint16_t *versions;
+    const Elf64_Sym *found;
+};
+
+/* Prefers the default version to a hidden one. */
+static void consider(struct search *search, uint32_t index)
+{
+    const Elf64_Sym *symbol = &search->symbols[index];
+    if (symbol->st_shndx == SHN_UNDEF || strcmp(search->strings + symbol->st_name, search->name) != 0)
+        return;
+    if (!search->found || !search->versions || !(search->versions[index] & HIDDEN_VERSION))
+        search->found = symbol;
+}
+
+static void search_gnu_table(struct search *search, const uint32_t *table)
+{
+    uint32_t hash = 5381;
+    for (const char *letter = search->name; *letter; letter++)
+        hash = hash * 33 + (unsigned char)*letter;
+    uint32_t bucket_count = table[0], first_symbol = table[1], bloom_words = table[2];
+    const uint32_t *buckets = table + 4 + 2 * (size_t)bloom_words, *hashes = buckets + bucket_count;
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
+        if ((hashes[index - first_symbol] | 1) == (hash | 1))
+            consider(search, index);
+        if (hashes[index - first_symbol] & 1)
+            break;
+    }
+}
+
+static void search_classic_table(struct search *search, const uint32_t *table)
+{
+    uint32_t hash = 0;
+    for (const char *letter = search->name; *letter; letter++) {
+        hash = (hash << 4) + (unsigned char)*letter;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0x0fffffff;
+    }
+    const uint32_t *buckets = table + 2, *chains = buckets + table[0];
+    for (uint32_t index = table[0] ? buckets[hash % table[0]] : 0; index; index = chains[index])
+        consider(search, index);
+}
+
+const Elf64_Sym *hs_object_definition(const struct link_map *object, const char *name)
+{
+    struct search search = {.name = name};
+    const uint32_t *gnu_table = NULL, *classic_table = NULL;
+    for (const Elf64_Dyn *entry = object ? object->l_ld : NULL; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_SYMTAB)
+            search.symbols = table_at(object, entry->d_un.d_ptr);
+        else if (entry->d_tag == DT_STRTAB)
+            search.strings = table_at(object, entry->d_un.d_ptr);
+        else if (entry->d_tag == DT_VERSYM)
+            search.versions = table_at(object, entry->d_un.d_ptr);
+        else if (entry->d_tag == DT_GNU_HASH)
+            gnu_table = table_at(object, entry->d_un.d_ptr);
+        else if (entry->d_tag == DT_HASH)
+            classic_table = table_at(object, entry->d_un.d_ptr);
+    }
+    if (!search.symbols || !search.strings)
+        return NULL;
+    if (gnu_table)
+        search_gnu_table(&search, gnu_table);
+    else if (classic_table)
+        search_classic_table(&search, classic_table);
+    return search.found;
+}
+
+void *hs_object_symbol(const struct link_map *object, const char *name)
+{
+    const Elf64_Sym *symbol = hs_object_definition(object, name);
+    if (!symbol)
+        return NULL;
+    void *address = (void *)(object->l_addr + symbol->st_value);
+    return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? ((void *(*)(void))address)() : address;
+}
+
+struct hs_segments hs_object_segments(const struct link_map *object)
+{
+    if (object == program)
+        return (struct hs_segments){(const Elf64_Phdr *)getauxval(AT_PHDR), getauxval(AT_PHNUM), object->l_addr};
+    struct dl_find_object found;
+    if (_dl_find_object(object->l_ld, &found) != 0)
+        return (struct hs_segments){0};
+    /* An object with gaps is reported a segment at a time, and then its header is at the bias. */
+    const Elf64_Ehdr *header = found.dlfo_map_start;
+    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 && _dl_find_object((void *)object->l_addr, &found) == 0)
+        header = found.dlfo_map_start;
+    size_t size = (size_t)((char *)found.dlfo_map_end - (char *)found.dlfo_map_start);
+    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) > size)
+        return (struct hs_segments){0};
+    return (struct hs_segments){(const Elf64_Phdr *)((const char *)header + header->e_phoff), header->e_phnum,
+                                object->l_addr};
+}
+
+const Elf64_Phdr *hs_segment_at(struct hs_segments segments, uint32_t type, uintptr_t address)
+{
+    for (const Elf64_Phdr *header = segments.headers; header < segments.headers + segments.count; header++)
+        if (header->p_type == type && address - segments.bias - header->p_vaddr < header->p_memsz)
+            return header;
+    return NULL;
+}

@@ -1,0 +1,244 @@
+#include "profiler/process/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "profiler/ledger/names.h"
+#include "profiler/os/system.h"
+#include "profiler/os/text.h"
+#include "profiler/process/configuration.h"
+#include "profiler/process/folder.h"
+#include "profiler/process/spawn.h"
+#include "profiler/sample/capture.h"
+#include "profiler/sample/live.h"
+#include "profiler/sample/pace.h"
+#include "profiler/sample/sampler.h"
+#include "profiler/unwind/modules.h"
+
+/* The linker defines these around the section that HS_REGISTER_PART fills. */
+extern HS_HIDDEN const struct hs_part *const __start_hs_parts[], *const __stop_hs_parts[];
+
+#define RUN_PARTS(moment) \
+    for (const struct hs_part *const *part = __start_hs_parts; part < __stop_hs_parts; part++) \
+        if ((*part)->moment) \
+    (*part)->moment()
+
+static uint32_t first_state = HS_PROCESS_NEW;
+uint32_t *hs_process_state = &first_state;
+
+static bool is_sandboxed, is_guest;
+static uint64_t fork_count;
+static __thread bool is_forking_with_ledger;
+/* Static, because a fork may come on a small stack. */
+static struct hs_draft draft;
+static struct hs_ledger_header identity;
+static struct hs_ledger parent;
+
+static uint64_t pid_namespace(void)
+{
+    struct stat status = {0};
+    HS_SYSTEM_CALL(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
+    return status.st_ino;
+}
+
+static long create_in(long folder, bool as_guest)
+{
+    is_guest = as_guest;
+    draft.folder = (int)folder;
+    return folder < 0 ? folder : hs_ledger_create(&draft, as_guest ? hs_folder_guest_prefix() : "", &identity);
+}
+
+/* A fork child makes no folder: it may be in its host's chroot. */
+static long create_ledger(bool is_forked)
+{
+    identity.flags = is_forked ? HS_LEDGER_FORKED : 0;
+    identity.id = hs_random_seed();
+    identity.family = hs_configuration.family;
+    identity.out_key = hs_configuration.out_key;
+    identity.pid_namespace = pid_namespace();
+    identity.pid = (int32_t)HS_SYSTEM_CALL(getpid);
+    identity.parent_pid = (int32_t)HS_SYSTEM_CALL(getppid);
+    identity.start_realtime = hs_clock(CLOCK_REALTIME);
+    identity.start_monotonic = hs_clock(CLOCK_MONOTONIC);
+    identity.settings = hs_configuration.settings;
+    hs_sampler_seed(hs_configuration.has_seed ? hs_configuration.seed : hs_mix(identity.id, 1));
+
+    long result = create_in(hs_folder_open(!is_forked), false);
+    if (result == -EACCES && hs_configuration.root_collects)
+        result = create_in(hs_folder_open_for_guest(), true);
+    return result;
+}
+
+static long publish_ledger(bool is_filled)
+{
+    if (!is_filled) {
+        hs_ledger_discard(&draft);
+        return -ENOSPC;
+    }
+    hs_pace_start();
+    return hs_ledger_publish(&draft);
+}
+
+static bool fill_first_ledger(void)
+{
+    if (!hs_names_start() || !hs_stacks_start() || !hs_live_start())
+        return false;
+    hs_configuration_describe();
+    return hs_names_heap("malloc") == HS_HEAP_MALLOC && hs_names_heap("mmap") == HS_HEAP_MMAP &&
+           hs_modules_start(hs_configuration.executable, hs_configuration.working_folder);
+}
+
+static bool start(void)
+{
+    hs_objects_start();
+    hs_clock_start();
+    /* The environment of a setuid program is not to be trusted. */
+    uint32_t *state = getauxval(AT_SECURE) || !hs_configuration_read() ? NULL : hs_map(HS_PAGE_BYTES);
+    if (!state)
+        return false;
+    HS_SYSTEM_CALL(madvise, state, HS_PAGE_BYTES, MADV_WIPEONFORK);
+    *state = HS_PROCESS_STARTING;
+    HS_STORE(hs_process_state, state);
+
+    long result = create_ledger(false);
+    if (result == 0)
+        result = publish_ledger(fill_first_ledger());
+    if (result == 0) {
+        RUN_PARTS(start);
+    } else if (!hs_configuration.under_run) {
+        HS_COMPLAIN("not profiling: cannot make a ledger in ", hs_configuration.ledgers, ": ",
+                    result == -EPERM ? "it is not a private folder of this user" : strerrordesc_np((int)-result));
+    }
+    return result == 0;
+}
+
+static bool inherit_region(enum hs_region_kind kind, bool with_contents)
+{
+    const struct hs_region *original = &parent.regions[kind];
+    if (hs_region_allocate(&hs_ledger.regions[kind], original->used) != 0)
+        return false;
+    if (with_contents)
+        memcpy(hs_ledger.regions[kind].base, original->base, original->used);
+    return true;
+}
+
+/* The parent runs on, and may have added names since the fork, which this process lacks. */
+static void inherit_names(uint32_t *names, const uint32_t *original, size_t count)
+{
+    for (size_t i = 0; i < count && HS_LOAD(original[i]) < parent.regions[HS_REGION_TEXT].used; i++)
+        names[i] = HS_LOAD(original[i]);
+}
+
+static bool fill_child_ledger(void)
+{
+    struct hs_ledger_header *header = hs_ledger.header;
+    header->program = parent.header->program;
+    header->command_line = parent.header->command_line;
+    header->out = parent.header->out;
+    inherit_names(header->heap_names, parent.header->heap_names, HS_MAX_HEAPS);
+    inherit_names(header->notes, parent.header->notes, HS_MAX_NOTES);
+    return inherit_region(HS_REGION_TEXT, true) && inherit_region(HS_REGION_MODULES, true) &&
+           inherit_region(HS_REGION_SAMPLES, false) && hs_stacks_start() &&
+           hs_live_inherit(&parent.regions[HS_REGION_CELLS], header->start_monotonic - parent.header->start_monotonic,
+                           hs_capture_after_fork());
+}
+
+/* The parent's lock, if this child holds it, goes last: a collector that saw a daemonising parent die before its
+ * child's ledger appeared would take its work for done. */
+static bool start_child(void)
+{
+    if (!hs_ledger.header)
+        return false;
+    if (!is_forking_with_ledger || !hs_ledger_share_lock(false)) /* another thread's fork may have ended the sharing */
+        hs_ledger.lock = NULL;
+    if (hs_thread.busy) { /* forked by a signal handler that interrupted us */
+        HS_ADD(hs_ledger.header->lost_children, 1);
+        hs_ledger_detach(&hs_ledger);
+        return false;
+    }
+    parent = hs_ledger;
+    hs_ledger = (struct hs_ledger){0};
+    hs_configuration.seed = hs_mix(hs_configuration.seed, fork_count + 1);
+    bool has_ledger = !is_sandboxed && create_ledger(true) == 0 && publish_ledger(fill_child_ledger()) == 0;
+    if (!has_ledger)
+        HS_ADD(parent.header->lost_children, 1); /* the one word that a child writes there */
+    hs_ledger_unmap(&parent);
+    if (has_ledger) {
+        RUN_PARTS(after_fork);
+    }
+    return has_ledger;
+}
+
+HS_COLD bool hs_process_catch_up(void)
+{
+    uint32_t state = HS_LOAD(*HS_LOAD(hs_process_state));
+    if ((state != HS_PROCESS_NEW && state != HS_PROCESS_FORKED) ||
+        !HS_REPLACE(*hs_process_state, state, HS_PROCESS_STARTING))
+        return state == HS_PROCESS_RUNNING;
+    int host_errno = errno;
+    bool running = state == HS_PROCESS_NEW ? start() : start_child();
+    HS_STORE(*hs_process_state, running ? HS_PROCESS_RUNNING : HS_PROCESS_OFF);
+    errno = host_errno;
+    return running;
+}
+
+static void before_fork(void)
+{
+    is_forking_with_ledger = hs_process_ready();
+    if (is_forking_with_ledger) {
+        HS_ADD(fork_count, 1);
+        hs_ledger_share_lock(true);
+    }
+}
+
+static void after_fork_in_parent(void)
+{
+    if (is_forking_with_ledger)
+        hs_ledger_share_lock(false);
+    is_forking_with_ledger = false;
+}
+
+/* An earlier fork handler that allocates may have made the ledger already. */
+static void after_fork_in_child(void)
+{
+    if (is_forking_with_ledger)
+        hs_process_ready();
+    else
+        *hs_process_state = HS_PROCESS_OFF;
+    is_forking_with_ledger = false;
+}
+
+void hs_process_enter_sandbox(void)
+{
+    hs_process_ready();
+    is_sandboxed = true;
+}
+
+void hs_process_wake_collector(void)
+{
+    long folder = is_sandboxed ? -EPERM : is_guest ? hs_folder_open_for_guest() : hs_folder_open(false);
+    if (folder < 0)
+        return;
+    HS_SYSTEM_CALL(utimensat, folder, draft.name + 1, NULL, AT_SYMLINK_NOFOLLOW);
+    HS_SYSTEM_CALL(close, folder);
+}
+
+__attribute__((constructor)) static void construct(void)
+{
+    if (!hs_process_ready())
+        return;
+    int host_errno = errno;
+    hs_thread.busy++;
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    if (!hs_configuration.settings.no_collector && !is_guest && !is_sandboxed)
+        hs_spawn_collector();
+    RUN_PARTS(construct);
+    hs_thread.busy--;
+    errno = host_errno;
+}

@@ -1,0 +1,31 @@
+#include "profiler/table/addresses.h"
+
+uint8_t hs_address_filter[1 << HS_FILTER_BITS];
+struct hs_table hs_address_table;
+
+/* A counter that fills up stays full. */
+HS_INLINE void change_counter(uintptr_t address, int change)
+{
+    uint8_t *counter = hs_address_counter(address);
+    uint8_t seen = HS_LOAD(*counter);
+    while (seen != UINT8_MAX && !HS_REPLACE(*counter, seen, (uint8_t)(seen + change)))
+        continue;
+}
+
+/* The counter rises first and falls last, so that a fork in between leaves it too high and never too low. */
+bool hs_address_add(uintptr_t address, uint32_t value)
+{
+    change_counter(address, 1);
+    if (hs_table_insert(&hs_address_table, hs_address_hash(address), value))
+        return true;
+    change_counter(address, -1);
+    return false;
+}
+
+bool hs_address_remove(uintptr_t address, uint32_t value)
+{
+    if (!hs_table_remove(&hs_address_table, hs_address_hash(address), value))
+        return false;
+    change_counter(address, -1);
+    return true;
+}

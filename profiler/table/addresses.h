@@ -1,0 +1,37 @@
+/* The addresses whose `free` we must see: an exact table behind a filter of counters.
+ * Threads: any. An address is added before the host can free it, and removed before the allocator can reuse it. */
+#ifndef HS_TABLE_ADDRESSES_H
+#define HS_TABLE_ADDRESSES_H
+
+#include "profiler/os/x86_64.h"
+#include "profiler/table/table.h"
+
+enum { HS_FILTER_BITS = 19 };
+
+extern HS_HIDDEN uint8_t hs_address_filter[1 << HS_FILTER_BITS];
+extern HS_HIDDEN struct hs_table hs_address_table;
+
+/* The factor is small, so that neighbours share a counter (about 280 bytes of heap each) and a cache line of the filter
+ * serves 18 KiB of heap. It is odd, so that page-aligned blocks still reach every counter. */
+HS_INLINE uint8_t *hs_address_counter(uintptr_t address)
+{
+    return &hs_address_filter[HS_MULTIPLY_SHIFT(address, 29, 32 - HS_FILTER_BITS)];
+}
+
+/* Never false for an address that was added. The allocator's own ordering makes a plain read enough. */
+HS_INLINE bool hs_address_may_matter(const void *address)
+{
+    return HS_UNLIKELY(*hs_address_counter((uintptr_t)address) != 0);
+}
+
+HS_INLINE uint64_t hs_address_hash(uintptr_t address)
+{
+    return hs_mix(0, address);
+}
+
+/* Values are those of hs_table; look one up with hs_table_find and hs_address_hash. */
+bool hs_address_add(uintptr_t address, uint32_t value);
+/* False if another thread removed it first. */
+bool hs_address_remove(uintptr_t address, uint32_t value);
+
+#endif

@@ -1,0 +1,71 @@
+#include "profiler/unwind/rules.h"
+
+#include <dlfcn.h>
+
+#include "profiler/os/x86_64.h"
+#include "profiler/unwind/modules.h"
+
+_Static_assert(sizeof(union hs_rule) == 8 && HS_MAX_MODULES <= 1 << 12, "a rule is one word, and names its module");
+
+struct hs_cached_rule hs_rule_cache[HS_RULE_CACHE_ENTRIES];
+uint64_t hs_rules_generation;
+
+static union hs_rule decode_in(const struct dl_find_object *object, uintptr_t return_address)
+{
+    struct hs_segments segments = hs_object_segments(object->dlfo_link_map);
+    uintptr_t call = return_address - 1;
+    const Elf64_Phdr *segment = hs_segment_at(segments, PT_LOAD, call);
+    if (!segment || !(segment->p_flags & PF_X))
+        return (union hs_rule){.kind = HS_RULE_NOT_CODE};
+
+    struct hs_description description;
+    if (!hs_tables_find(segments, object->dlfo_eh_frame, call, &description)) {
+        bool starts_function = hs_tables_find(segments, object->dlfo_eh_frame, return_address, &description);
+        return (union hs_rule){.kind = starts_function ? HS_RULE_FIBER_START : HS_RULE_NO_TABLES};
+    }
+    union hs_rule rule = hs_decode(&description, call);
+    if (object->dlfo_link_map == hs_objects_self() && rule.kind <= HS_RULE_FRAME_POINTER)
+        rule.kind += HS_RULE_OWN_STACK_POINTER;
+    return rule;
+}
+
+static void write_entry(size_t index, uint64_t folded_address, uint64_t rule)
+{
+    HS_STORE(hs_rule_cache[index].rule, rule);
+    HS_STORE(hs_rule_cache[index].folded_address, folded_address);
+}
+
+/* An address that finds its first place taken lives in a second, so that two hot ones do not evict each other. */
+static size_t second_place(uintptr_t return_address)
+{
+    return (hs_mix(0, return_address) >> 40) % HS_RULE_CACHE_ENTRIES;
+}
+
+union hs_rule hs_rule_missed(uintptr_t return_address)
+{
+    union hs_rule rule;
+    if (return_address < 16 * HS_PAGE_BYTES || return_address >= HS_ADDRESS_LIMIT)
+        return (union hs_rule){.kind = return_address ? HS_RULE_NOT_CODE : HS_RULE_FIBER_START};
+    size_t first = return_address % HS_RULE_CACHE_ENTRIES, second = second_place(return_address);
+    if (hs_rule_read(second, return_address, &rule))
+        return rule;
+
+    /* Generated code is not cached: nothing would tell us when an object takes its place. */
+    struct dl_find_object object;
+    if (_dl_find_object((void *)(return_address - 1), &object) != 0)
+        return (union hs_rule){.kind = HS_RULE_NO_TABLES};
+    rule = decode_in(&object, return_address);
+    rule.module = hs_modules_note(object.dlfo_link_map);
+    if (rule.module)
+        write_entry(HS_LOAD(hs_rule_cache[first].rule) ? second : first, return_address ^ rule.bits, rule.bits);
+    return rule;
+}
+
+void hs_rules_forget(uint32_t module)
+{
+    hs_modules_unloaded(module);
+    for (size_t index = 0; index < HS_RULE_CACHE_ENTRIES; index++)
+        if ((union hs_rule){.bits = HS_LOAD(hs_rule_cache[index].rule)}.module == module)
+            write_entry(index, 0, 0);
+    HS_ADD(hs_rules_generation, 1);
+}

@@ -1,0 +1,181 @@
+#include "profiler/unwind/walk.h"
+
+#include "profiler/os/system.h"
+#include "profiler/unwind/readable.h"
+#include "profiler/unwind/rules.h"
+#include "profiler/unwind/x86_64.h"
+
+/* A stack is left for another at a signal frame, and where generated code has a stack of its own, as Erlang's does. */
+enum { MOST_STACK_SWITCHES = 4 };
+
+struct walk {
+    struct hs_registers registers;
+    struct hs_range readable;
+    struct hs_range proven; /* of the first stack: up to the last frame that an object's tables led to */
+    unsigned switches;
+};
+
+enum outcome { GOES_ON, ENDED, BROKE };
+
+static uintptr_t word_at(uintptr_t address)
+{
+    uintptr_t word;
+    memcpy(&word, (const void *)address, sizeof word);
+    return word;
+}
+
+static bool can_read(struct walk *walk, uintptr_t start, uintptr_t end)
+{
+    return start >= walk->registers.stack_pointer && start < end && hs_readable_extend(&walk->readable, end);
+}
+
+static bool switch_stack(struct walk *walk, uintptr_t stack_pointer)
+{
+    if (++walk->switches > MOST_STACK_SWITCHES || stack_pointer >= HS_ADDRESS_LIMIT)
+        return false;
+    walk->registers.stack_pointer = stack_pointer;
+    walk->readable.low = walk->readable.high = stack_pointer & -HS_PAGE_BYTES;
+    return true;
+}
+
+/* `saved` is the address of the caller's frame pointer, or 0. */
+static enum outcome step_to(struct walk *walk, uintptr_t base, uintptr_t saved)
+{
+    if (!can_read(walk, base - HS_WORD, base) || (saved && !can_read(walk, saved, saved + HS_WORD)))
+        return BROKE;
+    struct hs_registers *registers = &walk->registers;
+    *registers =
+        (struct hs_registers){word_at(base - HS_WORD), base, saved ? word_at(saved) : registers->frame_pointer};
+    return GOES_ON;
+}
+
+static enum outcome follow_frame_pointer(struct walk *walk, bool is_generated)
+{
+    enum { LARGEST_GUESSED_FRAME = 256 * 1024 };
+    uintptr_t frame = walk->registers.frame_pointer;
+    if (frame == 0)
+        return ENDED;
+    bool is_near = frame - walk->registers.stack_pointer < LARGEST_GUESSED_FRAME;
+    if (frame % HS_WORD != 0)
+        return BROKE;
+    if (is_near && step_to(walk, frame + 2 * HS_WORD, frame) == GOES_ON)
+        return GOES_ON;
+    bool is_behind = frame >= walk->readable.low && frame < walk->registers.stack_pointer;
+    return is_generated && !is_behind && switch_stack(walk, frame) ? step_to(walk, frame + 2 * HS_WORD, frame) : BROKE;
+}
+
+static enum outcome cross_signal_frame(struct walk *walk)
+{
+    uintptr_t context = walk->registers.stack_pointer;
+    if (!can_read(walk, context, context + HS_SIGNAL_CONTEXT_BYTES))
+        return BROKE;
+    walk->registers = hs_registers_at_signal(context);
+    uintptr_t resumed = walk->registers.stack_pointer;
+    bool same_stack = resumed > context && resumed - context < 8 * HS_PAGE_BYTES;
+    return (same_stack && hs_readable_extend(&walk->readable, resumed)) || switch_stack(walk, resumed) ? GOES_ON
+                                                                                                       : BROKE;
+}
+
+static enum outcome step(struct walk *walk, union hs_rule rule)
+{
+    const struct hs_registers *registers = &walk->registers;
+    uintptr_t base = (uintptr_t)(intptr_t)rule.offset;
+    switch (rule.kind) {
+    case HS_RULE_STACK_POINTER:
+    case HS_RULE_OWN_STACK_POINTER:
+        base += registers->stack_pointer;
+        break;
+    case HS_RULE_FRAME_POINTER:
+    case HS_RULE_OWN_FRAME_POINTER:
+        base += registers->frame_pointer;
+        break;
+    case HS_RULE_REALIGNED:
+        base += registers->frame_pointer;
+        return can_read(walk, base, base + HS_WORD) ? step_to(walk, word_at(base), registers->frame_pointer) : BROKE;
+    case HS_RULE_SIGNAL:
+        return cross_signal_frame(walk);
+    case HS_RULE_NO_TABLES:
+        return follow_frame_pointer(walk, rule.module == 0);
+    case HS_RULE_OUTERMOST:
+    case HS_RULE_FIBER_START:
+        return ENDED;
+    default:
+        return BROKE;
+    }
+    return step_to(walk, base, rule.saved_frame_pointer ? base + (uintptr_t)(intptr_t)rule.saved_frame_pointer : 0);
+}
+
+/* The common case of `step`: cached rules of the plain kinds, within memory known to be readable.
+ * Stops at the first frame that needs more, and returns the end of the frames. */
+HS_INLINE uint64_t *step_quickly(struct walk *walk, uint64_t *frame, const uint64_t *limit)
+{
+    struct hs_registers now = walk->registers;
+    const uintptr_t high = walk->readable.high;
+    union hs_rule rule;
+    while (frame < limit && hs_rule_read(now.return_address % HS_RULE_CACHE_ENTRIES, now.return_address, &rule)) {
+        uintptr_t base = now.stack_pointer + (uint32_t)rule.offset;
+        intptr_t saved = rule.saved_frame_pointer;
+        if (rule.kind != HS_RULE_STACK_POINTER) {
+            if (rule.kind != HS_RULE_OWN_STACK_POINTER) {
+                base = now.frame_pointer + (uintptr_t)(intptr_t)rule.offset;
+                if (rule.kind != HS_RULE_FRAME_POINTER || (intptr_t)base < (intptr_t)now.stack_pointer - saved ||
+                    saved == 0)
+                    break;
+            } else if (base <= high) {
+                now.frame_pointer = saved ? word_at(base + (uintptr_t)saved) : now.frame_pointer;
+                now.return_address = word_at(base - HS_WORD);
+                now.stack_pointer = base;
+                continue;
+            }
+        }
+        if (base > high || now.return_address == 0)
+            break;
+        *frame++ = now.return_address;
+        if (saved)
+            now.frame_pointer = word_at(base + (uintptr_t)saved);
+        now.return_address = word_at(base - HS_WORD);
+        now.stack_pointer = base;
+    }
+    walk->registers = now;
+    return frame;
+}
+
+static bool is_shown(union hs_rule rule)
+{
+    return rule.kind != HS_RULE_OWN_STACK_POINTER && rule.kind != HS_RULE_OWN_FRAME_POINTER &&
+           rule.kind != HS_RULE_FIBER_START && rule.kind != HS_RULE_NOT_CODE;
+}
+
+HS_NOINLINE void hs_walk(struct hs_trace *trace)
+{
+    struct walk walk = {.registers = hs_registers_here()};
+    walk.readable = hs_readable_around(walk.registers.stack_pointer);
+    walk.proven.low = walk.readable.low;
+    uint64_t *frame = trace->frames, *limit = frame + HS_MAX_DEPTH;
+    enum outcome outcome = GOES_ON;
+    bool guessed = false;
+    while (outcome == GOES_ON) {
+        frame = step_quickly(&walk, frame, limit);
+        uintptr_t address = walk.registers.return_address;
+        union hs_rule rule = address ? hs_rule_for(address) : (union hs_rule){.kind = HS_RULE_FIBER_START};
+        if (walk.switches == 0 && rule.kind != HS_RULE_NOT_CODE && (rule.module || !guessed))
+            walk.proven.high = walk.registers.stack_pointer;
+        guessed = guessed || rule.kind == HS_RULE_NO_TABLES;
+        if (is_shown(rule)) {
+            if (frame == limit)
+                break;
+            *frame++ = address;
+        }
+        outcome = step(&walk, rule);
+    }
+    hs_readable_remember(walk.proven.low, walk.proven.high);
+    trace->depth = (uint32_t)(frame - trace->frames);
+    trace->flags = outcome == GOES_ON ? HS_STACK_TOO_DEEP : outcome == BROKE ? HS_STACK_BROKEN : 0;
+}
+
+void hs_walk_name_modules(struct hs_trace *trace)
+{
+    for (uint64_t *frame = trace->frames; frame < trace->frames + trace->depth; frame++)
+        if (HS_FRAME_MODULE(*frame) == 0)
+            *frame |= (uint64_t)hs_rule_for(*frame).module << 48;
+}
