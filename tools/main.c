@@ -1,26 +1,24 @@
-/* Picks the subcommand, reads its options and reports its error. */
+/* Picks the subcommand, reads its options and reports its error. The manual page and the shell completions are derived
+ * from the help that this prints. */
 #include <errno.h>
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "exporter/base/text.h"
+#include "exporter/net/url.h"
 #include "tools/command.h"
+#include "tools/suggest.h"
 
 /* The linker defines these around the section that HS_REGISTER_COMMAND fills. */
 extern const struct hs_command *const __start_hs_commands[] __attribute__((weak));
 extern const struct hs_command *const __stop_hs_commands[] __attribute__((weak));
 
-static void print_usage(FILE *stream)
-{
-    fputs("heapsip: a sampling heap profiler\n\nUsage: heapsip COMMAND [OPTIONS]\n\n", stream);
-    for (const struct hs_command *const *command = __start_hs_commands; command < __stop_hs_commands; command++)
-        fprintf(stream, "  %-11s %s\n", (*command)->name, (*command)->summary);
-    fputs("\nExample:\n  heapsip run -- ./server\n  heapsip leaks heapsip-out\n\n"
-          "`heapsip COMMAND --help` tells more.\n",
-          stream);
-}
+/* The order in which people come to need them. Any other command follows. */
+static const char *const help_order[] = {"run",     "top", "leaks", "flamegraph", "diff",    "report",
+                                         "holders", "ps",  "dump",  "convert",    "collect", "push"};
 
 static const struct hs_command *find_command(const char *name)
 {
@@ -28,6 +26,72 @@ static const struct hs_command *find_command(const char *name)
         if (strcmp((*command)->name, name) == 0)
             return *command;
     return NULL;
+}
+
+static GPtrArray *command_names(void)
+{
+    GPtrArray *names = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(help_order); i++)
+        if (find_command(help_order[i]))
+            g_ptr_array_add(names, (gpointer)help_order[i]);
+    for (const struct hs_command *const *command = __start_hs_commands; command < __stop_hs_commands; command++)
+        if (!g_ptr_array_find_with_equal_func(names, (*command)->name, g_str_equal, NULL))
+            g_ptr_array_add(names, (gpointer)(*command)->name);
+    return names;
+}
+
+static bool wants_style(FILE *stream)
+{
+    const char *no_color = getenv("NO_COLOR");
+    return isatty(fileno(stream)) && !(no_color && *no_color) && g_strcmp0(getenv("TERM"), "dumb") != 0;
+}
+
+static void print_usage(FILE *stream)
+{
+    bool styled = wants_style(stream);
+    g_autoptr(GPtrArray) names = command_names();
+    fputs("heapsip: a sampling heap profiler\n\nUsage: heapsip COMMAND [OPTIONS]\n\nCommands:\n", stream);
+    for (guint i = 0; i < names->len; i++) {
+        const struct hs_command *command = find_command(names->pdata[i]);
+        fprintf(stream, styled ? "  \033[1m%-11s\033[0m %s\n" : "  %-11s %s\n", command->name, command->summary);
+    }
+    fputs("\nExample:\n  heapsip run -- ./server\n  heapsip leaks heapsip-out\n\n"
+          "`heapsip COMMAND --help` tells more, and `heapsip --version` which release this is.\n",
+          stream);
+}
+
+static bool refuse_command(const char *word, GError **error)
+{
+    g_autoptr(GPtrArray) names = command_names();
+    if (*word == '-') {
+        g_ptr_array_add(names, "--help");
+        g_ptr_array_add(names, "--version");
+    }
+    const char *meant = hs_suggest(word, names);
+    if (meant)
+        return hs_fail_usage(error, "there is no command `%s`; did you mean `%s`?", word, meant);
+    if (*word == '-')
+        return hs_fail_usage(error, "`%s` needs a command before it; see `heapsip --help`", word);
+    if (strchr(word, '/') && g_file_test(word, G_FILE_TEST_IS_EXECUTABLE) && !g_file_test(word, G_FILE_TEST_IS_DIR))
+        return hs_fail_usage(error, "there is no command `%s`; did you mean `heapsip run -- %s`?", word, word);
+    return hs_fail_usage(error, "there is no command `%s`; see `heapsip --help`", word);
+}
+
+/* GLib names the unknown option only in its message. */
+static const char *option_meant(const struct hs_command *command, const GError *cause)
+{
+    const char *dash = strchr(cause->message, '-');
+    if (!g_error_matches(cause, G_OPTION_ERROR, G_OPTION_ERROR_UNKNOWN_OPTION) || !dash)
+        return NULL;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(command->options) && command->options[i]; i++)
+        for (const GOptionEntry *option = command->options[i]; option->long_name; option++)
+            if (!(option->flags & G_OPTION_FLAG_HIDDEN))
+                g_ptr_array_add(names, (gpointer)option->long_name);
+    g_ptr_array_add(names, "help");
+    dash += strspn(dash, "-");
+    g_autofree char *typed = g_strndup(dash, strcspn(dash, "="));
+    return strlen(typed) > 1 ? hs_suggest(typed, names) : NULL;
 }
 
 /* Leaves the command's name and its arguments in `words`. */
@@ -43,8 +107,11 @@ static bool read_options(const struct hs_command *command, int *count, char ***w
         g_option_context_add_main_entries(context, command->options[i], NULL);
 
     g_autoptr(GError) cause = NULL;
-    if (!g_option_context_parse(context, count, words, &cause))
-        return hs_fail_usage(error, "%s; see `%s --help`", cause->message, name);
+    if (!g_option_context_parse(context, count, words, &cause)) {
+        const char *meant = option_meant(command, cause);
+        return meant ? hs_fail_usage(error, "%s; did you mean --%s?", cause->message, meant)
+                     : hs_fail_usage(error, "%s; see `%s --help`", cause->message, name);
+    }
     /* GLib keeps a "--" that has a word with a dash somewhere after it. */
     for (int i = 1; i < *count && (i == 1 || !command->options_end_at_first_argument); i++) {
         if (strcmp((*words)[i], "--") == 0) {
@@ -58,31 +125,59 @@ static bool read_options(const struct hs_command *command, int *count, char ***w
     return true;
 }
 
+/* `ps` shows the original words, so a URL with credentials moves to a copy that lasts as long as the process. */
+static void hide_credentials_from_ps(char **words)
+{
+    for (; *words; words++) {
+        if (!strchr(*words, '@') || !strstr(*words, "://"))
+            continue;
+        char *shown = *words;
+        g_autofree char *hidden = hs_hide_credentials(shown);
+        *words = g_strdup(shown);
+        strncpy(shown, hidden, strlen(*words));
+    }
+}
+
+static bool is_one_of(const char *word, const char *const *spellings)
+{
+    return g_strv_contains(spellings, word);
+}
+
+/* `words` begins with the command's name. */
+static int dispatch(int count, char **words, GError **error)
+{
+    if (is_one_of(words[0], (const char *[]){"--version", "-V", "version", NULL})) {
+        puts("heapsip " HS_VERSION);
+        return 0;
+    }
+    if (is_one_of(words[0], (const char *[]){"--help", "-h", "help", NULL})) {
+        if (count == 1 || *words[1] == '-') {
+            print_usage(stdout);
+            return 0;
+        }
+        words[0] = words[1];
+        words[1] = "--help";
+    }
+    const struct hs_command *command = find_command(words[0]);
+    bool ready = command ? read_options(command, &count, &words, error) : refuse_command(words[0], error);
+    return ready && command ? command->run(count - 1, words + 1, error) : HS_ERROR_USAGE;
+}
+
 int main(int count, char **words)
 {
+    hide_credentials_from_ps(words);
     setlocale(LC_CTYPE, "C.UTF-8"); /* all our text is UTF-8, whatever the user's locale */
     if (count < 2) {
         print_usage(stderr);
         return HS_ERROR_USAGE;
     }
-    if (strcmp(words[1], "--help") == 0 || strcmp(words[1], "-h") == 0 || strcmp(words[1], "help") == 0) {
-        print_usage(stdout);
-        return 0;
-    }
-    const struct hs_command *command = find_command(words[1]);
-    if (!command) {
-        hs_say("there is no command `%s`; see `heapsip --help`", words[1]);
-        return HS_ERROR_USAGE;
-    }
-
     g_autoptr(GError) error = NULL;
-    count--;
-    words++;
-    int status = read_options(command, &count, &words, &error) ? command->run(count - 1, words + 1, &error) : 0;
+    int status = dispatch(count - 1, words + 1, &error);
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))
         g_set_error(&error, HS_ERROR, HS_ERROR_FAILED, "standard output: %s", g_strerror(errno));
     if (!error)
         return status;
-    hs_say("%s", error->message);
+    g_autofree char *message = hs_hide_credentials(error->message);
+    hs_say("%s", message);
     return g_error_matches(error, HS_ERROR, HS_ERROR_USAGE) ? HS_ERROR_USAGE : HS_ERROR_FAILED;
 }

@@ -137,15 +137,13 @@ static void configure(CURL *handle, const struct hs_endpoint *endpoint, struct t
 #endif
 }
 
-static void read_outcome(CURL *handle, const struct hs_request *request, struct hs_answer *answer)
+static void read_outcome(CURL *handle, struct hs_answer *answer)
 {
     long status = 0;
-    curl_off_t sent = 0, retry_after = 0;
+    curl_off_t retry_after = 0;
     curl.curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
-    curl.curl_easy_getinfo(handle, CURLINFO_SIZE_UPLOAD_T, &sent);
     curl.curl_easy_getinfo(handle, CURLINFO_RETRY_AFTER, &retry_after);
     answer->status = (int)status;
-    answer->sent = request->body && (size_t)sent >= g_bytes_get_size(request->body);
     answer->retry_after_seconds = (double)retry_after;
 }
 
@@ -192,7 +190,7 @@ bool hs_client_request(const struct hs_endpoint *endpoint, const struct hs_reque
     curl.curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
     curl.curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, cause);
     CURLcode result = curl.curl_easy_perform(handle);
-    read_outcome(handle, request, answer);
+    read_outcome(handle, answer);
     curl.curl_easy_cleanup(handle);
     curl.curl_slist_free_all(headers);
 

@@ -31,7 +31,6 @@ struct hs_request {
 
 struct hs_answer {
     int status; /* 0 if no answer came */
-    bool sent;  /* the whole body left this machine */
     double retry_after_seconds;
     GBytes *body; /* the caller's; set only with a 2xx status */
 };

@@ -1,0 +1,20 @@
+/* What --listen serves: Go's /debug/pprof, /metrics, the list of processes and their reports, and who may ask. */
+#ifndef HS_NET_ROUTES_H
+#define HS_NET_ROUTES_H
+
+#include "exporter/net/http.h"
+#include "exporter/net/metrics.h"
+
+struct hs_site {
+    struct hs_census *census;
+    struct hs_metrics *metrics;
+    const struct hs_secret *token;
+    bool loopback_only;
+    void *counter;
+    struct hs_collector_counts (*count)(void *counter);
+};
+
+/* `site` must outlive the server. */
+struct hs_http_handlers hs_site_handlers(struct hs_site *site);
+
+#endif
