@@ -268,5 +268,6 @@ enum hs_code_kind hs_function_origin(struct hs_origins *origins, const struct hs
         return HS_CODE_ALLOCATOR;
     if (!is_script(function) && is_runtime(origins, function))
         return HS_CODE_RUNTIME;
-    return judge_path(&origins->files, function->file);
+    /* The top level of a Crystal program has lines of every file. */
+    return strcmp(function->name, "__crystal_main") == 0 ? HS_CODE_USER : judge_path(&origins->files, function->file);
 }

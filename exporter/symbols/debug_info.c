@@ -188,7 +188,7 @@ static void name_frame(struct hs_debug_info *info, Dwarf_Die *entry, GStringChun
 
 static const char *whole_path(Dwarf_Die *unit, const char *file, GStringChunk *strings)
 {
-    if (!file)
+    if (!file || g_str_has_suffix(file, "??")) /* as Crystal calls no file */
         return NULL;
     const char *folder = text_attribute(unit, DW_AT_comp_dir);
     if (*file != '/' && !(folder && *folder == '/'))
@@ -197,10 +197,10 @@ static const char *whole_path(Dwarf_Die *unit, const char *file, GStringChunk *s
     return g_string_chunk_insert_const(strings, path);
 }
 
-static const char *calling_file(Dwarf_Die *unit, Dwarf_Die *call)
+static const char *file_attribute(Dwarf_Die *unit, Dwarf_Die *entry, unsigned name)
 {
     Dwarf_Files *files;
-    int index = number_attribute(call, DW_AT_call_file, -1);
+    int index = number_attribute(entry, name, -1);
     return index >= 0 && dwarf_getsrcfiles(unit, &files, NULL) == 0 ? dwarf_filesrc(files, index, NULL, NULL) : NULL;
 }
 
@@ -228,6 +228,34 @@ static bool is_split_part(const struct hs_source_frame *inner, const struct hs_s
     return inner->name == outer->name && inner->system_name == outer->system_name && outer->line == outer->start_line;
 }
 
+/* The line of the last row at or before `address` that lies in `file` and in the function; or 0. */
+static int last_line_in(Dwarf_Die *unit, Dwarf_Die *function, uint64_t address, const char *file)
+{
+    Dwarf_Addr row_address;
+    for (Dwarf_Line *row; (row = dwarf_getsrc_die(unit, address)) && dwarf_lineaddr(row, &row_address) == 0 &&
+                          dwarf_haspc(function, row_address) > 0 && row_address > 0;
+         address = row_address - 1) {
+        int line = 0;
+        if (g_strcmp0(dwarf_linesrc(row, NULL, NULL), file) == 0 && dwarf_lineno(row, &line) == 0 && line > 0)
+            return line;
+    }
+    return 0;
+}
+
+/* Crystal expands a method that yields, such as String.build, in its caller, and records no inlined call. Its lines
+ * would make the user's method look like the standard library's, so the method's own last line stands for them. */
+static void mend_crystal_place(Dwarf_Die *unit, Dwarf_Die *function, uint64_t address, GStringChunk *strings,
+                               struct hs_source_frame *frame)
+{
+    const char *declared = file_attribute(unit, function, DW_AT_decl_file);
+    const char *own_file = whole_path(unit, declared, strings);
+    if (!own_file || own_file == frame->file)
+        return;
+    int line = last_line_in(unit, function, address, declared);
+    frame->file = own_file;
+    frame->line = line ? line : frame->start_line;
+}
+
 void hs_debug_info_find(struct hs_debug_info *info, uint64_t address, GStringChunk *strings, GArray *frames)
 {
     Dwarf_Die unit, chain[MAX_NESTING];
@@ -245,9 +273,12 @@ void hs_debug_info_find(struct hs_debug_info *info, uint64_t address, GStringChu
         count++;
     while (count-- > 0) {
         name_frame(info, &chain[count], strings, &frame);
+        if (g_strcmp0(text_attribute(&unit, DW_AT_producer), "Crystal") == 0)
+            mend_crystal_place(&unit, &chain[count], address, strings, &frame);
         if (frames->len == 0 || !is_split_part(&g_array_index(frames, struct hs_source_frame, frames->len - 1), &frame))
             g_array_append_val(frames, frame);
-        frame = (struct hs_source_frame){.file = whole_path(&unit, calling_file(&unit, &chain[count]), strings),
-                                         .line = number_attribute(&chain[count], DW_AT_call_line, 0)};
+        frame = (struct hs_source_frame){
+            .file = whole_path(&unit, file_attribute(&unit, &chain[count], DW_AT_call_file), strings),
+            .line = number_attribute(&chain[count], DW_AT_call_line, 0)};
     }
 }

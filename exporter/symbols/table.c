@@ -21,12 +21,13 @@ static bool is_of_kind(const GElf_Sym *symbol, enum hs_symbol_kind kind)
     }
 }
 
-/* `free` before `__libc_free`, `__GI___libc_free` and the obsolete `cfree`. */
-static int rank_alias(const GElf_Sym *symbol, const char *name, bool obsolete)
+/* `free` before `__libc_free`, `__GI___libc_free` and the obsolete `cfree`. The full table comes before the
+ * dynamic one, where the linker has cut Crystal's names at their `@`. */
+static int rank_alias(const GElf_Sym *symbol, const char *name, bool dynamic, bool obsolete)
 {
     size_t length = strcspn(name, "@");
     obsolete = obsolete || (name[length] && name[length + 1] != '@');
-    int penalty = GELF_ST_BIND(symbol->st_info) == STB_LOCAL;
+    int penalty = dynamic * 2 + (GELF_ST_BIND(symbol->st_info) == STB_LOCAL);
     penalty = penalty * 2 + obsolete;
     penalty = penalty * 4 + (int)MIN(strspn(name, "_"), 3);
     return -(penalty * 1024 + (int)MIN(length, 1023));
@@ -45,10 +46,11 @@ static void read_section(Elf *elf, Elf_Scn *section, Elf_Scn *version_section, e
             continue;
         GElf_Versym version;
         bool obsolete = gelf_getversym(versions, i, &version) && (version & HIDDEN_VERSION);
-        hs_ranges_add(ranges, (struct hs_range){.start = symbol.st_value,
-                                                .end = symbol.st_value + symbol.st_size,
-                                                .item = name,
-                                                .rank = rank_alias(&symbol, name, obsolete)});
+        hs_ranges_add(ranges,
+                      (struct hs_range){.start = symbol.st_value,
+                                        .end = symbol.st_value + symbol.st_size,
+                                        .item = name,
+                                        .rank = rank_alias(&symbol, name, header.sh_type == SHT_DYNSYM, obsolete)});
     }
 }
 
