@@ -35,12 +35,13 @@ static uint64_t plan_regions(struct hs_ledger_region *regions)
     return 0;
 }
 
-/* The kernel hands out addresses downwards from the libraries, so terabytes below them stay free. */
-static uintptr_t quiet_address(uint64_t id)
+/* The kernel hands out addresses downwards from the libraries, so terabytes below them stay free.
+ * 0 in a small address space, such as valgrind's. */
+static uintptr_t quiet_address(uint64_t id, uint64_t offset)
 {
     const uintptr_t distance = (uintptr_t)1 << 42, place_bytes = (uintptr_t)1 << 28, places = 4096;
     uintptr_t library = (uintptr_t)&hs_ledger & -place_bytes;
-    return (library > 2 * distance ? library - distance : library + distance / 128) + id % places * place_bytes;
+    return library > 2 * distance ? library - distance + id % places * place_bytes + offset : 0;
 }
 
 static long hold_lock(const struct hs_draft *draft)
@@ -78,7 +79,7 @@ static long map_contents(int descriptor, const struct hs_ledger_header *identity
     for (unsigned kind = 0; kind < HS_REGION_COUNT && result == 0; kind++) {
         header->regions[kind] = regions[kind];
         result = hs_region_map(&hs_ledger.regions[kind], &header->regions[kind], descriptor,
-                               quiet_address(header->id) + regions[kind].offset + kind * HS_PAGE_BYTES);
+                               quiet_address(header->id, regions[kind].offset + kind * HS_PAGE_BYTES));
     }
     return result;
 }
