@@ -5,7 +5,8 @@ C_FILES := $(call files,$(CODE_FOLDERS),*.c) $(call files,$(CODE_FOLDERS),*.cc)
 HEADERS := $(call files,$(CODE_FOLDERS),*.h)
 SHELL_FILES = $(shell grep -rlE '^.!/(usr/bin/env (bash|bats)|bin/sh)' .ci scripts $(wildcard $(CODE_FOLDERS))) \
 	$(call files,$(CODE_FOLDERS),*.bash)
-TIDY_FLAGS = -D_GNU_SOURCE -I. -Iinclude -Wall -Wextra
+# The plugins of tests/hosts/ need the last folder and the definition.
+TIDY_FLAGS = -D_GNU_SOURCE -I. -Iinclude -Itests/hosts -DFRAME_BYTES=256 -Wall -Wextra
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-python format
 lint: lint-format lint-tidy lint-shell lint-python

@@ -86,7 +86,7 @@ int main(int count, char **arguments)
         if (!(kept = malloc(UNTOUCHED_BLOCK - 64 - (size_t)i % 64 * 1024 + 32 * 1024)))
             return 1;
 
-    pthread_t others[MOST_THREADS];
+    pthread_t others[MOST_THREADS] = {0};
     pthread_barrier_init(&barrier, NULL, (unsigned)threads);
     for (long i = 1; i < threads; i++)
         pthread_create(&others[i], NULL, work, (void *)i);

@@ -32,8 +32,8 @@ bool hs_stacks_start(void)
     free_cells = (struct hs_list){0};
     if (hs_region_allocate(&hs_ledger.regions[HS_REGION_CELLS], HS_FIRST_FREE_CELL * CELL_BYTES) != 0)
         return false;
-    for (uint8_t heap = 0; heap < HS_MAX_HEAPS; heap++)
-        *hs_stack_at(heap) = (struct hs_ledger_stack){.kind = HS_CELL_STACK, .heap = heap};
+    for (uint32_t heap = 0; heap < HS_MAX_HEAPS; heap++)
+        *hs_stack_at(heap) = (struct hs_ledger_stack){.kind = HS_CELL_STACK, .heap = (uint8_t)heap};
     return true;
 }
 

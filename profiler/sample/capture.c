@@ -33,9 +33,9 @@ static uint64_t hash_trace(const struct hs_trace *trace)
 {
     uint64_t hash =
         hs_mix(HS_LOAD(hs_rules_generation), (uint64_t)trace->label << 32 | trace->heap << 4 | trace->flags);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
     for (uint32_t i = 0; i < trace->depth; i++)
-        hash = hs_mix(hash, trace->frames[i]);
+        hash = (hash + trace->frames[i]) * UINT64_C(0xd1342543de82ef95);
     return hs_mix(hash, trace->depth);
 }
 

@@ -187,7 +187,7 @@ static union hs_rule rule_for(struct state state)
     if (state.return_address != -HS_WORD)
         return rule;
     rule.offset = state.base_offset;
-    bool saved = state.frame_pointer <= -2 * HS_WORD && state.frame_pointer >= INT16_MIN;
+    bool saved = state.frame_pointer <= -2 * HS_WORD && state.frame_pointer >= HS_FARTHEST_SAVE;
     if (state.base_register == HS_DWARF_STACK_POINTER && state.base_offset >= HS_WORD) {
         rule.kind = HS_RULE_STACK_POINTER;
         /* Tables do not say when an epilogue has popped the register; its place is then below the stack pointer. */
@@ -197,7 +197,7 @@ static union hs_rule rule_for(struct state state)
     } else if (state.base_register == BASE_REALIGNED) {
         rule.kind = HS_RULE_REALIGNED;
     }
-    rule.saved_frame_pointer = (int16_t)(saved ? state.frame_pointer : 0);
+    rule.saved_frame_pointer = saved ? state.frame_pointer : 0;
     return rule;
 }
 

@@ -6,24 +6,26 @@
 
 /* How to find a frame's base: the caller's stack pointer, with the return address in the word below it. */
 enum hs_rule_kind {
+    HS_RULE_FIBER_START,       /* address 0, or one planted at the top of a new stack: no call came from there */
     HS_RULE_STACK_POINTER,     /* stack pointer + offset, with all that is saved lying between the two */
     HS_RULE_FRAME_POINTER,     /* frame pointer + offset */
-    HS_RULE_OWN_STACK_POINTER, /* as the first two, for frames of this library, which are left out */
+    HS_RULE_OWN_STACK_POINTER, /* as those two, for frames of this library, which are left out */
     HS_RULE_OWN_FRAME_POINTER,
     HS_RULE_REALIGNED, /* the word at frame pointer + offset */
     HS_RULE_SIGNAL,
     HS_RULE_NO_TABLES, /* guess from the frame pointer */
     HS_RULE_OUTERMOST,
     HS_RULE_UNSUPPORTED, /* a real frame, whose caller we cannot find */
-    HS_RULE_FIBER_START, /* planted at the top of a new stack: no call came from here */
     HS_RULE_NOT_CODE,
 };
 
+enum { HS_FARTHEST_SAVE = -2048 };
+
 union hs_rule {
     struct {
-        uint8_t kind : 4;
-        uint16_t module : 12;
-        int16_t saved_frame_pointer; /* from the base; 0 if the register still holds the caller's */
+        uint8_t kind;
+        uint32_t module : 12;
+        int64_t saved_frame_pointer : 12; /* from the base; 0 if the register still holds the caller's */
         int32_t offset;
     };
     uint64_t bits;

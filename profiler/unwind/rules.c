@@ -7,7 +7,7 @@
 
 _Static_assert(sizeof(union hs_rule) == 8 && HS_MAX_MODULES <= 1 << 12, "a rule is one word, and names its module");
 
-struct hs_cached_rule hs_rule_cache[HS_RULE_CACHE_ENTRIES];
+uint64_t hs_rule_cache[HS_RULE_CACHE_WORDS];
 uint64_t hs_rules_generation;
 
 static union hs_rule decode_in(const struct dl_find_object *object, uintptr_t return_address)
@@ -24,21 +24,22 @@ static union hs_rule decode_in(const struct dl_find_object *object, uintptr_t re
         return (union hs_rule){.kind = starts_function ? HS_RULE_FIBER_START : HS_RULE_NO_TABLES};
     }
     union hs_rule rule = hs_decode(&description, call);
-    if (object->dlfo_link_map == hs_objects_self() && rule.kind <= HS_RULE_FRAME_POINTER)
-        rule.kind += HS_RULE_OWN_STACK_POINTER;
+    if (object->dlfo_link_map == hs_objects_self() &&
+        (rule.kind == HS_RULE_STACK_POINTER || rule.kind == HS_RULE_FRAME_POINTER))
+        rule.kind += HS_RULE_OWN_STACK_POINTER - HS_RULE_STACK_POINTER;
     return rule;
 }
 
-static void write_entry(size_t index, uint64_t folded_address, uint64_t rule)
+static void write_entry(size_t place, uint64_t folded_address, uint64_t rule)
 {
-    HS_STORE(hs_rule_cache[index].rule, rule);
-    HS_STORE(hs_rule_cache[index].folded_address, folded_address);
+    HS_STORE(hs_rule_cache[place + 1], rule);
+    HS_STORE(hs_rule_cache[place], folded_address);
 }
 
 /* An address that finds its first place taken lives in a second, so that two hot ones do not evict each other. */
 static size_t second_place(uintptr_t return_address)
 {
-    return (hs_mix(0, return_address) >> 40) % HS_RULE_CACHE_ENTRIES;
+    return hs_rule_first_place(hs_mix(0, return_address) >> 40);
 }
 
 union hs_rule hs_rule_missed(uintptr_t return_address)
@@ -46,7 +47,7 @@ union hs_rule hs_rule_missed(uintptr_t return_address)
     union hs_rule rule;
     if (return_address < 16 * HS_PAGE_BYTES || return_address >= HS_ADDRESS_LIMIT)
         return (union hs_rule){.kind = return_address ? HS_RULE_NOT_CODE : HS_RULE_FIBER_START};
-    size_t first = return_address % HS_RULE_CACHE_ENTRIES, second = second_place(return_address);
+    size_t first = hs_rule_first_place(return_address), second = second_place(return_address);
     if (hs_rule_read(second, return_address, &rule))
         return rule;
 
@@ -57,15 +58,15 @@ union hs_rule hs_rule_missed(uintptr_t return_address)
     rule = decode_in(&object, return_address);
     rule.module = hs_modules_note(object.dlfo_link_map);
     if (rule.module)
-        write_entry(HS_LOAD(hs_rule_cache[first].rule) ? second : first, return_address ^ rule.bits, rule.bits);
+        write_entry(HS_LOAD(hs_rule_cache[first + 1]) ? second : first, return_address ^ rule.bits, rule.bits);
     return rule;
 }
 
 void hs_rules_forget(uint32_t module)
 {
     hs_modules_unloaded(module);
-    for (size_t index = 0; index < HS_RULE_CACHE_ENTRIES; index++)
-        if ((union hs_rule){.bits = HS_LOAD(hs_rule_cache[index].rule)}.module == module)
-            write_entry(index, 0, 0);
+    for (size_t place = 0; place < HS_RULE_CACHE_WORDS; place += 2)
+        if ((union hs_rule){.bits = HS_LOAD(hs_rule_cache[place + 1])}.module == module)
+            write_entry(place, 0, 0);
     HS_ADD(hs_rules_generation, 1);
 }

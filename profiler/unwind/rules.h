@@ -5,31 +5,32 @@
 
 #include "profiler/unwind/decode.h"
 
-enum { HS_RULE_CACHE_ENTRIES = 1 << 14 };
+enum { HS_RULE_CACHE_WORDS = 1 << 15 };
 
-struct hs_cached_rule {
-    uint64_t folded_address;
-    uint64_t rule;
-};
-
-extern HS_HIDDEN struct hs_cached_rule hs_rule_cache[HS_RULE_CACHE_ENTRIES];
+/* At each even place: an address folded with its rule, then the rule. */
+extern HS_HIDDEN uint64_t hs_rule_cache[HS_RULE_CACHE_WORDS];
 /* How many objects were unloaded. Equal addresses mean equal code only while this stays the same. */
 extern HS_HIDDEN uint64_t hs_rules_generation;
 
 union hs_rule hs_rule_missed(uintptr_t return_address);
 
-HS_INLINE bool hs_rule_read(size_t index, uintptr_t return_address, union hs_rule *rule)
+HS_INLINE size_t hs_rule_first_place(uintptr_t return_address)
 {
-    const struct hs_cached_rule *entry = &hs_rule_cache[index];
-    rule->bits = __atomic_load_n(&entry->rule, __ATOMIC_RELAXED);
-    return (__atomic_load_n(&entry->folded_address, __ATOMIC_RELAXED) ^ rule->bits) == return_address;
+    return return_address & (HS_RULE_CACHE_WORDS - 2);
 }
 
-/* For address 0, an empty entry gives a rule of all zeros. */
+/* Plain loads, since compilers spend three more instructions on atomic ones. The empty asm forbids a second load. */
+HS_INLINE bool hs_rule_read(size_t place, uintptr_t return_address, union hs_rule *rule)
+{
+    rule->bits = hs_rule_cache[place + 1];
+    __asm__("" : "+r"(rule->bits));
+    return (hs_rule_cache[place] ^ rule->bits) == return_address;
+}
+
 HS_INLINE union hs_rule hs_rule_for(uintptr_t return_address)
 {
     union hs_rule rule;
-    if (HS_LIKELY(hs_rule_read(return_address % HS_RULE_CACHE_ENTRIES, return_address, &rule)))
+    if (HS_LIKELY(hs_rule_read(hs_rule_first_place(return_address), return_address, &rule)))
         return rule;
     return hs_rule_missed(return_address);
 }

@@ -101,7 +101,7 @@ static struct conventions read_common_record(struct hs_reader reader, struct hs_
     hs_read_unsigned(&reader); /* the return address's column */
     found->is_signal_frame = false;
 
-    conventions.has_extra_data = !reader.failed && *letters == 'z';
+    conventions.has_extra_data = !reader.failed && letters && *letters == 'z';
     if (conventions.has_extra_data) {
         struct hs_reader extra = hs_read_part(&reader, hs_read_unsigned(&reader));
         while (*++letters) {

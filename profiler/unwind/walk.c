@@ -105,38 +105,37 @@ static enum outcome step(struct walk *walk, union hs_rule rule)
     return step_to(walk, base, rule.saved_frame_pointer ? base + (uintptr_t)(intptr_t)rule.saved_frame_pointer : 0);
 }
 
-/* The common case of `step`: cached rules of the plain kinds, within memory known to be readable.
- * Stops at the first frame that needs more, and returns the end of the frames. */
-HS_INLINE uint64_t *step_quickly(struct walk *walk, uint64_t *frame, const uint64_t *limit)
+/* The common case of `step`: cached rules of the plain kinds, within memory known to be readable. Stops at the first
+ * frame that needs more, and returns the end of the frames. It is a function of its own so that all of it fits in
+ * registers. */
+static HS_NOINLINE uint64_t *step_quickly(struct walk *walk, uint64_t *frame, const uint64_t *limit)
 {
-    struct hs_registers now = walk->registers;
-    const uintptr_t high = walk->readable.high;
+    uintptr_t address = walk->registers.return_address, stack = walk->registers.stack_pointer;
+    uintptr_t frame_pointer = walk->registers.frame_pointer, high = walk->readable.high;
     union hs_rule rule;
-    while (frame < limit && hs_rule_read(now.return_address % HS_RULE_CACHE_ENTRIES, now.return_address, &rule)) {
-        uintptr_t base = now.stack_pointer + (uint32_t)rule.offset;
+    while (frame < limit && HS_LIKELY(hs_rule_read(hs_rule_first_place(address), address, &rule))) {
+        uintptr_t base;
         intptr_t saved = rule.saved_frame_pointer;
-        if (rule.kind != HS_RULE_STACK_POINTER) {
-            if (rule.kind != HS_RULE_OWN_STACK_POINTER) {
-                base = now.frame_pointer + (uintptr_t)(intptr_t)rule.offset;
-                if (rule.kind != HS_RULE_FRAME_POINTER || (intptr_t)base < (intptr_t)now.stack_pointer - saved ||
-                    saved == 0)
-                    break;
-            } else if (base <= high) {
-                now.frame_pointer = saved ? word_at(base + (uintptr_t)saved) : now.frame_pointer;
-                now.return_address = word_at(base - HS_WORD);
-                now.stack_pointer = base;
-                continue;
-            }
+        *frame = address;
+        if (HS_LIKELY(rule.kind == HS_RULE_STACK_POINTER)) {
+            base = stack + (rule.bits >> 32);
+        } else if (rule.kind == HS_RULE_OWN_STACK_POINTER && stack + (rule.bits >> 32) <= high) {
+            base = stack + (rule.bits >> 32);
+            frame--;
+        } else {
+            base = frame_pointer + (uintptr_t)(intptr_t)rule.offset;
+            if (rule.kind != HS_RULE_FRAME_POINTER || saved == 0 || base < stack - (uintptr_t)saved)
+                break;
         }
-        if (base > high || now.return_address == 0)
+        if (HS_UNLIKELY(base > high))
             break;
-        *frame++ = now.return_address;
+        frame++;
         if (saved)
-            now.frame_pointer = word_at(base + (uintptr_t)saved);
-        now.return_address = word_at(base - HS_WORD);
-        now.stack_pointer = base;
+            frame_pointer = word_at(base + (uintptr_t)saved);
+        address = word_at(base - HS_WORD);
+        stack = base;
     }
-    walk->registers = now;
+    walk->registers = (struct hs_registers){address, stack, frame_pointer};
     return frame;
 }
 
@@ -157,7 +156,7 @@ HS_NOINLINE void hs_walk(struct hs_trace *trace)
     while (outcome == GOES_ON) {
         frame = step_quickly(&walk, frame, limit);
         uintptr_t address = walk.registers.return_address;
-        union hs_rule rule = address ? hs_rule_for(address) : (union hs_rule){.kind = HS_RULE_FIBER_START};
+        union hs_rule rule = hs_rule_for(address);
         if (walk.switches == 0 && rule.kind != HS_RULE_NOT_CODE && (rule.module || !guessed))
             walk.proven.high = walk.registers.stack_pointer;
         guessed = guessed || rule.kind == HS_RULE_NO_TABLES;
