@@ -8,7 +8,7 @@
 #include "exporter/source/history.h"
 #include "exporter/source/source.h"
 
-struct hs_reading hs_reading;
+struct hs_reading hs_reading = {.limit = 20};
 
 static gboolean read_pattern(const char *option, const char *value, gpointer unused G_GNUC_UNUSED, GError **error)
 {
@@ -40,6 +40,26 @@ const GOptionEntry hs_output_options[] = {
      "FILE"},
     {0},
 };
+
+gboolean hs_read_limit(const char *option, const char *value, gpointer unused G_GNUC_UNUSED, GError **error)
+{
+    guint64 limit;
+    if (!g_ascii_string_to_unsigned(value, 10, 0, G_MAXUINT, &limit, NULL))
+        return hs_fail_usage(error, "%s %s: expected a number of rows", option, value);
+    hs_reading.limit = (guint)limit;
+    return true;
+}
+
+uint32_t hs_rows_to_show(uint32_t count)
+{
+    return hs_reading.limit ? MIN(hs_reading.limit, count) : count;
+}
+
+void hs_append_rows_left(GString *text, uint32_t count)
+{
+    if (hs_rows_to_show(count) < count)
+        hs_append_line(text, "and %u more; --limit 0 shows all", count - hs_rows_to_show(count));
+}
 
 static bool select_type(struct hs_profile *profile, const char *name, GError **error)
 {

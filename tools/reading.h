@@ -13,6 +13,7 @@ extern struct hs_reading {
     char *type;
     gboolean json;
     char *output;
+    guint limit;
 } hs_reading;
 
 /* --type, --heap, --focus, --ignore */
@@ -21,6 +22,16 @@ extern const GOptionEntry hs_selection_options[];
 extern const GOptionEntry hs_json_options[];
 /* -o, --output */
 extern const GOptionEntry hs_output_options[];
+
+/* -n, --limit: an entry for the table of a command that prints rows */
+#define HS_LIMIT_OPTION \
+    { \
+        "limit", 'n', 0, G_OPTION_ARG_CALLBACK, hs_read_limit, "Show N rows of the table (20), or 0 for all", "N" \
+    }
+gboolean hs_read_limit(const char *option, const char *value, gpointer unused, GError **error);
+uint32_t hs_rows_to_show(uint32_t count);
+/* Says how many of `count` rows were not shown, if any. */
+void hs_append_rows_left(GString *text, uint32_t count);
 
 /* Reads a SOURCE and selects from it. Unless `name` is NULL it gets what was read, fit to show to people (g_free). */
 struct hs_profile *hs_read_source(const char *source, char **name, GError **error);

@@ -14,6 +14,14 @@ double hs_normal_tail(double deviations)
     return erfc(deviations / M_SQRT2) / 2;
 }
 
+double hs_normal_deviations(double chance)
+{
+    double low = 0, high = 16;
+    while (high - low > 1e-6)
+        *(hs_normal_tail((low + high) / 2) > chance ? &low : &high) = (low + high) / 2;
+    return high;
+}
+
 /* Wilson and Hilferty's cube-root form of a gamma quantile. */
 static double gamma_quantile(double shape, double deviations)
 {

@@ -32,6 +32,8 @@ struct hs_interval hs_estimate_interval(struct hs_estimate estimate);
 
 /* The chance that a standard normal value exceeds `deviations`. */
 double hs_normal_tail(double deviations);
+/* Its inverse, for a chance of at most a half. */
+double hs_normal_deviations(double chance);
 
 /* Rounds, and stays within the type's range. */
 int64_t hs_round(double value);

@@ -67,12 +67,21 @@ struct hs_verdict {
  * Unless `quiet`, it shows progress on a terminal and names damaged files on stderr. */
 struct hs_verdict *hs_verdict_of_folder(const char *folder, const struct hs_filter *filter, bool quiet, GError **error);
 
+struct hs_timeline;
+/* The same for finished timelines. `mappings`, which may be NULL, adds its leaks, less the backing of heaps. */
+struct hs_verdict *hs_verdict_of_timelines(const struct hs_timeline *shown, const struct hs_timeline *mappings);
+
 void hs_verdict_free(struct hs_verdict *verdict);
 typedef struct hs_verdict hs_verdict; /* for g_autoptr */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_verdict, hs_verdict_free)
 
 /* "leak", "too-short", "warm-up", "spike" or "steady". */
 const char *hs_finding_kind_name(enum hs_finding_kind kind);
+
+/* "store_session (cache.c:42)". Free with g_free. */
+char *hs_finding_name(const struct hs_finding *finding);
+/* A sentence on when the memory limit is reached, or NULL if that is unknown. Free with g_free. */
+char *hs_verdict_limit(const struct hs_verdict *verdict);
 
 /* A few printable lines, without newlines, for the summary of a run: the headline, further leaks, and the time to the
  * limit. Free with g_strfreev. */

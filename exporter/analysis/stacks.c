@@ -8,6 +8,7 @@
 
 struct hs_stacks {
     struct hs_profile *storage; /* only for its strings and memory */
+    bool by_line;
     GHashTable *known;
     GPtrArray *all;
     GPtrArray *names; /* scratch */
@@ -16,36 +17,25 @@ struct hs_stacks {
 static guint hash_stack(gconstpointer key)
 {
     const struct hs_named_stack *stack = key;
-    uint64_t hash = (uintptr_t)stack->heap;
+    uint64_t hash = (uintptr_t)stack->heap ^ stack->places;
     for (uint32_t i = 0; i < stack->depth; i++)
         hash = (hash ^ (uintptr_t)stack->names[i]) * UINT64_C(0x9e3779b97f4a7c15);
     return (guint)(hash >> 32);
 }
 
-static guint hash_stack_and_line(gconstpointer key)
-{
-    return hash_stack(key) + (guint)((const struct hs_named_stack *)key)->line;
-}
-
 static gboolean same_stack(gconstpointer left, gconstpointer right)
 {
     const struct hs_named_stack *first = left, *second = right;
-    return first->heap == second->heap && first->depth == second->depth &&
+    return first->heap == second->heap && first->places == second->places && first->depth == second->depth &&
            memcmp(first->names, second->names, first->depth * sizeof *first->names) == 0;
-}
-
-static gboolean same_stack_and_line(gconstpointer left, gconstpointer right)
-{
-    return ((const struct hs_named_stack *)left)->line == ((const struct hs_named_stack *)right)->line &&
-           same_stack(left, right);
 }
 
 struct hs_stacks *hs_stacks_new(bool by_line)
 {
     struct hs_stacks *stacks = g_new(struct hs_stacks, 1);
     stacks->storage = hs_profile_new();
-    stacks->known =
-        by_line ? g_hash_table_new(hash_stack_and_line, same_stack_and_line) : g_hash_table_new(hash_stack, same_stack);
+    stacks->by_line = by_line;
+    stacks->known = g_hash_table_new(hash_stack, same_stack);
     stacks->all = g_ptr_array_new();
     stacks->names = g_ptr_array_new();
     return stacks;
@@ -74,12 +64,11 @@ static bool backs_a_heap(const struct hs_profile *profile, const struct hs_frame
     return kind >= HS_CODE_RUNTIME && !is_binding;
 }
 
-static const struct hs_named_stack *keep(struct hs_stacks *stacks, struct hs_named_stack stack)
+static struct hs_named_stack *keep(struct hs_stacks *stacks, struct hs_named_stack stack)
 {
     const char **names = hs_profile_allocate(stacks->storage, (stack.depth + 1) * sizeof *names);
     stack.names = memcpy(names, stack.names, stack.depth * sizeof *names);
     stack.index = stacks->all->len;
-    stack.site = stack.site_depth ? names[stack.site_depth - 1] : hs_profile_string(stacks->storage, "[unknown]");
     struct hs_named_stack *kept = hs_profile_allocate(stacks->storage, sizeof *kept);
     *kept = stack;
     g_ptr_array_add(stacks->all, kept);
@@ -91,7 +80,7 @@ static uint32_t add_row(struct hs_stacks *stacks, const struct hs_profile *profi
                         const char **function_names, const struct hs_sample *row)
 {
     struct hs_site site = hs_frames_site(frames, row->stack, row->depth);
-    struct hs_named_stack stack = {.heap = hs_profile_string(stacks->storage, hs_sample_heap(row)), .line = site.line};
+    struct hs_named_stack stack = {.heap = hs_profile_string(stacks->storage, hs_sample_heap(row))};
     for (uint32_t i = 0; i < row->depth; i++)
         stack.depth += profile->locations[row->stack[i]].line_count;
     if (stack.depth >= stacks->names->len)
@@ -102,18 +91,24 @@ static uint32_t add_row(struct hs_stacks *stacks, const struct hs_profile *profi
         const struct hs_location *location = &profile->locations[row->stack[i]];
         if (i == site.position)
             stack.site_depth = (uint32_t)(next - stack.names) + location->line_count - site.inlined;
+        if (stacks->by_line)
+            stack.places = stack.places * 1000003 + location->address + (uint64_t)location->lines[0].line;
         for (uint32_t line = location->line_count; line-- > 0;)
             *next++ = function_names[location->lines[line].function];
     }
 
-    struct hs_named_stack *known = g_hash_table_lookup(stacks->known, &stack);
-    if (known) {
-        known->line = known->site_depth == stack.site_depth ? site.line : known->line;
-        return known->index;
+    struct hs_named_stack *kept = g_hash_table_lookup(stacks->known, &stack);
+    if (!kept) {
+        stack.backs_a_heap = backs_a_heap(profile, frames, row);
+        kept = keep(stacks, stack);
     }
-    stack.file = hs_profile_string(stacks->storage, stack.site_depth ? profile->functions[site.function].file : "");
-    stack.backs_a_heap = backs_a_heap(profile, frames, row);
-    return keep(stacks, stack)->index;
+    if (stack.site_depth <= kept->site_depth) {
+        kept->site_depth = stack.site_depth;
+        kept->site = kept->depth ? kept->names[kept->site_depth - 1] : hs_profile_string(stacks->storage, "[unknown]");
+        kept->file = hs_profile_string(stacks->storage, kept->depth ? profile->functions[site.function].file : "");
+        kept->line = site.line;
+    }
+    return kept->index;
 }
 
 uint32_t *hs_stacks_add(struct hs_stacks *stacks, const struct hs_profile *profile)

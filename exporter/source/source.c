@@ -6,6 +6,7 @@
 #include "exporter/formats/load.h"
 #include "exporter/net/fetch.h"
 #include "exporter/profile/totals.h"
+#include "exporter/profile/variance.h"
 #include "exporter/source/history.h"
 
 /* The way out is this last share of a process's life, and no more than these profiles. */
@@ -115,6 +116,8 @@ struct hs_profile *hs_source_read(const char *source, bool mappings, char **name
 {
     g_autofree char *chosen = NULL;
     struct hs_profile *profile = read_source(source, mappings, &chosen, error);
+    if (profile)
+        hs_profile_assume_variances(profile);
     if (name)
         *name = g_steal_pointer(&chosen);
     return profile;

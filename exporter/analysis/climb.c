@@ -1,0 +1,156 @@
+#include "exporter/analysis/climb.h"
+
+#include <math.h>
+#include <string.h>
+
+/* So few blocks are buffers. More are a population, whose level is noisy, and needs a longer climb. */
+enum { MOST_BUFFERS = 4, FEWEST_BUFFER_POINTS = 5, FEWEST_POPULATION_POINTS = 10, FEWEST_RISES = 3 };
+#define LEAST_CLIMB 4e6
+
+struct series {
+    GArray *points; /* struct hs_point */
+    double end;
+    double grain; /* a level's variance from sampling, per byte */
+};
+
+struct holding {
+    unsigned count;
+    double variance, oldest_birth;
+};
+
+static struct holding holding_at(const struct hs_group *group, double seconds)
+{
+    struct holding holding = {.oldest_birth = seconds};
+    for (size_t i = 0; i < group->life_count; i++) {
+        if (hs_life_seen_at(group->lives[i], seconds)) {
+            holding.count++;
+            holding.variance += group->lives[i]->variance;
+            holding.oldest_birth = fmin(holding.oldest_birth, group->lives[i]->born);
+        }
+    }
+    return holding;
+}
+
+/* A peak is left out: it tends to be the instant at which a buffer and its copy both exist. */
+static void add_moments(struct series *series, const struct hs_group *group, guint judged)
+{
+    for (guint i = 0; i <= judged; i++) {
+        const struct hs_moment *moment = hs_timeline_moment(group->timeline, i);
+        struct hs_point point = {moment->seconds, group->levels[i]};
+        if (strcmp(moment->reason, "peak") != 0)
+            g_array_append_val(series->points, point);
+    }
+}
+
+/* The trail is of the whole heap, so it speaks only for a buffer that is most of it and was often replaced. */
+static void add_trail(struct series *series, const struct hs_group *group, const struct hs_trend *trend)
+{
+    const struct hs_timeline *timeline = group->timeline;
+    double total = (double)hs_timeline_moment(timeline, trend->moment)->live_bytes;
+    if (trend->bytes < total / 2 || group->turnover.objects < FEWEST_RISES + 1 ||
+        group->turnover.bytes < 1.25 * trend->bytes)
+        return;
+    g_array_set_size(series->points, 0);
+    g_array_append_vals(series->points, timeline->trail->data, timeline->trail->len);
+    series->end = timeline->judged_until;
+    series->grain = 0;
+    while (series->points->len &&
+           g_array_index(series->points, struct hs_point, series->points->len - 1).bytes < trend->bytes / 2 &&
+           g_array_index(series->points, struct hs_point, series->points->len - 1).seconds > 0.85 * series->end)
+        g_array_set_size(series->points, series->points->len - 1);
+}
+
+/* Lowers each point to the least that came after it. False if more than a stray few were far above that. */
+static bool take_floor(const struct series *series)
+{
+    struct hs_point *points = (struct hs_point *)series->points->data;
+    guint count = series->points->len, falls = 0;
+    double slack = 0.05 * points[count - 1].bytes;
+    for (guint i = count - 1; i-- > 0;) {
+        double floor = points[i + 1].bytes;
+        falls += points[i].bytes - floor > slack + 0.1 * floor + 3 * sqrt(series->grain * floor);
+        points[i].bytes = fmin(points[i].bytes, floor);
+    }
+    return falls <= count / 12;
+}
+
+static double level_at(const struct series *series, double place)
+{
+    const struct hs_point *points = (const struct hs_point *)series->points->data;
+    guint i = 0;
+    while (i + 1 < series->points->len && points[i + 1].seconds <= place * series->end)
+        i++;
+    return points[i].bytes;
+}
+
+/* A buffer that doubles waits twice as long for each rise, so its last may be as early as halfway. */
+static bool still_rises(const struct series *series, double climb)
+{
+    const struct hs_point *points = (const struct hs_point *)series->points->data;
+    double level = points[0].bytes, last_rise = points[0].seconds, pause = 0, blur = 0;
+    unsigned rises = 0;
+    for (guint i = 1; i < series->points->len; i++) {
+        if (points[i].bytes - level < 0.03 * climb)
+            continue;
+        blur = points[i].seconds - points[i - 1].seconds;
+        pause = points[i].seconds - blur / 2 - last_rise;
+        last_rise += pause;
+        level = points[i].bytes;
+        rises++;
+    }
+    double wait = series->end - last_rise;
+    return rises + (points[0].bytes > 0) >= FEWEST_RISES && last_rise >= 0.48 * series->end &&
+           wait <= fmax(2.2 * pause + blur, 0.15 * series->end);
+}
+
+/* A sawtooth whose period is nearly that of the profiles seems to climb, but holds nothing older than that period. */
+static bool outlives_a_period(const struct series *series, double age)
+{
+    const struct hs_point *points = (const struct hs_point *)series->points->data;
+    for (guint i = 1; i + 1 < series->points->len; i++)
+        if (age > 1.2 * (points[i].seconds - points[i - 1].seconds))
+            return true;
+    return false;
+}
+
+bool hs_judge_climb(const struct hs_group *group, double deviations, struct hs_trend *trend)
+{
+    if (trend->bytes < LEAST_CLIMB)
+        return false;
+    double judged = hs_timeline_moment(group->timeline, trend->moment)->seconds;
+    struct holding holding = holding_at(group, judged);
+    g_autoptr(GArray) points = g_array_new(false, false, sizeof(struct hs_point));
+    struct series series = {points, fmin(judged, group->timeline->judged_until), holding.variance / trend->bytes};
+    add_moments(&series, group, trend->moment);
+    bool is_buffer = holding.count <= MOST_BUFFERS;
+    if (is_buffer && points->len < FEWEST_BUFFER_POINTS)
+        add_trail(&series, group, trend);
+    if (points->len < (is_buffer ? FEWEST_BUFFER_POINTS : FEWEST_POPULATION_POINTS) || !take_floor(&series))
+        return false;
+    if (!is_buffer && !outlives_a_period(&series, judged - holding.oldest_birth))
+        return false;
+
+    struct hs_point first = g_array_index(points, struct hs_point, 0);
+    double last = g_array_index(points, struct hs_point, points->len - 1).bytes, climb = last - first.bytes;
+    double late_climb = last - level_at(&series, is_buffer ? 1.0 / 3 : 0.5);
+    if (climb < LEAST_CLIMB || late_climb < 0.35 * climb || level_at(&series, 0.6) - first.bytes < climb / 8 ||
+        late_climb < deviations * sqrt(series.grain * (2 * last - late_climb)) || !still_rises(&series, climb))
+        return false;
+
+    /* A buffer's use lies between its last two sizes. */
+    double duration = series.end - first.seconds, sampling = 1.96 * sqrt(series.grain * (last + first.bytes));
+    double last_step = 0;
+    for (guint i = points->len; last_step == 0 && i-- > 0;)
+        last_step = last - g_array_index(points, struct hs_point, i).bytes;
+    *trend = (struct hs_trend){.pattern = HS_PATTERN_CLIMBS,
+                               .moment = trend->moment,
+                               .bytes = trend->bytes,
+                               .start = first.seconds,
+                               .end = series.end,
+                               .first_bytes = fmax(0, trend->bytes - climb),
+                               .rate = climb / duration,
+                               .rate_low = fmax(0, climb - last_step - sampling) / duration,
+                               .rate_high = (climb + sampling) / duration,
+                               .testable = true};
+    return true;
+}

@@ -1,0 +1,11 @@
+/* The second kind of evidence for a leak: a level that only rises. It is for groups whose blocks always look young,
+ * such as a buffer that grows by realloc, or a queue whose reader falls behind. */
+#ifndef HS_ANALYSIS_CLIMB_H
+#define HS_ANALYSIS_CLIMB_H
+
+#include "exporter/analysis/trend.h"
+
+/* Takes a trend with its `moment` and `bytes`. If the group climbs, makes it HS_PATTERN_CLIMBS and gives true. */
+bool hs_judge_climb(const struct hs_group *group, double deviations, struct hs_trend *trend);
+
+#endif
