@@ -1,0 +1,31 @@
+/* What an Erlang crash dump says of memory. It is read as a stream: only a record for each process, table and
+ * reference-counted binary is kept. erts/emulator/beam/erl_process_dump.c writes the terms. */
+#ifndef HS_HOLDERS_ERLANG_DUMP_H
+#define HS_HOLDERS_ERLANG_DUMP_H
+
+#include "exporter/holders/holders.h"
+
+struct hs_binary {
+    uint64_t id;
+    uint64_t size;
+    bool sized;        /* it has a section of its own, which the VM omits if only a local sub-binary refers to it */
+    uint64_t extent;   /* the furthest byte that a term shows */
+    uint64_t used;     /* the sum of the terms' sizes */
+    uint64_t estimate; /* from its holders' virtual heaps; UINT64_MAX if there is none */
+    enum hs_erlang_place place;
+    uint64_t holder_count;
+    struct hs_holder *holders[HS_MAX_SHARERS];
+    const struct hs_holder *latest_holder;
+    const struct hs_holder *latest_counter; /* in whose virtual heap it was accounted for */
+};
+
+struct hs_crash_dump {
+    struct hs_holders *result; /* gets the rows of processes and tables, `cut` and the claims */
+    GPtrArray *binaries;       /* struct hs_binary */
+    GHashTable *by_id;
+    uint64_t damaged_lines;
+};
+
+bool hs_crash_dump_read(struct hs_crash_dump *dump, const char *path, GError **error);
+
+#endif

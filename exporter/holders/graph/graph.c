@@ -1,0 +1,110 @@
+#include "exporter/holders/graph/graph.h"
+
+void hs_digraph_clear(struct hs_digraph *graph)
+{
+    g_clear_pointer(&graph->first, g_free);
+    g_clear_pointer(&graph->targets, g_free);
+}
+
+static bool *surely_reached(const struct hs_digraph *graph)
+{
+    bool *reached = g_new0(bool, graph->node_count);
+    g_autofree uint32_t *pending = g_new(uint32_t, graph->node_count);
+    size_t count = 0;
+    pending[count++] = 0;
+    reached[0] = true;
+    while (count > 0) {
+        uint32_t node = pending[--count];
+        for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++) {
+            uint32_t target = graph->targets[edge];
+            if (!(target & HS_EDGE_DOUBTFUL) && !reached[target]) {
+                reached[target] = true;
+                pending[count++] = target;
+            }
+        }
+    }
+    return reached;
+}
+
+void hs_digraph_settle_doubts(struct hs_digraph *graph)
+{
+    g_autofree bool *reached = surely_reached(graph);
+    uint32_t kept = 0, edge = 0;
+    for (uint32_t node = 0; node < graph->node_count; node++) {
+        for (; edge < graph->first[node + 1]; edge++) {
+            uint32_t target = graph->targets[edge] & ~HS_EDGE_DOUBTFUL;
+            /* What only a doubtful edge keeps alive must not make sure memory look shared either. */
+            bool sure = reached[node] && target == graph->targets[edge];
+            if (sure || !reached[target])
+                graph->targets[kept++] = target;
+        }
+        graph->first[node + 1] = kept;
+    }
+}
+
+struct growth {
+    uint32_t root; /* the latest that was added to this set, or that made it */
+    uint32_t result;
+};
+
+static uint32_t add_root(GArray *sets, GArray *growths, uint32_t index, uint32_t root)
+{
+    struct growth *growth = &g_array_index(growths, struct growth, index);
+    if (growth->root == root)
+        return growth->result;
+    struct hs_root_set set = g_array_index(sets, struct hs_root_set, index);
+    if (set.count > HS_MAX_SHARERS)
+        return index;
+    if (set.count < HS_MAX_SHARERS)
+        set.roots[set.count] = root;
+    set.count++;
+    struct growth grown = *growth = (struct growth){root, sets->len};
+    g_array_append_val(sets, set);
+    g_array_append_val(growths, grown);
+    return grown.result;
+}
+
+/* A search stops at a full set, since all that lies beyond is full too. So no node is passed more than a few times. */
+uint32_t *hs_digraph_reaching_roots(const struct hs_digraph *graph, GArray *sets)
+{
+    uint32_t *set_of = g_new0(uint32_t, graph->node_count);
+    g_autofree uint32_t *pending = g_new(uint32_t, graph->node_count);
+    g_autoptr(GArray) growths = g_array_new(false, true, sizeof(struct growth));
+    g_array_set_size(growths, 1);
+    g_array_append_val(sets, (struct hs_root_set){0});
+    for (uint32_t child = graph->first[0]; child < graph->first[1]; child++) {
+        uint32_t root = graph->targets[child];
+        size_t count = 0;
+        pending[count++] = root;
+        while (count > 0) {
+            uint32_t node = pending[--count];
+            for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++) {
+                uint32_t target = graph->targets[edge], grown = add_root(sets, growths, set_of[target], root);
+                if (grown != set_of[target]) {
+                    set_of[target] = grown;
+                    pending[count++] = target;
+                }
+            }
+        }
+    }
+    return set_of;
+}
+
+struct hs_step *hs_digraph_shortest_paths(const struct hs_digraph *graph)
+{
+    struct hs_step *steps = g_new(struct hs_step, graph->node_count);
+    for (uint32_t node = 0; node < graph->node_count; node++)
+        steps[node] = (struct hs_step){node ? HS_NONE : 0, 0, node};
+    g_autofree uint32_t *queue = g_new0(uint32_t, graph->node_count);
+    for (size_t next = 0, count = 1; next < count; next++) {
+        uint32_t node = queue[next];
+        for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++) {
+            uint32_t target = graph->targets[edge], length = steps[node].length + 1;
+            if (steps[target].previous != HS_NONE)
+                continue;
+            steps[target] = (struct hs_step){node, length, length <= HS_PATH_END_STEPS ? target : steps[node].head};
+            queue[count++] = target;
+        }
+    }
+    return steps;
+}

@@ -1,0 +1,50 @@
+/* The roots in a snapshot, and the blocks that each points to. */
+#ifndef HS_HOLDERS_LIVE_ROOTS_H
+#define HS_HOLDERS_LIVE_ROOTS_H
+
+#include "exporter/holders/graph/graph.h"
+#include "exporter/holders/heaps/heap.h"
+
+struct hs_root {
+    enum hs_holder_kind kind;
+    char *name;
+    GArray *targets; /* uint32_t: a block's index, perhaps with HS_EDGE_DOUBTFUL */
+    /* Only for a stack: */
+    GArray *frames;       /* struct hs_stack_frame */
+    GHashTable *frame_of; /* from a block's index to the outermost frame that points to it */
+};
+
+struct hs_roots {
+    GPtrArray *all; /* struct hs_root */
+    GHashTable *by_name;
+    struct hs_heap *heap;
+    uint64_t descriptor_size;
+    uint64_t unwalked_bytes; /* written, anonymous, and no allocator's that we know */
+};
+
+/* Clears each word of the snapshot as it is given to a root, and all that is dead. So where places overlap, as a
+ * thread-local does with its thread's stack or with a block, a pointer belongs to the first alone. */
+struct hs_roots *hs_roots_find(struct hs_heap *heap, struct hs_images *images);
+void hs_roots_free(struct hs_roots *roots);
+
+/* For the files that find roots. */
+enum hs_reach {
+    HS_REACH_MALLOC, /* libgc does not look there, so it keeps none of libgc's objects alive */
+    HS_REACH_ALL,
+};
+
+/* The root of that kind and name, made if new. */
+struct hs_root *hs_roots_get(struct hs_roots *roots, enum hs_holder_kind kind, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+/* The block that `value` keeps alive, or HS_NONE. */
+uint32_t hs_reached_block(const struct hs_heap *heap, uint64_t value, enum hs_reach reach);
+void hs_root_point(struct hs_roots *roots, struct hs_root *root, uint64_t value, enum hs_reach reach);
+void hs_root_take(struct hs_roots *roots, struct hs_root *root, struct hs_area range, enum hs_reach reach);
+void hs_roots_forget(struct hs_roots *roots, struct hs_area range);
+
+/* stacks.c */
+void hs_roots_add_threads(struct hs_roots *roots, struct hs_images *images);
+/* fibers.c: takes the stacks of Crystal's waiting fibers, and appends the ranges of the running ones'. */
+void hs_roots_add_fibers(struct hs_roots *roots, GArray *running);
+
+#endif

@@ -1,0 +1,119 @@
+/* Makes the graph: each aligned word that points into a block is an edge. */
+#include <string.h>
+
+#include "exporter/analysis/frames.h"
+#include "exporter/base/text.h"
+#include "exporter/holders/heaps/allocators.h"
+#include "exporter/holders/live/analysis.h"
+
+struct scan {
+    struct hs_analysis *analysis;
+    GHashTable *classes; /* from a first word that points into an image, to its label or 0 */
+    size_t edge_count, edge_capacity;
+};
+
+static void add_size_labels(struct hs_analysis *analysis)
+{
+    for (unsigned i = 0; i < HS_SIZE_LABELS; i++) {
+        const char *label =
+            i <= HS_LARGEST_EXACT_SIZE
+                ? hs_holders_text(analysis->result, "%u B blocks", i)
+                : hs_holders_text(analysis->result, "blocks up to %s",
+                                  hs_format_bytes((double)(UINT64_C(1) << (i - HS_LARGEST_EXACT_SIZE))).text);
+        g_ptr_array_add(analysis->labels, (void *)label);
+    }
+}
+
+static unsigned size_label(uint64_t size)
+{
+    return size <= HS_LARGEST_EXACT_SIZE ? (unsigned)size : HS_LARGEST_EXACT_SIZE + g_bit_storage(size - 1);
+}
+
+static unsigned class_label(struct scan *scan, uint64_t first_word)
+{
+    static const char prefix[] = "vtable for ";
+    struct hs_analysis *analysis = scan->analysis;
+    const struct hs_loaded *image = hs_areas_find(analysis->images->all, first_word);
+    void *label = NULL;
+    if (!image || g_hash_table_lookup_extended(scan->classes, GSIZE_TO_POINTER(first_word), NULL, &label))
+        return GPOINTER_TO_UINT(label);
+    struct hs_variable variable;
+    if (analysis->labels->len < HS_MAX_LABELS && hs_module_find_variable(image->module, first_word, &variable) &&
+        g_str_has_prefix(variable.name, prefix)) {
+        g_autofree char *name = hs_shorten_name(variable.name + strlen(prefix));
+        label = GUINT_TO_POINTER(analysis->labels->len);
+        g_ptr_array_add(analysis->labels, (void *)hs_holders_text(analysis->result, "%s", name));
+    }
+    g_hash_table_insert(scan->classes, GSIZE_TO_POINTER(first_word), label);
+    return GPOINTER_TO_UINT(label);
+}
+
+static void add_edge(struct scan *scan, uint32_t target)
+{
+    struct hs_digraph *graph = &scan->analysis->graph;
+    if (scan->edge_count == scan->edge_capacity) {
+        scan->edge_capacity = 2 * scan->edge_capacity + 1024;
+        graph->targets = g_renew(uint32_t, graph->targets, scan->edge_capacity);
+    }
+    graph->targets[scan->edge_count++] = target;
+}
+
+static void scan_block(struct scan *scan, uint32_t index)
+{
+    const struct hs_heap *heap = scan->analysis->heap;
+    struct hs_block *block = hs_block_at(heap, index);
+    struct hs_area range = hs_block_range(block);
+    uint64_t first_word = hs_snapshot_word(heap->snapshot, range.start);
+    block->label = (first_word ? class_label(scan, first_word) : 0) ?: size_label(block->size);
+    if (block->flags & HS_BLOCK_POINTER_FREE)
+        return;
+    enum hs_reach reach = block->flags & HS_BLOCK_COLLECTED ? HS_REACH_ALL : HS_REACH_MALLOC;
+    uint32_t latest = HS_NONE;
+    for (struct hs_cursor at = hs_cursor_over(range); hs_snapshot_next(heap->snapshot, &at);) {
+        if (!hs_area_has(heap->extent, at.value) || hs_area_has(range, at.value))
+            continue;
+        uint32_t target = hs_reached_block(heap, at.value, reach);
+        if (target == HS_NONE)
+            continue;
+        if (hs_may_be_chunk_link(hs_block_at(heap, target), at.value))
+            target |= HS_EDGE_DOUBTFUL;
+        if (target != latest)
+            add_edge(scan, scan->analysis->first_block + target);
+        latest = target;
+    }
+}
+
+bool hs_analysis_scan(struct hs_analysis *analysis, GError **error)
+{
+    const GPtrArray *roots = analysis->roots->all;
+    uint32_t block_count = analysis->heap->blocks->len;
+    if ((uint64_t)roots->len + block_count >= HS_MAX_NODES)
+        return hs_fail(error, "it has more than %u blocks", HS_MAX_NODES);
+    struct hs_digraph *graph = &analysis->graph;
+    analysis->first_block = 1 + roots->len;
+    graph->node_count = analysis->first_block + block_count;
+    graph->first = g_new0(uint32_t, (size_t)graph->node_count + 1);
+    add_size_labels(analysis);
+
+    g_autoptr(GHashTable) classes = g_hash_table_new(NULL, NULL);
+    struct scan scan = {analysis, classes, 0, 0};
+    for (uint32_t node = 0; node < graph->node_count; node++) {
+        if (node >= analysis->first_block) {
+            scan_block(&scan, node - analysis->first_block);
+        } else if (node > 0) {
+            struct hs_root *root = roots->pdata[node - 1];
+            for (guint i = 0; i < root->targets->len; i++)
+                add_edge(&scan, analysis->first_block + g_array_index(root->targets, uint32_t, i));
+            g_clear_pointer(&root->targets, g_array_unref);
+        } else {
+            for (uint32_t root = 1; root < analysis->first_block; root++)
+                add_edge(&scan, root);
+        }
+        if (scan.edge_count > HS_MAX_EDGES)
+            return hs_fail(error, "it has more than %u pointers", HS_MAX_EDGES);
+        graph->first[node + 1] = (uint32_t)scan.edge_count;
+        if (node % 1024 == 0 || node + 1 == graph->node_count)
+            hs_progress("Finding pointers", node + 1, graph->node_count);
+    }
+    return true;
+}

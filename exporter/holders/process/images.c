@@ -1,0 +1,240 @@
+#include "exporter/holders/process/images.h"
+
+#include <elfutils/version.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { MAX_SEGMENTS = 64, MAX_FRAMES = 512 };
+
+static bool read_segments(struct hs_loaded *image)
+{
+    Elf64_Ehdr header;
+    Elf64_Phdr segments[MAX_SEGMENTS];
+    uint64_t start = image->range.start;
+    if (!hs_read_process(image->task, start, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+        header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_phnum > MAX_SEGMENTS ||
+        !hs_read_process(image->task, start + header.e_phoff, segments, header.e_phnum * sizeof *segments))
+        return false;
+    for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
+        if (segment->p_type == PT_LOAD && !image->range.end)
+            image->bias = start - (segment->p_vaddr & -(uint64_t)HS_PAGE);
+        if (segment->p_type == PT_LOAD)
+            image->range.end = (image->bias + segment->p_vaddr + segment->p_memsz + HS_PAGE - 1) & -(uint64_t)HS_PAGE;
+        if (segment->p_type == PT_TLS)
+            image->tls_size = segment->p_memsz;
+    }
+    return image->range.end > start;
+}
+
+/* Tells a loaded file from one that is only mapped, as a program that reads its own symbols does. */
+static bool starts_image(const GArray *regions, guint first)
+{
+    const struct hs_region *all = (const struct hs_region *)regions->data;
+    if (all[first].anonymous || all[first].shared || all[first].offset != 0)
+        return false;
+    for (guint i = first; i < regions->len && strcmp(all[i].path, all[first].path) == 0; i++) {
+        if (all[i].executable)
+            return true;
+        if (i > first && all[i].offset == 0 && all[first].range.end - all[first].range.start > HS_PAGE)
+            break;
+    }
+    return false;
+}
+
+static int open_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+}
+
+static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base, char **file, Elf **elf)
+{
+    const struct hs_loaded *image = *context;
+    g_autofree char *mapped = image->is_program ? g_strdup_printf("/proc/%d/exe", image->task)
+                                                : g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+                                                                  image->task, base, image->first_mapping_end);
+    int descriptor = open_regular(mapped);
+    if (descriptor >= 0)
+        return descriptor;
+    if (g_str_has_suffix(name, " (deleted)")) /* libdw then reads the file from the process's memory */
+        return dwfl_linux_proc_find_elf(module, context, name, base, file, elf);
+    g_autofree char *rooted = g_strdup_printf("/proc/%d/root%s", image->task, name);
+    return open_regular(rooted);
+}
+
+static int find_no_debug_file(G_GNUC_UNUSED Dwfl_Module *module, G_GNUC_UNUSED void **context,
+                              G_GNUC_UNUSED const char *name, G_GNUC_UNUSED Dwarf_Addr base,
+                              G_GNUC_UNUSED const char *file, G_GNUC_UNUSED const char *link,
+                              G_GNUC_UNUSED GElf_Word check, G_GNUC_UNUSED char **found)
+{
+    return -1;
+}
+
+static pid_t next_thread(G_GNUC_UNUSED Dwfl *dwfl, void *context, void **thread_context)
+{
+    const struct hs_images *images = context;
+    bool first = !*thread_context;
+    *thread_context = context;
+    return first ? images->thread->id : 0;
+}
+
+static bool read_word(G_GNUC_UNUSED Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *result, void *context)
+{
+    *result = hs_snapshot_word(((struct hs_images *)context)->snapshot, address);
+    return true;
+}
+
+static bool set_registers(Dwfl_Thread *thread, void *context)
+{
+    uint64_t registers[HS_DWARF_REGISTERS];
+    hs_thread_dwarf_registers(((struct hs_images *)context)->thread, registers);
+    return dwfl_thread_state_registers(thread, 0, HS_DWARF_REGISTERS, registers);
+}
+
+static void open_files(struct hs_images *images, pid_t task)
+{
+    static const Dwfl_Callbacks file_callbacks = {.find_elf = find_elf, .find_debuginfo = find_no_debug_file};
+    static const Dwfl_Thread_Callbacks thread_callbacks = {
+        .next_thread = next_thread, .memory_read = read_word, .set_initial_registers = set_registers};
+    images->dwfl = dwfl_begin(&file_callbacks);
+    images->symbols = hs_symbols_new();
+    for (guint i = 0; i < images->all->len; i++) {
+        struct hs_loaded *image = hs_loaded_at(images, i);
+        void **context;
+        image->unwinder = dwfl_report_module(images->dwfl, image->path, image->range.start, image->range.end);
+        if (dwfl_module_info(image->unwinder, &context, NULL, NULL, NULL, NULL, NULL, NULL))
+            *context = image;
+        struct hs_module_description description = {.path = image->path,
+                                                    .start = image->range.start,
+                                                    .limit = image->range.end,
+                                                    .bias = image->bias,
+                                                    .pid = task};
+        image->module = hs_module_open(images->symbols, &description);
+        if (g_str_has_prefix(image->name, "libc.so") || g_str_has_prefix(image->name, "libc-2.") ||
+            (image->is_program && !images->libc))
+            images->libc = image;
+    }
+    dwfl_report_end(images->dwfl, NULL, NULL);
+    dwfl_attach_state(images->dwfl, NULL, task, &thread_callbacks, images);
+}
+
+static void clear_image(void *element)
+{
+    struct hs_loaded *image = element;
+    g_clear_pointer(&image->symbols, g_hash_table_unref);
+    hs_module_close(image->module);
+    g_free(image->path);
+}
+
+struct hs_images *hs_images_open(pid_t task, const GArray *regions)
+{
+    struct hs_images *images = g_new0(struct hs_images, 1);
+    images->all = g_array_new(false, false, sizeof(struct hs_loaded));
+    g_array_set_clear_func(images->all, clear_image);
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", task), *program = g_file_read_link(link, NULL);
+    uint64_t covered = 0;
+    for (guint i = 0; i < regions->len; i++) {
+        const struct hs_region *region = &g_array_index(regions, struct hs_region, i);
+        struct hs_loaded image = {
+            .range.start = region->range.start, .first_mapping_end = region->range.end, .task = task};
+        if (region->range.start < covered || !starts_image(regions, i) || !read_segments(&image))
+            continue;
+        covered = image.range.end;
+        image.path = g_strdup(region->path);
+        image.name = strrchr(image.path, '/') ? strrchr(image.path, '/') + 1 : image.path;
+        image.is_program = g_strcmp0(image.path, program) == 0;
+        image.is_profiler = g_str_has_prefix(image.name, "libheapsip.so");
+        g_array_append_val(images->all, image);
+    }
+    open_files(images, task);
+    return images;
+}
+
+void hs_images_free(struct hs_images *images)
+{
+    g_array_unref(images->all);
+    hs_symbols_free(images->symbols);
+    dwfl_end(images->dwfl);
+    g_free(images);
+}
+
+struct hs_area hs_loaded_symbol(struct hs_loaded *image, const char *name)
+{
+    GElf_Sym symbol;
+    GElf_Addr address;
+    if (!image->symbols) {
+        image->symbols = g_hash_table_new(g_str_hash, g_str_equal);
+        for (int i = 1, count = dwfl_module_getsymtab(image->unwinder); i < count; i++) {
+            const char *found = dwfl_module_getsym_info(image->unwinder, i, &symbol, &address, NULL, NULL, NULL);
+            if (found && symbol.st_shndx != SHN_UNDEF)
+                g_hash_table_insert(image->symbols, (void *)found, GINT_TO_POINTER(i));
+        }
+    }
+    int index = GPOINTER_TO_INT(g_hash_table_lookup(image->symbols, name));
+    if (!index || !dwfl_module_getsym_info(image->unwinder, index, &symbol, &address, NULL, NULL, NULL))
+        return (struct hs_area){0};
+    return (struct hs_area){address, address + MAX(symbol.st_size, 1)};
+}
+
+struct hs_loaded *hs_images_defining(const struct hs_images *images, const char *name)
+{
+    for (guint i = 0; i < images->all->len; i++)
+        if (!hs_loaded_at(images, i)->is_profiler && hs_loaded_symbol(hs_loaded_at(images, i), name).end)
+            return hs_loaded_at(images, i);
+    return NULL;
+}
+
+static uint32_t describe(const struct hs_images *images, const char *prefix, const char *subject, size_t index)
+{
+    g_autofree char *name = g_strconcat(prefix, subject, NULL);
+    uint64_t start = hs_loaded_symbol(images->libc, name).start;
+    uint32_t value;
+    return start && hs_read_process(images->libc->task, start + index * sizeof value, &value, sizeof value) ? value : 0;
+}
+
+uint32_t hs_libc_size_of(const struct hs_images *images, const char *structure)
+{
+    return describe(images, "_thread_db_sizeof_", structure, 0);
+}
+
+uint32_t hs_libc_offset_of(const struct hs_images *images, const char *structure_and_field)
+{
+    return describe(images, "_thread_db_", structure_and_field, 2); /* after its bits and its count */
+}
+
+#if !_ELFUTILS_PREREQ(0, 188)
+#define dwfl_frame_reg(frame, number, value) ((void)(value), -1)
+#endif
+
+static int add_frame(Dwfl_Frame *state, void *context)
+{
+    static const unsigned saved[HS_SAVED_REGISTERS] = {HS_DWARF_SAVED_REGISTERS};
+    GArray *frames = context;
+    /* A register that libdw has lost track of still has the value that it had in the callee. */
+    struct hs_stack_frame frame = {0};
+    if (frames->len)
+        frame = g_array_index(frames, struct hs_stack_frame, frames->len - 1);
+    bool interrupted;
+    if (!dwfl_frame_pc(state, &frame.instruction, &interrupted))
+        return DWARF_CB_ABORT;
+    frame.instruction -= !interrupted;
+    Dwarf_Word value;
+    if (dwfl_frame_reg(state, HS_DWARF_STACK_POINTER, &value) == 0)
+        frame.stack_pointer = value;
+    for (size_t i = 0; i < HS_SAVED_REGISTERS; i++)
+        if (dwfl_frame_reg(state, saved[i], &value) == 0)
+            frame.saved[i] = value;
+    g_array_append_val(frames, frame);
+    return frames->len < MAX_FRAMES ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+GArray *hs_images_unwind(struct hs_images *images, struct hs_snapshot *snapshot, const struct hs_thread *thread)
+{
+    GArray *frames = g_array_new(false, false, sizeof(struct hs_stack_frame));
+    images->snapshot = snapshot;
+    images->thread = thread;
+    dwfl_getthread_frames(images->dwfl, thread->id, add_frame, frames);
+    return frames;
+}

@@ -1,0 +1,58 @@
+/* The ELF files that a process has loaded. Names are looked up in each file's own tables, never in a debug file, so a
+ * walk works the same with and without those. */
+#ifndef HS_HOLDERS_PROCESS_IMAGES_H
+#define HS_HOLDERS_PROCESS_IMAGES_H
+
+#include <elfutils/libdwfl.h>
+
+#include "exporter/holders/process/snapshot.h"
+#include "exporter/symbols/symbols.h"
+
+struct hs_loaded {
+    struct hs_area range; /* with .bss */
+    uint64_t bias, first_mapping_end;
+    uint64_t tls_size;
+    char *path;
+    const char *name; /* without its folder */
+    pid_t task;
+    bool is_program, is_profiler;
+    Dwfl_Module *unwinder;
+    GHashTable *symbols;
+    struct hs_module *module; /* for names that people read */
+};
+
+struct hs_images {
+    GArray *all;            /* struct hs_loaded, by address */
+    struct hs_loaded *libc; /* the program itself, if it is linked statically; NULL if there is no image at all */
+    Dwfl *dwfl;
+    struct hs_symbols *symbols;
+    struct hs_snapshot *snapshot; /* these two are set while a stack is unwound */
+    const struct hs_thread *thread;
+};
+
+struct hs_images *hs_images_open(pid_t task, const GArray *regions);
+void hs_images_free(struct hs_images *images);
+
+static inline struct hs_loaded *hs_loaded_at(const struct hs_images *images, guint index)
+{
+    return &g_array_index(images->all, struct hs_loaded, index);
+}
+
+/* Where a symbol that the image defines lies; all zeros if it has none of that name. */
+struct hs_area hs_loaded_symbol(struct hs_loaded *image, const char *name);
+/* The first image, libheapsip.so aside, that defines the symbol; or NULL. */
+struct hs_loaded *hs_images_defining(const struct hs_images *images, const char *name);
+/* glibc describes its private structures for debuggers in constants named _thread_db_*. Each gives 0 if absent. */
+uint32_t hs_libc_size_of(const struct hs_images *images, const char *structure);
+uint32_t hs_libc_offset_of(const struct hs_images *images, const char *structure_and_field);
+
+struct hs_stack_frame {
+    uint64_t instruction; /* inside the call */
+    uint64_t stack_pointer;
+    uint64_t saved[HS_SAVED_REGISTERS]; /* what the function keeps in registers across the call */
+};
+
+/* struct hs_stack_frame, innermost first; as many as could be found. */
+GArray *hs_images_unwind(struct hs_images *images, struct hs_snapshot *snapshot, const struct hs_thread *thread);
+
+#endif

@@ -1,0 +1,75 @@
+#include "exporter/holders/process/thread_data.h"
+
+#include <link.h>
+
+enum {
+    MAX_LINK_MAPS = 1 << 16,
+    VECTOR_ENTRY = 16,
+    DESCRIPTOR_SELF = 16,
+    USUAL_DESCRIPTOR_SIZE = 2304,
+    MAX_DESCRIPTOR_PADDING = 1 << 16,
+};
+
+/* A block is a fixed distance below the thread pointer, or else the thread's vector has it, once it was used. */
+static void add_locals(GArray *list, struct hs_snapshot *snapshot, struct hs_loaded *image, uint64_t distance,
+                       uint64_t module_id)
+{
+    for (guint i = 0; i < snapshot->threads->len && image->tls_size; i++) {
+        const struct hs_thread *thread = &g_array_index(snapshot->threads, struct hs_thread, i);
+        uint64_t pointer = hs_thread_pointer(thread), start = pointer - distance;
+        if ((int64_t)distance <= 0) {
+            uint64_t vector = hs_snapshot_word(snapshot, pointer + HS_DESCRIPTOR_TLS_VECTOR);
+            bool listed = module_id && module_id <= hs_snapshot_word(snapshot, vector - VECTOR_ENTRY);
+            start = listed ? hs_snapshot_word(snapshot, vector + module_id * VECTOR_ENTRY) : 0;
+        }
+        struct hs_locals locals = {{start, start + image->tls_size}, image, thread};
+        if (pointer && (int64_t)start > 0)
+            g_array_append_val(list, locals);
+    }
+}
+
+static uint64_t first_link_map(struct hs_snapshot *snapshot, const struct hs_images *images)
+{
+    struct hs_loaded *loader = hs_images_defining(images, "_rtld_global");
+    uint64_t debug = loader ? hs_loaded_symbol(loader, "_r_debug").start : 0;
+    return hs_snapshot_word(snapshot, debug + offsetof(struct r_debug, r_map));
+}
+
+GArray *hs_locals_list(struct hs_snapshot *snapshot, const struct hs_images *images)
+{
+    GArray *list = g_array_new(false, false, sizeof(struct hs_locals));
+    uint32_t distance_at = hs_libc_offset_of(images, "link_map_l_tls_offset");
+    uint32_t module_id_at = hs_libc_offset_of(images, "link_map_l_tls_modid");
+    uint64_t map = distance_at && module_id_at ? first_link_map(snapshot, images) : 0;
+    if (!map) /* linked statically */
+        add_locals(list, snapshot, images->libc, 0, 1);
+    for (int count = 0; map && count < MAX_LINK_MAPS; count++) {
+        uint64_t dynamic_section = hs_snapshot_word(snapshot, map + offsetof(struct link_map, l_ld));
+        struct hs_loaded *image = hs_areas_find(images->all, dynamic_section);
+        if (image)
+            add_locals(list, snapshot, image, hs_snapshot_word(snapshot, map + distance_at),
+                       hs_snapshot_word(snapshot, map + module_id_at));
+        map = hs_snapshot_word(snapshot, map + offsetof(struct link_map, l_next));
+    }
+    return list;
+}
+
+uint64_t hs_descriptor_size(const struct hs_images *images)
+{
+    return hs_libc_size_of(images, "pthread") ?: USUAL_DESCRIPTOR_SIZE;
+}
+
+/* The fields `stackblock` and `stackblock_size` move from version to version, but only they describe a range that
+ * ends just after the descriptor. */
+struct hs_area hs_descriptor_stack(struct hs_snapshot *snapshot, uint64_t address, uint64_t size)
+{
+    if (hs_snapshot_word(snapshot, address) != address ||
+        hs_snapshot_word(snapshot, address + DESCRIPTOR_SELF) != address)
+        return (struct hs_area){0};
+    for (uint64_t field = address + size / 2 / HS_WORD * HS_WORD; field < address + size; field += HS_WORD) {
+        uint64_t start = hs_snapshot_word(snapshot, field), length = hs_snapshot_word(snapshot, field + HS_WORD);
+        if (start && start < address && length < address && start + length - (address + size) < MAX_DESCRIPTOR_PADDING)
+            return (struct hs_area){start, start + length};
+    }
+    return (struct hs_area){0};
+}

@@ -1,0 +1,87 @@
+/* heapsip holders: which roots keep the memory alive. */
+#include <stdio.h>
+#include <string.h>
+
+#include "exporter/formats/save.h"
+#include "exporter/render/flamegraph.h"
+#include "tools/holders_output.h"
+
+static char *site;
+static int rows = 20;
+
+static const GOptionEntry options[] = {
+    {"site", 0, 0, G_OPTION_ARG_FILENAME, &site, "Trace what the matching functions allocated to its holders", "RE"},
+    {"rows", 'n', 0, G_OPTION_ARG_INT, &rows, "Show this many rows (20); 0 shows all", "N"},
+    {NULL},
+};
+
+/* If memory runs out after all, the kernel is to kill us rather than the largest process. */
+static void volunteer_for_oom_kill(void)
+{
+    FILE *file = fopen("/proc/self/oom_score_adj", "we");
+    if (file) {
+        fputs("1000", file);
+        fclose(file);
+    }
+}
+
+static struct hs_holders *ask(const char *subject, GError **error)
+{
+    bool is_process = *subject && subject[strspn(subject, "0123456789")] == 0;
+    guint64 pid;
+    if (!is_process && !site)
+        return hs_holders_of_crash_dump(subject, error);
+    if (!g_ascii_string_to_unsigned(subject, 10, 1, G_MAXINT, &pid, NULL)) {
+        g_set_error(error, HS_ERROR, HS_ERROR_USAGE, "%s: is not a process id%s", subject,
+                    is_process ? "" : ", which --site needs");
+        return NULL;
+    }
+    /* A name pasted from `heapsip leaks` is often no valid expression, or one that does not match itself. */
+    g_autofree char *valid = site ? g_utf8_make_valid(site, -1) : NULL;
+    g_autofree char *literal = site ? g_regex_escape_string(valid, -1) : NULL;
+    g_autofree char *either = site ? g_strdup_printf("%s|%s", literal, valid) : NULL;
+    g_autoptr(GRegex) pattern = site ? g_regex_new(either, 0, 0, NULL) ?: g_regex_new(literal, 0, 0, NULL) : NULL;
+    volunteer_for_oom_kill();
+    return hs_holders_of_process((int)pid, pattern, error);
+}
+
+static bool save_tree(const struct hs_holders *holders, GError **error)
+{
+    g_autofree char *title = g_strdup_printf("Who holds the memory of %s", holders->subject);
+    struct hs_flamegraph_options picture = {.title = title, .subtitle = "Each box keeps those that rest on it alive"};
+    if (!hs_flamegraph_format_of(hs_reading.output, &picture.format))
+        return hs_output_profile(holders->tree, error);
+    g_autoptr(GString) text = hs_flamegraph(holders->tree, &picture);
+    return hs_save_bytes(hs_reading.output, text->str, text->len, error);
+}
+
+static int run(G_GNUC_UNUSED int count, char **arguments, GError **error)
+{
+    if (rows < 0)
+        return hs_fail_usage(error, "--rows: %d is negative", rows);
+    g_autoptr(hs_holders) holders = hs_check_output(true, error) ? ask(arguments[0], error) : NULL;
+    if (!holders)
+        return 1;
+    /* The answer cost a pause, so it is printed even if the file then cannot be written. */
+    g_autoptr(GString) table = hs_holders_table(holders, rows ? (unsigned)rows : G_MAXUINT, site != NULL);
+    bool printed = hs_output_is_json() ? hs_output_json(hs_holders_json(holders), error) : hs_output_text(table, error);
+    return !(printed && (!(hs_output_is_picture() || hs_output_is_profile()) || save_tree(holders, error)));
+}
+
+static const struct hs_command command = {
+    .name = "holders",
+    .arguments = "PID|ERLANG_CRASH_DUMP",
+    .summary = "Show which variables, threads or Erlang processes keep the memory alive",
+    .details = "A process is paused while its memory is copied, which needs ptrace permission. It need not run under\n"
+               "heapsip; if it does, each holder also says where its memory was allocated.\n"
+               "-o takes .svg or .html for a flame graph of what holds what, and .pb.gz for pprof.\n\n"
+               "Examples:\n"
+               "  heapsip holders 4242\n"
+               "  heapsip holders 4242 --site make_buffer\n"
+               "  heapsip holders erl_crash.dump -o holders.html\n",
+    .options = {options, hs_json_options, hs_output_options},
+    .least_arguments = 1,
+    .most_arguments = 1,
+    .run = run,
+};
+HS_REGISTER_COMMAND(command);

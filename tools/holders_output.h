@@ -1,0 +1,12 @@
+/* The two ways in which `heapsip holders` prints its answer. */
+#ifndef HS_TOOLS_HOLDERS_OUTPUT_H
+#define HS_TOOLS_HOLDERS_OUTPUT_H
+
+#include "exporter/holders/holders.h"
+#include "tools/reading.h"
+
+json_t *hs_holders_json(const struct hs_holders *holders);
+/* With `by_site`, the holders of each traced site and an example path take the place of the usual table. */
+GString *hs_holders_table(const struct hs_holders *holders, unsigned most_rows, bool by_site);
+
+#endif
