@@ -60,6 +60,18 @@ char *hs_printable(const char *text)
     return g_string_free(result, false);
 }
 
+static void print_line(const char *line)
+{
+    fprintf(stderr, "heapsip: %s\n", line);
+}
+
+static void (*deliver_line)(const char *line) = print_line;
+
+void hs_say_through(void (*deliver)(const char *line))
+{
+    deliver_line = deliver;
+}
+
 void hs_say(const char *format, ...)
 {
     va_list arguments;
@@ -67,7 +79,7 @@ void hs_say(const char *format, ...)
     g_autofree char *message = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     g_autofree char *line = hs_printable(message);
-    fprintf(stderr, "heapsip: %s\n", line);
+    deliver_line(line);
 }
 
 void hs_progress(const char *what, uint64_t done, uint64_t total)

@@ -22,6 +22,8 @@ char *hs_printable(const char *text);
 
 /* Prints "heapsip: ", the message made printable, and a newline on stderr. */
 void hs_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* For a process without stderr: later messages, from any thread, go to `deliver`. Call it before threads start. */
+void hs_say_through(void (*deliver)(const char *line));
 
 /* Shows "WHAT 40%" on stderr if that is a terminal, and erases it once `done` reaches `total`. */
 void hs_progress(const char *what, uint64_t done, uint64_t total);

@@ -1,0 +1,223 @@
+#include "exporter/collector/hosts.h"
+
+#include "exporter/collector/recording.h"
+
+/* How long an exec may take to publish its ledger. */
+#define SUCCESSION ((int64_t)HS_SECOND / 2)
+
+/* Dead ledgers hold memory. Past this many, a process whose last profile finds no room on disk loses it. */
+enum { MAX_UNWRITTEN = 256 };
+
+struct host {
+    struct hs_recording recording;
+    bool classified, started_by_run;
+};
+
+static void tell_written(void *context, const struct hs_recording *recording, const char *path)
+{
+    struct hs_hosts *hosts = context;
+    if (!path) {
+        hs_service_write_failed(hosts->service);
+        return;
+    }
+    hs_service_profile_written(hosts->service, path);
+    const struct hs_process *process = recording->process;
+    const struct hs_client *watcher = hs_clients_watcher(hosts->clients, process->family);
+    if (watcher) {
+        const struct hs_ledger_mark *marks = recording->header.marks;
+        g_autofree char *folder = g_build_filename(hosts->output->path, process->folder_name, NULL);
+        hs_control_send(watcher->socket, HS_MESSAGE_FOLDER, process->own_pid, process->id,
+                        MAX(marks[HS_MARK_PEAK].value, marks[HS_MARK_MAPPING_PEAK].value), folder);
+    }
+}
+
+static void adopt(void *context, const char *name, struct hs_process *process, bool guest)
+{
+    struct hs_hosts *hosts = context;
+    const struct hs_collector_options *options = hosts->options;
+    /* Another user must not be able to empty our output folder with a tiny cap, unless we were started to serve them.
+     */
+    bool has_say = process->owner == geteuid() || (!guest && options->life != HS_COLLECT_DETACHED);
+    struct host *host = g_aligned_alloc0(1, sizeof *host, _Alignof(struct host));
+    host->recording = (struct hs_recording){
+        .process = process,
+        .output = hosts->output,
+        .listener = tell_written,
+        .context = hosts,
+        .every = (int64_t)(options->every ? options->every : process->settings.every),
+        .keep_bytes = options->keep_bytes || !has_say ? options->keep_bytes : process->settings.keep_bytes,
+    };
+    g_hash_table_insert(hosts->by_name, g_strdup(name), host);
+    hs_lineage_add(hosts->lineage, process);
+    hs_roster_add(hosts->roster, process);
+    if (!guest && !hosts->clients->host)
+        hosts->clients->host = process->pid;
+    hosts->adopted++;
+}
+
+static void stir(void *context, const char *name)
+{
+    const struct hs_hosts *hosts = context;
+    struct host *host = g_hash_table_lookup(hosts->by_name, name);
+    hs_recording_stir(&host->recording);
+}
+
+static void free_host(gpointer data)
+{
+    struct host *host = data;
+    hs_process_release(host->recording.process);
+    g_aligned_free(host);
+}
+
+struct hs_hosts *hs_hosts_new(const struct hs_collector_options *options, const struct hs_ledger_folder *folder,
+                              struct hs_clients *clients)
+{
+    struct hs_hosts *hosts = g_new(struct hs_hosts, 1);
+    *hosts = (struct hs_hosts){
+        .options = options,
+        .clients = clients,
+        .symbols = hs_symbols_new(),
+        .output = hs_output_new(options->out, options->default_keep_bytes),
+        .roster = hs_roster_new(options->out),
+        .lineage = hs_lineage_new(),
+        .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_host),
+    };
+    hosts->finder = hs_finder_new(&(struct hs_finder_options){folder, hs_out_key(options->out), options->only_family,
+                                                              hosts->symbols, hosts, adopt, stir});
+    return hosts;
+}
+
+void hs_hosts_free(struct hs_hosts *hosts)
+{
+    g_hash_table_unref(hosts->by_name);
+    hs_roster_free(hosts->roster);
+    hs_lineage_free(hosts->lineage);
+    hs_finder_free(hosts->finder);
+    hs_output_free(hosts->output);
+    hs_symbols_free(hosts->symbols);
+    g_free(hosts);
+}
+
+static void classify(struct hs_hosts *hosts, struct host *host)
+{
+    const struct hs_process *process = host->recording.process;
+    struct hs_client *watcher = hs_clients_watcher(hosts->clients, process->family);
+    if (watcher)
+        watcher->ledgers++;
+    host->started_by_run = watcher && !process->forked && process->parent_pid == watcher->pid;
+    host->recording.descendant = watcher ? !host->started_by_run : hs_lineage_is_descendant(hosts->lineage, process);
+    host->classified = true;
+}
+
+static void note_death(struct hs_hosts *hosts, const struct host *host)
+{
+    const struct hs_recording *recording = &host->recording;
+    hosts->last_death = hs_now();
+    hosts->seen_alive += recording->seen_alive > 0;
+    /* `run` keeps us for as long as its child can exec. */
+    if (!host->started_by_run || !hs_clients_watcher(hosts->clients, recording->process->family))
+        hosts->successor_until = hosts->last_death + SUCCESSION;
+    if (hosts->clients->host == recording->process->pid)
+        hosts->clients->host = 0;
+    hs_roster_remove(hosts->roster, recording->process);
+}
+
+/* True if the host is done with, and its ledger removed. */
+static bool look(struct hs_hosts *hosts, const char *name, struct host *host, bool known_dead)
+{
+    struct hs_recording *recording = &host->recording;
+    if (!host->classified)
+        classify(hosts, host);
+    bool was_dead = recording->dead, done = hs_recording_look(recording, known_dead);
+    if (recording->dead && !was_dead) {
+        note_death(hosts, host);
+        done |= hosts->unwritten >= MAX_UNWRITTEN;
+    }
+    if (!done)
+        return false;
+    hosts->finals += recording->views[HS_VIEW_HEAPS].has_final;
+    hs_lineage_remove(hosts->lineage, recording->process);
+    hs_finder_release(hosts->finder, name);
+    return true;
+}
+
+void hs_hosts_look(struct hs_hosts *hosts)
+{
+    int64_t now = hs_now();
+    unsigned living = 0, unwritten = 0;
+    hosts->next_look = INT64_MAX;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, hosts->by_name);
+    for (gpointer name, value; g_hash_table_iter_next(&iterator, &name, &value);) {
+        struct host *host = value;
+        if (host->recording.next_look <= now && look(hosts, name, host, false)) {
+            g_hash_table_iter_remove(&iterator);
+            continue;
+        }
+        hosts->next_look = MIN(hosts->next_look, host->recording.next_look);
+        living += !host->recording.dead;
+        unwritten += host->recording.dead;
+    }
+    hosts->living = living;
+    hosts->unwritten = unwritten;
+}
+
+static bool is_ended_child(const struct hs_client *client, const struct hs_process *process)
+{
+    return process->family == client->family && process->own_pid == client->ended && process->parent_pid == client->pid;
+}
+
+static gboolean lingers(gpointer name G_GNUC_UNUSED, gpointer value, gpointer client)
+{
+    const struct hs_process *process = ((const struct host *)value)->recording.process;
+    return is_ended_child(client, process) && hs_ledger_is_alive(process->descriptor);
+}
+
+bool hs_hosts_can_finish(struct hs_hosts *hosts, const struct hs_client *client)
+{
+    return hs_now() >= client->ended_at + SUCCESSION || !g_hash_table_find(hosts->by_name, lingers, (gpointer)client);
+}
+
+unsigned hs_hosts_finish(struct hs_hosts *hosts, const struct hs_client *client)
+{
+    hs_finder_trust(hosts->finder, client->family);
+    hs_finder_scan_soon(hosts->finder);
+    hs_finder_update(hosts->finder);
+    unsigned living = 0;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, hosts->by_name);
+    for (gpointer name, value; g_hash_table_iter_next(&iterator, &name, &value);) {
+        struct host *host = value;
+        const struct hs_process *process = host->recording.process;
+        if (process->family != client->family)
+            continue;
+        if (look(hosts, name, host, is_ended_child(client, process)))
+            g_hash_table_iter_remove(&iterator);
+        else
+            living += !host->recording.dead;
+    }
+    return living;
+}
+
+static gboolean has_id(gpointer name G_GNUC_UNUSED, gpointer value, gpointer id)
+{
+    const struct host *host = value;
+    return !host->recording.dead && host->recording.process->id == *(const uint64_t *)id;
+}
+
+void hs_hosts_dump(struct hs_hosts *hosts, const struct hs_client *client, uint64_t id)
+{
+    hs_finder_scan_soon(hosts->finder);
+    hs_finder_update(hosts->finder);
+    struct host *host = g_hash_table_find(hosts->by_name, has_id, &id);
+    if (!host) {
+        hs_control_send(client->socket, HS_MESSAGE_NOT_SERVED, 0, id, 0, NULL);
+        return;
+    }
+    if (!host->classified)
+        classify(hosts, host);
+    g_autoptr(GError) error = NULL;
+    g_autofree char *path = hs_recording_dump(&host->recording, &error);
+    hs_control_send(client->socket, path ? HS_MESSAGE_DUMPED : HS_MESSAGE_FAILED, 0, id, 0,
+                    path ? path : error->message);
+}

@@ -1,0 +1,50 @@
+/* The processes that a collector serves: ties each ledger that the finder adopts to its recording, and tells the
+ * clients and the network service what was written. */
+#ifndef HS_COLLECTOR_HOSTS_H
+#define HS_COLLECTOR_HOSTS_H
+
+#include "exporter/collector/clients.h"
+#include "exporter/collector/collector.h"
+#include "exporter/collector/finder.h"
+#include "exporter/collector/lineage.h"
+#include "exporter/collector/output.h"
+#include "exporter/collector/roster.h"
+
+struct hs_hosts {
+    /* Borrowed. */
+    const struct hs_collector_options *options;
+    struct hs_clients *clients;
+    struct hs_service *service;
+
+    struct hs_symbols *symbols;
+    struct hs_output *output;
+    struct hs_finder *finder;
+    struct hs_roster *roster;
+    struct hs_lineage *lineage;
+    GHashTable *by_name;
+
+    /* As of the last hs_hosts_look. */
+    unsigned living, unwritten; /* the latter are dead, and wait for the disk */
+    int64_t next_look;
+    int64_t last_death;
+    int64_t successor_until; /* until then, the exec of one that died may yet publish a ledger */
+    uint64_t adopted, seen_alive, finals;
+};
+
+struct hs_hosts *hs_hosts_new(const struct hs_collector_options *options, const struct hs_ledger_folder *folder,
+                              struct hs_clients *clients);
+/* Leaves the ledgers that it still has for the next collector. */
+void hs_hosts_free(struct hs_hosts *hosts);
+
+/* Does what is due for each process. */
+void hs_hosts_look(struct hs_hosts *hosts);
+
+/* False for a moment if the client's child has forked on its way out: the lock is shared until the new ledger is there.
+ */
+bool hs_hosts_can_finish(struct hs_hosts *hosts, const struct hs_client *client);
+/* Writes the last profiles of the client's dead, its child among them. Gives the number that live on. */
+unsigned hs_hosts_finish(struct hs_hosts *hosts, const struct hs_client *client);
+/* Answers a HS_MESSAGE_DUMP. */
+void hs_hosts_dump(struct hs_hosts *hosts, const struct hs_client *client, uint64_t id);
+
+#endif

@@ -1,0 +1,74 @@
+#include "exporter/collector/lineage.h"
+
+/* Long enough for a child's exec, and too short for ids to come round again. */
+#define MEMORY (5 * (int64_t)HS_SECOND)
+
+struct member {
+    uint64_t key;
+    unsigned images; /* an exec makes a new one, which may be found before the old one is seen to be dead */
+    int64_t until;
+    bool forked;
+};
+
+struct hs_lineage {
+    GHashTable *members;
+    int64_t next_pruning;
+};
+
+static uint64_t make_key(const struct hs_process *process, pid_t pid)
+{
+    return process->pid_namespace << 32 | (uint32_t)pid;
+}
+
+struct hs_lineage *hs_lineage_new(void)
+{
+    struct hs_lineage *lineage = g_new0(struct hs_lineage, 1);
+    lineage->members = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
+    return lineage;
+}
+
+void hs_lineage_free(struct hs_lineage *lineage)
+{
+    g_hash_table_unref(lineage->members);
+    g_free(lineage);
+}
+
+static struct member *find(const struct hs_lineage *lineage, const struct hs_process *process, pid_t pid)
+{
+    return g_hash_table_lookup(lineage->members, &(uint64_t){make_key(process, pid)});
+}
+
+static gboolean is_forgotten(gpointer key G_GNUC_UNUSED, gpointer value, gpointer now)
+{
+    const struct member *member = value;
+    return member->images == 0 && member->until < *(const int64_t *)now;
+}
+
+void hs_lineage_add(struct hs_lineage *lineage, const struct hs_process *process)
+{
+    int64_t now = hs_now();
+    if (now >= lineage->next_pruning) {
+        g_hash_table_foreach_remove(lineage->members, is_forgotten, &now);
+        lineage->next_pruning = now + MEMORY;
+    }
+    struct member *member = find(lineage, process, process->own_pid);
+    if (!member) {
+        member = g_new0(struct member, 1);
+        member->key = make_key(process, process->own_pid);
+        g_hash_table_insert(lineage->members, &member->key, member);
+    }
+    member->images++;
+    member->forked |= process->forked;
+}
+
+void hs_lineage_remove(struct hs_lineage *lineage, const struct hs_process *process)
+{
+    struct member *member = find(lineage, process, process->own_pid);
+    member->images--;
+    member->until = hs_now() + MEMORY;
+}
+
+bool hs_lineage_is_descendant(const struct hs_lineage *lineage, const struct hs_process *process)
+{
+    return find(lineage, process, process->own_pid)->forked || find(lineage, process, process->parent_pid);
+}

@@ -1,0 +1,92 @@
+#include "exporter/collector/roster.h"
+
+struct hs_roster {
+    char *out;
+    GMutex lock;
+    GPtrArray *processes; /* oldest first */
+};
+
+static GPtrArray *new_process_array(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)hs_process_release);
+}
+
+struct hs_roster *hs_roster_new(const char *out)
+{
+    struct hs_roster *roster = g_new(struct hs_roster, 1);
+    *roster = (struct hs_roster){.out = g_strdup(out), .processes = new_process_array()};
+    g_mutex_init(&roster->lock);
+    return roster;
+}
+
+void hs_roster_free(struct hs_roster *roster)
+{
+    g_ptr_array_unref(roster->processes);
+    g_mutex_clear(&roster->lock);
+    g_free(roster->out);
+    g_free(roster);
+}
+
+void hs_roster_add(struct hs_roster *roster, struct hs_process *process)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roster->lock);
+    g_ptr_array_add(roster->processes, hs_process_hold(process));
+}
+
+void hs_roster_remove(struct hs_roster *roster, struct hs_process *process)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roster->lock);
+    g_ptr_array_remove(roster->processes, process);
+}
+
+/* Those of one id, or all for NULL. */
+static GPtrArray *hold_processes(struct hs_roster *roster, const uint64_t *id)
+{
+    GPtrArray *held = new_process_array();
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roster->lock);
+    for (guint i = 0; i < roster->processes->len; i++) {
+        struct hs_process *process = roster->processes->pdata[i];
+        if (!id || process->id == *id)
+            g_ptr_array_add(held, hs_process_hold(process));
+    }
+    return held;
+}
+
+static void list(void *context, GArray *listed)
+{
+    struct hs_roster *roster = context;
+    g_autoptr(GPtrArray) processes = hold_processes(roster, NULL);
+    for (guint i = 0; i < processes->len; i++) {
+        const struct hs_process *process = processes->pdata[i];
+        struct hs_ledger_header header;
+        if (!hs_ledger_read_header(process->descriptor, &header, NULL))
+            continue;
+        g_autofree char *folder = g_build_filename(roster->out, process->folder_name, NULL);
+        struct hs_service_process entry = {
+            .id = process->id,
+            .pid = process->own_pid,
+            .name = g_strdup(process->name),
+            .command_line = g_strdup(process->command_line),
+            .folder = g_file_test(folder, G_FILE_TEST_IS_DIR) ? g_steal_pointer(&folder) : NULL,
+            .samples = header.serial,
+            .interval = header.interval,
+        };
+        g_array_append_val(listed, entry);
+    }
+}
+
+static struct hs_profile *snapshot(void *context, uint64_t id, bool mappings)
+{
+    g_autoptr(GPtrArray) processes = hold_processes(context, &id);
+    struct hs_process *process = processes->len ? processes->pdata[0] : NULL;
+    g_autoptr(hs_ledger_copy) copy = process ? hs_ledger_read(process->descriptor, HS_NOW, NULL) : NULL;
+    if (!copy || (mappings && !hs_view_totals(copy, HS_VIEW_MAPPINGS).used))
+        return NULL;
+    return hs_process_profile(process, copy, HS_NOW, mappings ? HS_VIEW_MAPPINGS : HS_VIEW_HEAPS, HS_REASON_REQUEST,
+                              NULL);
+}
+
+struct hs_service_source hs_roster_source(struct hs_roster *roster)
+{
+    return (struct hs_service_source){roster, list, snapshot};
+}

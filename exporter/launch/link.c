@@ -1,0 +1,174 @@
+#include "exporter/launch/link.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "exporter/collector/collector.h"
+#include "exporter/collector/control.h"
+#include "exporter/collector/process.h"
+#include "exporter/launch/preload.h"
+
+#define SECOND ((int64_t)HS_SECOND)
+
+/* A server may fork workers for years: past this many they are no longer counted. */
+enum { MAX_COUNTED = 100000, MAX_REMEMBERED_MESSAGES = 100 };
+
+void hs_link_init(struct hs_link *link)
+{
+    link->socket = -1;
+    link->processes = g_hash_table_new(NULL, NULL);
+    link->said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+void hs_link_clear(struct hs_link *link)
+{
+    if (link->socket >= 0)
+        close(link->socket);
+    g_free(link->largest.folder);
+    g_hash_table_unref(link->processes);
+    g_hash_table_unref(link->said);
+}
+
+/* A new collector finds the faults that the last one has told. */
+static void say_unless_just_said(struct hs_link *link, const char *message)
+{
+    guint minute = (guint)(hs_now() / SECOND / 60) + 1;
+    guint last = GPOINTER_TO_UINT(g_hash_table_lookup(link->said, message));
+    if (!last || minute - last >= 60)
+        hs_say("%s", message);
+    if (g_hash_table_size(link->said) >= MAX_REMEMBERED_MESSAGES)
+        g_hash_table_remove_all(link->said);
+    g_hash_table_insert(link->said, g_strdup(message), GUINT_TO_POINTER(minute));
+}
+
+static void leave_session(gpointer unused G_GNUC_UNUSED)
+{
+    setsid();
+}
+
+/* Gives our end of its control socket, or -1. The collector is no child of ours, and has none of our descriptors. */
+static int spawn_collector(const struct hs_link *link, int lock, bool for_family, GError **error)
+{
+    g_autofree char *command = hs_own_path(error);
+    int ends[2];
+    if (!command)
+        return -1;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+        (void)hs_fail(error, "%s", g_strerror(errno));
+        return -1;
+    }
+    const char *arguments[] = {command,
+                               "collect",
+                               "--detached",
+                               "--out",
+                               link->out,
+                               "--ledgers",
+                               link->folder->path,
+                               "--for-run",
+                               for_family ? "--for-family" : NULL,
+                               NULL};
+    const int ours[] = {lock, ends[1]}, theirs[] = {HS_COLLECTOR_LOCK_DESCRIPTOR, HS_COLLECTOR_CLIENT_DESCRIPTOR};
+    /* Said before it starts, so that its first fault has a listener. */
+    hs_control_send(ends[0], HS_MESSAGE_WATCH, getpid(), link->family, 0, NULL);
+    bool started =
+        g_spawn_async_with_pipes_and_fds(NULL, arguments, (const char *const *)link->environment,
+                                         G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, leave_session, NULL,
+                                         -1, -1, -1, ours, theirs, G_N_ELEMENTS(ours), NULL, NULL, NULL, NULL, error);
+    close(ends[1]);
+    if (!started)
+        close(ends[0]);
+    return started ? ends[0] : -1;
+}
+
+static int watch(const struct hs_link *link, int socket)
+{
+    if (socket >= 0)
+        hs_control_send(socket, HS_MESSAGE_WATCH, getpid(), link->family, 0, NULL);
+    return socket;
+}
+
+/* Where the output folder's collector cannot be had, the tree gets one of its own. */
+static int start_or_join(const struct hs_link *link, GError **error)
+{
+    uint64_t key = hs_out_key(link->out);
+    g_auto(hs_descriptor) lock = hs_election_win(link->folder, key);
+    if (lock < 0 && errno == EWOULDBLOCK && !link->wants_network) {
+        int socket = watch(link, hs_control_call(link->folder, key));
+        if (socket >= 0)
+            return socket;
+        lock = hs_election_win(link->folder, key);
+    }
+    bool for_family = lock < 0;
+    if (for_family && (lock = hs_election_win(link->folder, hs_family_key(link->family))) < 0) {
+        (void)hs_fail(error, "%s: %s", link->folder->path, g_strerror(errno));
+        return -1;
+    }
+    int socket = spawn_collector(link, lock, for_family, error);
+    if (socket < 0)
+        hs_election_resign(link->folder, for_family ? hs_family_key(link->family) : key, g_steal_fd(&lock));
+    return socket;
+}
+
+/* One that is killed is replaced at once, but one that keeps dying, ever more slowly. */
+static void plan_retry(struct hs_link *link)
+{
+    link->quick_deaths = hs_now() - link->opened_at < 10 * SECOND ? MIN(link->quick_deaths + 1, 13) : 0;
+    link->retry_at = hs_now() + (link->quick_deaths < 4 ? 0 : SECOND / 16 << (link->quick_deaths - 4));
+}
+
+void hs_link_open(struct hs_link *link)
+{
+    g_autoptr(GError) error = NULL;
+    link->opened_at = hs_now();
+    link->socket = start_or_join(link, &error);
+    if (link->socket >= 0)
+        return;
+    g_autofree char *message = g_strdup_printf("cannot start a collector: %s", error->message);
+    say_unless_just_said(link, message);
+    plan_retry(link);
+}
+
+void hs_link_join(struct hs_link *link)
+{
+    g_autoptr(GArray) keys = hs_possible_collectors(link->folder, hs_out_key(link->out), link->family);
+    for (guint i = 0; i < keys->len && link->socket < 0; i++)
+        link->socket = watch(link, hs_control_connect(link->folder, g_array_index(keys, uint64_t, i)));
+    link->retry_at = INT64_MAX;
+}
+
+static void note_folder(struct hs_link *link, const struct hs_message *message)
+{
+    link->ledgers++;
+    if (g_hash_table_size(link->processes) < MAX_COUNTED)
+        g_hash_table_add(link->processes, GSIZE_TO_POINTER(message->id));
+    if (link->largest.folder && message->amount < link->largest.peak_bytes)
+        return;
+    g_free(link->largest.folder);
+    link->largest = (struct hs_tree_process){g_strdup(message->text), message->pid, message->amount};
+}
+
+void hs_link_attend(struct hs_link *link)
+{
+    struct hs_message message;
+    enum hs_receipt receipt;
+    while ((receipt = hs_control_receive(link->socket, 0, &message)) == HS_RECEIVED) {
+        if (message.kind == HS_MESSAGE_SAY) {
+            say_unless_just_said(link, message.text);
+        } else if (message.kind == HS_MESSAGE_FOLDER) {
+            note_folder(link, &message);
+        } else if (message.kind == HS_MESSAGE_FINISHED) {
+            link->finished = true;
+            link->ledgers += message.id;
+            link->living = (unsigned)message.amount;
+        }
+    }
+    if (receipt == HS_HUNG_UP) {
+        close(g_steal_fd(&link->socket));
+        plan_retry(link);
+    }
+}
+
+void hs_link_finish(struct hs_link *link, pid_t ended)
+{
+    hs_control_send(link->socket, HS_MESSAGE_FINISH, ended, link->family, 0, NULL);
+}

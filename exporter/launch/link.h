@@ -1,0 +1,50 @@
+/* The tie between `run` and a collector: starts one or joins the one that is there, replaces it if it dies, passes its
+ * messages on, and learns which folders the process tree has left. */
+#ifndef HS_LAUNCH_LINK_H
+#define HS_LAUNCH_LINK_H
+
+#include <sys/types.h>
+
+#include "exporter/collector/ledger_folder.h"
+
+struct hs_tree_process {
+    char *folder; /* NULL if there is no such process */
+    pid_t pid;
+    uint64_t peak_bytes;
+};
+
+struct hs_link {
+    /* Set by the caller. */
+    const char *out;
+    const struct hs_ledger_folder *folder;
+    uint64_t family;
+    char **environment; /* for the collector */
+    bool wants_network; /* then it shares no collector, which would have other settings */
+
+    int socket;       /* -1 while there is no collector */
+    int64_t retry_at; /* when to call hs_link_open then */
+    bool finished;
+    uint64_t ledgers; /* not 0 if any of the tree had one */
+    unsigned living;  /* of the tree, once finished */
+    struct hs_tree_process largest;
+    GHashTable *processes; /* the ids of those that have a folder */
+
+    GHashTable *said;
+    int64_t opened_at;
+    unsigned quick_deaths;
+};
+
+void hs_link_init(struct hs_link *link);
+void hs_link_clear(struct hs_link *link);
+
+/* On failure it says why, once, and sets `retry_at`. */
+void hs_link_open(struct hs_link *link);
+/* For --collector none: joins a collector that someone else runs, if there is one. */
+void hs_link_join(struct hs_link *link);
+
+/* Call when `socket` is readable. */
+void hs_link_attend(struct hs_link *link);
+/* Asks for the last profiles. Attend until `finished`, and then until `socket` is -1. */
+void hs_link_finish(struct hs_link *link, pid_t ended);
+
+#endif

@@ -1,0 +1,17 @@
+/* Gets libheapsip.so into COMMAND. */
+#ifndef HS_LAUNCH_PRELOAD_H
+#define HS_LAUNCH_PRELOAD_H
+
+#include "exporter/base/error.h"
+
+/* The real path of this command. Free with g_free. */
+char *hs_own_path(GError **error);
+
+/* Puts the library that is installed beside this command in front of the user's entries in LD_PRELOAD. */
+bool hs_set_preload(GError **error);
+
+/* Why the loader would ignore LD_PRELOAD for this program, as in "is statically linked"; NULL if it would not. A script
+ * is judged by its interpreter. */
+const char *hs_preload_obstacle(const char *path);
+
+#endif

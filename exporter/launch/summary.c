@@ -1,0 +1,189 @@
+#include "exporter/launch/summary.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "exporter/analysis/frames.h"
+#include "exporter/analysis/leaks.h"
+#include "exporter/analysis/stacks.h"
+#include "exporter/analysis/top.h"
+#include "exporter/formats/load.h"
+#include "exporter/source/history.h"
+
+enum { HOLDERS_SHOWN = 3 };
+
+/* The newest of each kind; any may be NULL. */
+struct evidence {
+    struct hs_profile *last, *peak, *failure;
+};
+
+static struct hs_profile *load_newest(const GArray *files, const char *reason, const char *other_reason)
+{
+    for (guint i = files ? files->len : 0; i-- > 0;) {
+        const struct hs_history_file *file = &g_array_index(files, struct hs_history_file, i);
+        if (strcmp(file->reason, reason) == 0 || g_strcmp0(file->reason, other_reason) == 0)
+            return hs_load_file(file->path, NULL);
+    }
+    return NULL;
+}
+
+static struct evidence load_evidence(const char *folder, bool mappings)
+{
+    g_autoptr(GArray) files = folder ? hs_history_list(folder, mappings, NULL) : NULL;
+    return (struct evidence){load_newest(files, "final", "periodic"), load_newest(files, "peak", NULL),
+                             load_newest(files, "alloc-failed", NULL)};
+}
+
+static void clear_evidence(struct evidence *evidence)
+{
+    hs_profile_free(evidence->last);
+    hs_profile_free(evidence->peak);
+    hs_profile_free(evidence->failure);
+}
+
+static double live_bytes(const struct hs_profile *profile)
+{
+    double total = 0;
+    for (uint32_t i = 0; profile && i < profile->sample_count; i++)
+        total += (double)profile->samples[i].values[profile->default_type];
+    return total;
+}
+
+static void say_ending(const struct hs_ending *ending, const struct hs_profile *last)
+{
+    g_autofree char *name = g_path_get_basename(ending->program);
+    struct hs_short_text duration = hs_format_seconds((double)ending->duration / 1e9);
+    int number = WTERMSIG(ending->status);
+    if (!WIFSIGNALED(ending->status))
+        hs_say("%s (%d) exited with status %d after %s", name, ending->pid, WEXITSTATUS(ending->status), duration.text);
+    else if (sigabbrev_np(number))
+        hs_say("%s (%d) was killed by SIG%s (signal %d) after %s", name, ending->pid, sigabbrev_np(number), number,
+               duration.text);
+    else
+        hs_say("%s (%d) was killed by signal %d after %s", name, ending->pid, number, duration.text);
+
+    int64_t limit = last ? hs_profile_fact_number(last, "memory_limit", 0) : 0;
+    if (ending->oom_kill || (last && hs_profile_fact_number(last, "oom_kills", 0) > 0))
+        hs_say("its cgroup recorded an out-of-memory (OOM) kill%s%s", limit ? "; the limit is " : "",
+               limit ? hs_format_bytes((double)limit).text : "");
+    else if (WIFSIGNALED(ending->status) && number == SIGKILL && last && hs_profile_fact(last, "oom_kills"))
+        hs_say("its cgroup recorded no kill for lack of memory");
+}
+
+static char *describe_site(const char *function, const char *file, int64_t line)
+{
+    g_autofree char *name = hs_shorten_name(function), *place = hs_format_place(file, line);
+    return *place ? g_strdup_printf("%s (%s)", name, place) : g_steal_pointer(&name);
+}
+
+static void say_holders(const struct hs_profile *profile, const char *what, const char *when)
+{
+    g_autoptr(hs_top) top = hs_top_new(profile, profile->default_type);
+    hs_top_sort_by_site(top);
+    if (top->total.value <= 0) {
+        hs_say("no sampled memory was live %s", when);
+        return;
+    }
+    hs_say("%s %s %s, held most by", hs_format_bytes((double)top->total.value).text, what, when);
+    for (uint32_t i = 0; i < MIN(top->row_count, HOLDERS_SHOWN); i++) {
+        const struct hs_top_row *row = &top->rows[i];
+        double share = 100.0 * (double)row->as_site.value / (double)top->total.value;
+        g_autofree char *site = describe_site(row->function, row->file, row->line);
+        if (i == 0 || share >= 5)
+            hs_say("  %9s %3.0f%%  %s", hs_format_bytes((double)row->as_site.value).text, share, site);
+    }
+}
+
+/* The end tells most, unless the process had torn its heap down by then. */
+static const struct hs_profile *choose_moment(const struct evidence *evidence, const char **when)
+{
+    double highest = MAX(live_bytes(evidence->peak), live_bytes(evidence->failure));
+    if (evidence->last && live_bytes(evidence->last) >= highest / 2) {
+        *when = g_strcmp0(hs_profile_fact(evidence->last, "reason"), "final") == 0 ? "at the end" : "when last seen";
+        return evidence->last;
+    }
+    bool at_failure = evidence->failure && live_bytes(evidence->failure) >= highest / 2;
+    *when = at_failure ? "at the failure" : "at the peak";
+    return at_failure ? evidence->failure : evidence->peak;
+}
+
+static void say_memory(const struct evidence *heaps, const char *folder)
+{
+    const char *when;
+    const struct hs_profile *moment = choose_moment(heaps, &when);
+    if (moment)
+        say_holders(moment, "live", when);
+    /* Mappings may be mere reservations, or the arenas behind a heap. They matter where the heaps leave RSS
+     * unexplained. */
+    int64_t rss = moment ? hs_profile_fact_number(moment, "rss_anonymous", 0) : 0;
+    if (rss < 32 << 20 || (double)rss < 2 * live_bytes(moment))
+        return;
+    struct evidence mappings = load_evidence(folder, true);
+    const struct hs_profile *mapped = choose_moment(&mappings, &when);
+    if (live_bytes(mapped) > (double)rss / 2)
+        hs_say("RSS was %s, and %s was mapped directly: see `heapsip top --heap mmap`",
+               hs_format_bytes((double)rss).text, hs_format_bytes(live_bytes(mapped)).text);
+    clear_evidence(&mappings);
+}
+
+static void say_failure(const struct hs_profile *profile)
+{
+    g_autoptr(hs_frames) frames = hs_frames_new(profile);
+    for (uint32_t i = 0; i < profile->sample_count; i++) {
+        const struct hs_sample *row = &profile->samples[i];
+        if (row->label_count == 0 || strcmp(row->labels[0].key, "heapsip.failed") != 0 || row->depth == 0)
+            continue;
+        struct hs_site found = hs_frames_site(frames, row->stack, row->depth);
+        const struct hs_function *function = &profile->functions[found.function];
+        g_autofree char *site = describe_site(function->name, function->file, found.line);
+        const char *size = hs_profile_fact(profile, "failed_size");
+        hs_say("an allocation of %s failed, called from %s",
+               hs_format_bytes(g_ascii_strtod(size ? size : "", NULL)).text, site);
+    }
+}
+
+static void say_notes(const struct hs_profile *profile)
+{
+    for (uint32_t i = 0; i < profile->fact_count; i++)
+        if (strcmp(profile->facts[i].key, "note") == 0)
+            hs_say("note: %s", profile->facts[i].value);
+}
+
+static void say_verdict(const char *folder)
+{
+    g_autoptr(hs_verdict) verdict = hs_verdict_of_folder(folder, NULL, true, NULL);
+    g_auto(GStrv) lines = verdict ? hs_verdict_summary(verdict) : NULL;
+    for (char **line = lines; line && *line; line++)
+        hs_say("%s", *line);
+}
+
+static void say_whereabouts(const struct hs_link *link)
+{
+    g_autofree char *current = g_get_current_dir(), *prefix = g_strconcat(current, "/", NULL);
+    const char *folder = link->largest.folder;
+    folder += g_str_has_prefix(folder, prefix) ? strlen(prefix) : 0;
+    if (g_hash_table_size(link->processes) > 1)
+        hs_say("%u processes have profiles; the largest has its own in %s", g_hash_table_size(link->processes), folder);
+    else
+        hs_say("profiles are in %s", folder);
+}
+
+void hs_print_summary(const struct hs_ending *ending, const struct hs_link *link)
+{
+    const char *folder = link->largest.folder;
+    struct evidence evidence = load_evidence(folder, false);
+    say_ending(ending, evidence.last);
+    if (link->living)
+        hs_say("%u of its descendants still run, and are still profiled", link->living);
+    if (folder) {
+        say_whereabouts(link);
+        say_memory(&evidence, folder);
+        if (evidence.failure)
+            say_failure(evidence.failure);
+        if (evidence.last)
+            say_notes(evidence.last);
+        say_verdict(folder);
+    }
+    clear_evidence(&evidence);
+}

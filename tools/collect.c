@@ -1,0 +1,63 @@
+#include "exporter/collector/collector.h"
+#include "tools/command.h"
+#include "tools/net_options.h"
+#include "tools/recording_options.h"
+
+static gboolean once, stay, detached, for_run, for_family;
+
+static const GOptionEntry collect_options[] = {
+    {"once", 0, 0, G_OPTION_ARG_NONE, &once, "Write the profiles of dead processes, and end without waiting", NULL},
+    {"stay", 0, 0, G_OPTION_ARG_NONE, &stay, "Wait for new processes until SIGTERM", NULL},
+    /* For the library and for `run`. */
+    {"detached", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &detached, NULL, NULL},
+    {"for-run", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &for_run, NULL, NULL},
+    {"for-family", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &for_family, NULL, NULL},
+    G_OPTION_ENTRY_NULL,
+};
+
+static enum hs_collector_life chosen_life(void)
+{
+    if (detached)
+        return HS_COLLECT_DETACHED;
+    if (once)
+        return HS_COLLECT_ONCE;
+    return stay ? HS_COLLECT_STAY : HS_COLLECT_USUAL;
+}
+
+static int collect(int count G_GNUC_UNUSED, char **arguments G_GNUC_UNUSED, GError **error)
+{
+    g_auto(hs_recording_options) given = {0};
+    if (once && stay)
+        return hs_fail_usage(error, "--once and --stay exclude each other");
+    /* The host that starts us has told the user of its bad values. */
+    if (!hs_read_recording_options(&given, detached, error))
+        return HS_ERROR_USAGE;
+    hs_net_options_export();
+    /* The family is a secret, so it is not on the command line. */
+    const char *family = for_family ? g_getenv("HEAPSIP_FAMILY") : NULL;
+    struct hs_collector_options options = {
+        .out = given.out,
+        .ledgers = given.ledgers,
+        .life = chosen_life(),
+        .has_client = for_run,
+        .only_family = family ? g_ascii_strtoull(family, NULL, 16) : 0,
+        .default_keep_bytes = given.settings.keep_bytes,
+        .every = given.every_typed ? given.settings.every : 0,
+        .keep_bytes = given.keep_typed ? given.settings.keep_bytes : 0,
+        .quiet = given.quiet,
+    };
+    return hs_collect(&options, error) ? 0 : HS_ERROR_FAILED;
+}
+
+static const struct hs_command command = {
+    .name = "collect",
+    .arguments = "",
+    .summary = "Be the collector: as a sidecar, or to recover what a dead one left",
+    .details = "It writes the final profiles of processes that have died, serves those that live, and ends after the\n"
+               "last. If it finds none, it waits for the first. --every and --keep override each process's own.\n\n"
+               "Example:\n  heapsip collect --once --out heapsip-out\n"
+               "  heapsip collect --stay --ledgers /shared/ledgers --out /profiles\n",
+    .options = {hs_collecting_options, collect_options, hs_net_options},
+    .run = collect,
+};
+HS_REGISTER_COMMAND(command);
