@@ -27,7 +27,8 @@ struct moment {
 
 static void init_strings(struct hs_string_table *table)
 {
-    table->strings = g_ptr_array_new_with_free_func(g_free);
+    table->storage = g_string_chunk_new(64 * 1024);
+    table->strings = g_ptr_array_new();
     table->indexes = g_hash_table_new(g_str_hash, g_str_equal);
 }
 
@@ -35,6 +36,7 @@ static void clear_strings(struct hs_string_table *table)
 {
     g_hash_table_unref(table->indexes);
     g_ptr_array_unref(table->strings);
+    g_string_chunk_free(table->storage);
 }
 
 static uint32_t add_string(struct hs_string_table *table, const char *text)
@@ -42,7 +44,7 @@ static uint32_t add_string(struct hs_string_table *table, const char *text)
     uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(table->indexes, text));
     if (known)
         return known - 1;
-    char *copy = g_strdup(text);
+    char *copy = g_string_chunk_insert(table->storage, text);
     g_ptr_array_add(table->strings, copy);
     g_hash_table_insert(table->indexes, copy, GUINT_TO_POINTER(table->strings->len));
     return table->strings->len - 1;

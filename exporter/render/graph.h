@@ -12,6 +12,7 @@
 struct hs_string_table {
     GPtrArray *strings;
     GHashTable *indexes;
+    GStringChunk *storage;
 };
 
 struct hs_graph_frame {

@@ -39,8 +39,11 @@ void hs_markup(GString *page, const char *format, ...)
 
 json_t *hs_markup_string(const char *text)
 {
-    g_autofree char *printable = hs_printable(text);
-    return json_string_nocheck(printable);
+    const char *rest = text;
+    while (g_ascii_isprint(*rest))
+        rest++;
+    g_autofree char *printable = *rest ? hs_printable(text) : NULL; /* most of many names are plain */
+    return json_string_nocheck(printable ? printable : text);
 }
 
 /* `text` is ASCII without markup, so it may be cut anywhere. */

@@ -16,7 +16,7 @@ static inline void put(GString *bytes, uint64_t number)
 
 static uint64_t magnitude(double number)
 {
-    return (uint64_t)(fmin(fabs(number), 0x1p63) + 0.5);
+    return (uint64_t)(fmin(fabs(number), 0x1.fffffffffffffp63) + 0.5);
 }
 
 static void put_frames(GString *bytes, const struct hs_graph *graph)
@@ -86,9 +86,10 @@ static json_t *list_strings(const GPtrArray *strings)
 static json_t *list_short_names(const GPtrArray *names)
 {
     json_t *list = json_array();
+    json_auto_t *same = json_string("");
     for (uint32_t i = 0; i < names->len; i++) {
         g_autofree char *name = hs_shorten_name(names->pdata[i]);
-        json_array_append_new(list, hs_markup_string(strcmp(name, names->pdata[i]) == 0 ? "" : name));
+        json_array_append_new(list, strcmp(name, names->pdata[i]) == 0 ? json_incref(same) : hs_markup_string(name));
     }
     return list;
 }

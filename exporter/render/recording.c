@@ -7,12 +7,14 @@
 #include "exporter/render/markup.h"
 #include "exporter/render/moment.h"
 #include "exporter/source/history.h"
+#include "exporter/source/source.h"
 
 enum { FEWEST_MOMENTS = 12, MOST_MOMENTS = 400, MOST_FILE_BYTES = 8 << 20 };
 
 struct reader {
     struct hs_recording *recording;
     const struct hs_filter *filter;
+    const char *usual_path; /* of the profile that other commands take from the folder */
     const char *sites[HS_MOST_CHARTED_SITES + 1];
     unsigned site_count;
     json_t *moments;
@@ -76,6 +78,7 @@ static void add_moment(void *context, const struct hs_history_file *file, struct
     json_object_set_new(moment, "rss", residency);
     json_object_set_new(moment, "index", json_integer((json_int_t)json_array_size(reader->moments)));
     json_object_set_new(moment, "key", json_sprintf("%" G_GUINT64_FORMAT, file->sequence));
+    json_object_set_new(moment, "isUsual", json_boolean(g_strcmp0(file->path, reader->usual_path) == 0));
     json_array_append_new(reader->moments, moment);
 
     if (!recording->graph)
@@ -87,11 +90,18 @@ static void add_moment(void *context, const struct hs_history_file *file, struct
         recording->last = profile;
 }
 
-struct hs_recording *hs_recording_read(GArray *files, const struct hs_filter *filter, const struct hs_verdict *verdict,
-                                       GError **error)
+struct hs_recording *hs_recording_read(const char *folder, const struct hs_filter *filter,
+                                       const struct hs_verdict *verdict, GError **error)
 {
+    g_autoptr(GArray) files = hs_history_list(folder, hs_filter_wants_mappings(filter), error);
+    if (!files)
+        return NULL;
+    g_autofree char *usual_path = NULL;
+    hs_profile_free(hs_source_read_process(folder, hs_filter_wants_mappings(filter), &usual_path, NULL));
+
     g_autoptr(hs_recording) recording = g_new0(struct hs_recording, 1);
-    struct reader reader = {.recording = recording, .filter = filter, .moments = json_array()};
+    struct reader reader = {
+        .recording = recording, .filter = filter, .usual_path = usual_path, .moments = json_array()};
     recording->summary = json_pack("{so so si sI}", "moments", reader.moments, "sites", choose_sites(&reader, verdict),
                                    "profileCount", (int)files->len, "memoryLimit", (json_int_t)verdict->memory_limit);
     hs_history_thin(files, affordable_moments(files));

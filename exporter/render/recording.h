@@ -14,9 +14,9 @@ struct hs_recording {
     struct hs_profile *last; /* the newest profile */
 };
 
-/* `files` are from hs_history_list, and get thinned. The verdict on that view says which sites to chart. */
-struct hs_recording *hs_recording_read(GArray *files, const struct hs_filter *filter, const struct hs_verdict *verdict,
-                                       GError **error);
+/* Reads the view that `filter` asks for. The verdict on that view says which sites to chart. */
+struct hs_recording *hs_recording_read(const char *folder, const struct hs_filter *filter,
+                                       const struct hs_verdict *verdict, GError **error);
 void hs_recording_free(struct hs_recording *recording);
 typedef struct hs_recording hs_recording; /* for g_autoptr */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_recording, hs_recording_free)

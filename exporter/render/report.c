@@ -25,7 +25,7 @@ static struct hs_recording *read_mappings(const char *folder, const struct hs_fi
     g_autoptr(GArray) files = hs_history_list(folder, true, &error);
     g_autoptr(hs_verdict) verdict = files && files->len ? judge(folder, &mappings, &error) : NULL;
     struct hs_recording *recording =
-        verdict && verdict->series_count ? hs_recording_read(files, &mappings, verdict, &error) : NULL;
+        verdict && verdict->series_count ? hs_recording_read(folder, &mappings, verdict, &error) : NULL;
     if (error)
         hs_say("%s", error->message);
     return recording;
@@ -45,8 +45,7 @@ GString *hs_report(const char *folder, const struct hs_filter *filter, GError **
 {
     bool only_mappings = hs_filter_wants_mappings(filter);
     g_autoptr(hs_verdict) verdict = judge(folder, filter, error);
-    g_autoptr(GArray) files = verdict ? hs_history_list(folder, only_mappings, error) : NULL;
-    g_autoptr(hs_recording) recording = files ? hs_recording_read(files, filter, verdict, error) : NULL;
+    g_autoptr(hs_recording) recording = verdict ? hs_recording_read(folder, filter, verdict, error) : NULL;
     if (!recording)
         return NULL;
     g_autoptr(hs_recording) mappings = filter && filter->heap ? NULL : read_mappings(folder, filter);

@@ -11,7 +11,7 @@
 #include "exporter/render/tree.h"
 
 /* In pixels. */
-enum { WIDTH = 1200, MARGIN = 16, HEADER = 68, ROW = 20, PADDING = 5, LEAST_LABEL = 3, MOST_BOXES = 4000 };
+enum { WIDTH = 1200, MARGIN = 16, HEADER = 68, ROW = 20, PADDING = 5, LEAST_LABEL = 3, MOST_BOXES = 2000 };
 #define LETTER 7.25 /* of a 12 px monospace font */
 #define NARROWEST 0.5
 
@@ -178,6 +178,8 @@ void hs_still_open(GString *page, const struct hs_graph *graph, const char *titl
               "<title>%s</title>\n",
               WIDTH, height, WIDTH, height, title);
     g_string_append_printf(page, "<style><![CDATA[\n%s]]></style>\n", hs_viewer_styles);
+    /* Where scripts run, the viewer replaces the picture, so laying that out while the rest loads would be wasted. */
+    hs_markup(page, "<script>document.documentElement.setAttribute(\"class\", \"scripted\");</script>\n");
     hs_markup(page, "<g id=\"still\">\n<rect class=\"paper\" width=\"%u\" height=\"%u\" rx=\"8\"/>\n", WIDTH, height);
     draw_header(&still, title, subtitle);
     if (still.total.width > 0) {

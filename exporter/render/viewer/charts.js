@@ -24,12 +24,18 @@ function card(title, remark, ...content) {
  * @param {number} full The bytes of a whole bar.
  */
 function stackedBar(parts, full) {
-    const pieces = parts.filter((part) => part.bytes > 0).map(({ colour, name, bytes }) => {
-        const piece = swatch(colour);
-        piece.setAttribute("preserveAspectRatio", "none");
-        piece.firstElementChild?.removeAttribute("rx");
-        return html("span", { style: `width: ${(100 * bytes) / full}%`, title: `${name}: ${formatBytes(bytes)}` }, piece);
-    });
+    const pieces = parts
+        .filter((part) => part.bytes > 0)
+        .map(({ colour, name, bytes }) => {
+            const piece = swatch(colour);
+            piece.setAttribute("preserveAspectRatio", "none");
+            piece.firstElementChild?.removeAttribute("rx");
+            return html(
+                "span",
+                { style: `width: ${(100 * bytes) / full}%`, title: `${name}: ${formatBytes(bytes)}` },
+                piece,
+            );
+        });
     return html("div", { class: "stacked" }, ...pieces);
 }
 
@@ -39,7 +45,13 @@ function rssCard(moment) {
     if (!rss) return card("What RSS is made of", "This profile does not say how much was resident.");
     const parts = RSS_PARTS.map(([colour, name], i) => ({ colour, name, bytes: rss.parts[i] }));
     const rows = parts.map(({ colour, name, bytes }) =>
-        html("tr", {}, html("td", {}, swatch(colour), name), numberCell(formatBytes(bytes)), numberCell(formatShare(bytes, rss.total))),
+        html(
+            "tr",
+            {},
+            html("td", {}, swatch(colour), name),
+            numberCell(formatBytes(bytes)),
+            numberCell(formatShare(bytes, rss.total)),
+        ),
     );
     const when = ["peak", "final"].includes(moment.reason) ? "when last measured" : `at ${describeMoment(moment)}`;
     const advice = rss.advice.split("`").map((text, i) => (i % 2 ? html("code", {}, text) : text));
@@ -62,11 +74,19 @@ function numberCell(text) {
 function histogram(recording, classes, labelOf) {
     const totals = classes.map(sumOf);
     const rows = classes.map((parts, i) => {
-        const named = parts.map((bytes, part) => ({ colour: siteColour(recording, part), name: siteName(recording, part), bytes }));
+        const named = parts.map((bytes, part) => ({
+            colour: siteColour(recording, part),
+            name: siteName(recording, part),
+            bytes,
+        }));
         const bar = html("td", { class: "meter" }, stackedBar(named, Math.max(...totals)));
         return html("tr", {}, html("th", {}, labelOf(i)), bar, numberCell(totals[i] ? formatBytes(totals[i]) : ""));
     });
-    return html("table", { class: "histogram" }, ...rows.slice(totals.findIndex(Boolean), totals.findLastIndex(Boolean) + 1));
+    return html(
+        "table",
+        { class: "histogram" },
+        ...rows.slice(totals.findIndex(Boolean), totals.findLastIndex(Boolean) + 1),
+    );
 }
 
 /**
@@ -74,11 +94,17 @@ function histogram(recording, classes, labelOf) {
  * @param {Moment} moment
  */
 function sizesCard(recording, moment) {
-    if (!moment.sizes.some(sumOf)) return card("Block sizes", `No sampled block was live at ${describeMoment(moment)}.`);
+    if (!moment.sizes.some(sumOf))
+        return card("Block sizes", `No sampled block was live at ${describeMoment(moment)}.`);
     const limit = (/** @type {number} */ i) => `${4 ** ((i + 2) % 5)} ${["B", "KiB", "MiB"][Math.floor((i + 2) / 5)]}`;
-    const labelOf = (/** @type {number} */ i) => (i + 1 < moment.sizes.length ? `up to ${limit(i)}` : `over ${limit(i - 1)}`);
+    const labelOf = (/** @type {number} */ i) =>
+        i + 1 < moment.sizes.length ? `up to ${limit(i)}` : `over ${limit(i - 1)}`;
     const by = moment.ages.some(sumOf) ? "the size of their block" : "the mean block size of their stack";
-    return card("Block sizes", `Live bytes at ${describeMoment(moment)}, by ${by}.`, histogram(recording, moment.sizes, labelOf));
+    return card(
+        "Block sizes",
+        `Live bytes at ${describeMoment(moment)}, by ${by}.`,
+        histogram(recording, moment.sizes, labelOf),
+    );
 }
 
 /**
@@ -90,9 +116,11 @@ function agesCard(recording, chosen) {
     const earlier = recording.moments.slice(0, recording.moments.indexOf(chosen) + 1);
     const moment = chosen.reason === "peak" ? earlier.findLast((candidate) => candidate.ages.some(sumOf)) : chosen;
     if (!moment) return card("Block ages", "A peak profile keeps no ages. A shorter --every gives profiles that do.");
-    if (!moment.ages.some(sumOf)) return card("Block ages", `No block of known age was live at ${describeMoment(moment)}.`);
+    if (!moment.ages.some(sumOf))
+        return card("Block ages", `No block of known age was live at ${describeMoment(moment)}.`);
     const count = moment.ages.length - 1;
-    const labelOf = (/** @type {number} */ i) => (i < count ? `up to ${formatSeconds((moment.seconds * (i + 1)) / count)}` : "from the parent");
+    const labelOf = (/** @type {number} */ i) =>
+        i < count ? `up to ${formatSeconds((moment.seconds * (i + 1)) / count)}` : "from the parent";
     const remark = `Live bytes at ${describeMoment(moment)}, by age. A leak has blocks of every age.`;
     return card("Block ages", remark, histogram(recording, moment.ages, labelOf));
 }

@@ -43,7 +43,7 @@ class Graph {
         this.strings = JSON.parse(embedded(`${name}-strings`));
         const reader = new NumberReader(embedded(`${name}-tables`));
         this.frames = Graph.readFrames(reader);
-        this.stacks = Graph.readStacks(reader);
+        this.stacks = Graph.readStacks(reader, this.frames.name.length);
         this.rows = Graph.readRows(reader, this.strings.types.length);
     }
 
@@ -63,16 +63,19 @@ class Graph {
     /**
      * Stack i is frames[start[i]] up to frames[start[i + 1]], outermost first.
      * @param {NumberReader} reader
+     * @param {number} frameCount
      */
-    static readStacks(reader) {
+    static readStacks(reader, frameCount) {
         const count = reader.next();
-        const frames = new Int32Array(reader.next());
+        const frames = new (frameCount <= 0x10000 ? Uint16Array : Int32Array)(reader.next());
         const start = new Int32Array(count + 1);
         const namesake = new Int32Array(count);
         for (let i = 0, at = 0; i < count; start[++i] = at) {
             namesake[i] = i - reader.next();
-            let from = start[i - reader.next()];
-            for (let shared = reader.next(); shared > 0; shared--) frames[at++] = frames[from++];
+            const from = start[i - reader.next()];
+            const shared = reader.next();
+            frames.copyWithin(at, from, from + shared);
+            at += shared;
             for (let fresh = reader.next(); fresh > 0; fresh--) frames[at++] = reader.next();
         }
         return { count, frames, start, namesake };

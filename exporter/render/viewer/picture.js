@@ -85,35 +85,36 @@ class Picture {
         const width = this.element.getBoundingClientRect().width + 1;
         this.shown = { tree, matches };
         this.rows = [];
-        let row = top.width > 0 ? [{ call: top, x: 0, width, row: 0, crowd: 0 }] : [];
-        for (; row.length > 0; row = Picture.rowBelow(tree, row, width / top.width)) this.rows.push(row);
+        // Depth first, because the stacks of one branch then stay in the processor's cache.
+        const waiting = top.width > 0 ? [{ call: top, x: 0, width, row: 0, crowd: 0 }] : [];
+        for (let box = waiting.pop(); box; box = waiting.pop()) {
+            (this.rows[box.row] ??= []).push(box);
+            if (!box.crowd) waiting.push(...Picture.boxesBelow(tree, box, width / top.width).reverse());
+        }
         this.element.setAttribute("height", String(this.rows.length * ROW));
         this.draw();
     }
 
     /**
      * @param {Tree} tree
-     * @param {Box[]} above
+     * @param {Box} parent
      * @param {number} scale
      */
-    static rowBelow(tree, above, scale) {
+    static boxesBelow(tree, parent, scale) {
         /** @type {Box[]} */
         const boxes = [];
-        for (const parent of above) {
-            const rest = { call: parent.call, x: parent.x, width: 0, row: parent.row + 1, crowd: 0 };
-            for (const call of parent.crowd ? [] : tree.childrenOf(parent.call)) {
-                const width = call.width * scale;
-                if (width >= NARROWEST) {
-                    boxes.push({ call, x: rest.x, width, row: rest.row, crowd: 0 });
-                    rest.x += width;
-                } else {
-                    rest.width += width;
-                    rest.crowd++;
-                }
+        const rest = { call: parent.call, x: parent.x, width: 0, row: parent.row + 1, crowd: 0 };
+        for (const call of tree.childrenOf(parent.call)) {
+            const width = call.width * scale;
+            if (width >= NARROWEST) {
+                boxes.push({ call, x: rest.x, width, row: rest.row, crowd: 0 });
+                rest.x += width;
+            } else {
+                rest.width += width;
+                rest.crowd++;
             }
-            if (rest.width >= NARROWEST) boxes.push(rest);
         }
-        return boxes;
+        return rest.width >= NARROWEST ? [...boxes, rest] : boxes;
     }
 
     rowsInWindow() {
@@ -168,7 +169,8 @@ class Picture {
             svg("text", { x: x + PADDING, y: y + 14 }, fitName(name, columns)),
         );
         const needed = Array.from(name + amount, columnsOf).reduce((sum, one) => sum + one, 2);
-        if (needed <= columns) frame.append(svg("text", { class: "amount", x: x + width - PADDING, y: y + 14 }, amount));
+        if (needed <= columns)
+            frame.append(svg("text", { class: "amount", x: x + width - PADDING, y: y + 14 }, amount));
         return frame;
     }
 

@@ -2,16 +2,10 @@
 /* global html, embedded, view, themeButton, formatBytes, formatValue, Graph, Viewer, Timeline, sumOf, describeMoment,
    chartsOf */
 
-const RECORDING_LABELS = new Map([["heaps", "Heaps"], ["mappings", "Direct mappings (mmap)"]]);
-
-/**
- * The newest, unless the process freed most of its heap on the way out.
- * @param {Moment[]} moments
- */
-function usualMoment(moments) {
-    const [last, previous] = [...moments].reverse();
-    return previous && last.reason === "final" && sumOf(last.live) < sumOf(previous.live) / 2 ? previous : last;
-}
+const RECORDING_LABELS = new Map([
+    ["heaps", "Heaps"],
+    ["mappings", "Direct mappings (mmap)"],
+]);
 
 /** @param {string} name */
 function readRecording(name) {
@@ -43,7 +37,8 @@ class Explorer {
 
         this.after.addEventListener("change", () => view.set({ at: this.after.value }));
         this.before.addEventListener("change", () => view.set({ since: this.before.value }));
-        for (const site of document.querySelectorAll("button.site")) site.addEventListener("click", () => this.find(site));
+        for (const site of document.querySelectorAll("button.site"))
+            site.addEventListener("click", () => this.find(site));
         addEventListener("resize", () => this.update());
         view.watch(() => this.update());
         new Viewer(this.flames, () => {
@@ -54,9 +49,11 @@ class Explorer {
     }
 
     chosen() {
-        const { name, recording, graph } = this.recordings.find((one) => one.name === view.get("view")) ?? this.recordings[0];
+        const { name, recording, graph } =
+            this.recordings.find((one) => one.name === view.get("view")) ?? this.recordings[0];
         const moment = (/** @type {string} */ key) => recording.moments.find((one) => one.key === view.get(key));
-        return { name, recording, graph, after: moment("at") ?? usualMoment(recording.moments), before: moment("since") };
+        const usual = recording.moments.find((one) => one.isUsual) ?? recording.moments[recording.moments.length - 1];
+        return { name, recording, graph, after: moment("at") ?? usual, before: moment("since") };
     }
 
     update() {
@@ -68,7 +65,9 @@ class Explorer {
         this.timeline.show(recording, after, before);
         const distance = (/** @type {Moment} */ moment) => Math.abs(moment.seconds - after.seconds);
         const { moments } = this.recordings[0].recording;
-        const ofHeaps = moments.includes(after) ? after : moments.reduce((a, b) => (distance(b) <= distance(a) ? b : a));
+        const ofHeaps = moments.includes(after)
+            ? after
+            : moments.reduce((a, b) => (distance(b) <= distance(a) ? b : a));
         this.charts.replaceChildren(...chartsOf(recording, after, ofHeaps));
     }
 
@@ -80,12 +79,18 @@ class Explorer {
         const { moments, profileCount } = recording;
         this.listed = recording;
         const options = () =>
-            moments.map((one) => html("option", { value: one.key }, `${describeMoment(one)}: ${formatBytes(sumOf(one.live))}`));
+            moments.map((one) =>
+                html("option", { value: one.key }, `${describeMoment(one)}: ${formatBytes(sumOf(one.live))}`),
+            );
         this.after.replaceChildren(...options());
         this.before.replaceChildren(html("option", { value: "" }, "nothing"), ...options());
-        const thinned = moments.length < profileCount ? ` This page holds ${moments.length} of ${formatValue(profileCount, "count")} profiles.` : "";
+        const thinned =
+            moments.length < profileCount
+                ? ` This page holds ${moments.length} of ${formatValue(profileCount, "count")} profiles.`
+                : "";
         this.remark.textContent = `Click a moment for its flame graph; drag from one to another for their diff.${thinned}`;
-        if (this.recordings.length > 1) this.tabs.replaceChildren(...this.recordings.map((one) => Explorer.tab(one.name, one.name === name)));
+        if (this.recordings.length > 1)
+            this.tabs.replaceChildren(...this.recordings.map((one) => Explorer.tab(one.name, one.name === name)));
         for (const section of document.querySelectorAll("[data-recording]"))
             section.toggleAttribute("hidden", section.getAttribute("data-recording") !== name);
     }
@@ -95,7 +100,11 @@ class Explorer {
      * @param {boolean} isChosen
      */
     static tab(name, isChosen) {
-        const tab = html("button", { class: "control", "aria-pressed": String(isChosen) }, RECORDING_LABELS.get(name) ?? name);
+        const tab = html(
+            "button",
+            { class: "control", "aria-pressed": String(isChosen) },
+            RECORDING_LABELS.get(name) ?? name,
+        );
         tab.addEventListener("click", () => view.set({ view: name === "heaps" ? "" : name, zoom: "" }));
         return tab;
     }
@@ -107,9 +116,23 @@ class Explorer {
     find(site) {
         const search = site.getAttribute("title") ?? "";
         if (site.closest(".churn")) {
-            view.set({ search, zoom: "", heap: "", type: "alloc_space", at: this.chosen().recording.moments.at(-1)?.key ?? "", since: "" });
+            view.set({
+                search,
+                zoom: "",
+                heap: "",
+                type: "alloc_space",
+                at: this.chosen().recording.moments.at(-1)?.key ?? "",
+                since: "",
+            });
         } else {
-            view.set({ search, zoom: "", heap: "", type: "", since: "", view: site.getAttribute("data-heap") === "mmap" ? "mappings" : "" });
+            view.set({
+                search,
+                zoom: "",
+                heap: "",
+                type: "",
+                since: "",
+                view: site.getAttribute("data-heap") === "mmap" ? "mappings" : "",
+            });
             const { moments, sites } = this.chosen().recording;
             const part = sites.findIndex((candidate) => candidate.name === search);
             const highest = moments.reduce((a, b) => ((b.live[part] ?? 0) >= (a.live[part] ?? 0) ? b : a));

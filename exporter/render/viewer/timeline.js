@@ -8,6 +8,7 @@
  * @property {number} index In the graph.
  * @property {string} key
  * @property {string} reason
+ * @property {boolean} isUsual Whether the other commands show this one.
  * @property {number} seconds Since the process began.
  * @property {number} time Milliseconds since the Unix epoch.
  * @property {number[]} live
@@ -26,9 +27,38 @@
 
 const CHART = { height: 270, left: 64, right: 16, top: 26, bottom: 26 };
 const FEWEST_FOR_AREAS = 4; // between fewer moments, a line would only be a guess
-const MARKS = new Map([["peak", "peak"], ["final", "process ended"], ["alloc-failed", "allocation failed"]]);
-const TIME_STEPS = [0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200,
-    86400, 2 * 86400, 7 * 86400, 30 * 86400, 365 * 86400];
+const MARKS = new Map([
+    ["peak", "peak"],
+    ["final", "process ended"],
+    ["alloc-failed", "allocation failed"],
+]);
+const TIME_STEPS = [
+    0.001,
+    0.01,
+    0.05,
+    0.1,
+    0.2,
+    0.5,
+    1,
+    2,
+    5,
+    10,
+    30,
+    60,
+    120,
+    300,
+    600,
+    1800,
+    3600,
+    7200,
+    21600,
+    43200,
+    86400,
+    2 * 86400,
+    7 * 86400,
+    30 * 86400,
+    365 * 86400,
+];
 
 /** @param {number[]} numbers */
 function sumOf(numbers) {
@@ -53,7 +83,8 @@ function siteName(recording, part) {
 
 /** @param {Moment} moment */
 function describeMoment({ seconds, time, reason }) {
-    const date = time > 0 && seconds >= 600 ? `, ${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC` : "";
+    const date =
+        time > 0 && seconds >= 600 ? `, ${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC` : "";
     const elapsed = seconds >= 1 && seconds < 10 ? `${seconds.toFixed(2)} s` : formatSeconds(seconds);
     return `${elapsed}${date}${MARKS.has(reason) ? ` (${MARKS.get(reason)})` : ""}`;
 }
@@ -67,7 +98,12 @@ function roundStep(range) {
 class Timeline {
     /** @param {(after: Moment, before: Moment | undefined) => void} pick */
     constructor(pick) {
-        this.chart = svg("svg", { class: "timeline", height: CHART.height, role: "img", "aria-label": "Live bytes over time" });
+        this.chart = svg("svg", {
+            class: "timeline",
+            height: CHART.height,
+            role: "img",
+            "aria-label": "Live bytes over time",
+        });
         this.chosen = svg("g", { class: "chosen" });
         this.pointer = svg("g", { class: "pointer" });
         this.legend = html("div", { class: "legend" });
@@ -119,7 +155,9 @@ class Timeline {
     /** @param {Moment} moment */
     x(moment) {
         const { moments } = this.recording;
-        return this.across(this.hasColumns() ? (moments.indexOf(moment) + 0.5) / moments.length : moment.seconds / this.duration());
+        return this.across(
+            this.hasColumns() ? (moments.indexOf(moment) + 0.5) / moments.length : moment.seconds / this.duration(),
+        );
     }
 
     /** @param {number} bytes */
@@ -130,7 +168,9 @@ class Timeline {
     /** @param {PointerEvent} event */
     momentAt(event) {
         const x = event.clientX - this.chart.getBoundingClientRect().left;
-        return this.recording.moments.reduce((best, next) => (Math.abs(this.x(next) - x) <= Math.abs(this.x(best) - x) ? next : best));
+        return this.recording.moments.reduce((best, next) =>
+            Math.abs(this.x(next) - x) <= Math.abs(this.x(best) - x) ? next : best,
+        );
     }
 
     /**
@@ -150,25 +190,46 @@ class Timeline {
 
     draw() {
         const { moments, sites, memoryLimit } = this.recording;
-        const largest = Math.max(1000, ...moments.map((moment) => Math.max(sumOf(moment.live), moment.rss?.total ?? 0)));
+        const largest = Math.max(
+            1000,
+            ...moments.map((moment) => Math.max(sumOf(moment.live), moment.rss?.total ?? 0)),
+        );
         const limit = memoryLimit <= 2 * largest ? memoryLimit : 0;
         this.highest = 1.04 * Math.max(largest, limit);
-        const parts = [...Array(sites.length + 1).keys()].filter((part) => moments.some((moment) => moment.live[part] > 0));
-        const layers = parts.map((part) => svg("path", { class: siteColour(this.recording, part), d: this.layer(part) }));
-        this.chart.replaceChildren(...this.sizeAxis(), ...this.timeAxis(), ...layers, ...this.rssLine(), ...this.marks());
+        const parts = [...Array(sites.length + 1).keys()].filter((part) =>
+            moments.some((moment) => moment.live[part] > 0),
+        );
+        const layers = parts.map((part) =>
+            svg("path", { class: siteColour(this.recording, part), d: this.layer(part) }),
+        );
+        this.chart.replaceChildren(
+            ...this.sizeAxis(),
+            ...this.timeAxis(),
+            ...layers,
+            ...this.rssLine(),
+            ...this.marks(),
+        );
         if (limit) {
             this.chart.append(svg("path", { class: "mark", d: `M${CHART.left} ${this.y(limit)}H${this.across(1)}` }));
-            this.chart.append(svg("text", { x: CHART.left + 6, y: this.y(limit) + 14 }, `memory limit, ${formatBytes(limit)}`));
+            this.chart.append(
+                svg("text", { x: CHART.left + 6, y: this.y(limit) + 14 }, `memory limit, ${formatBytes(limit)}`),
+            );
         }
         this.chart.append(this.chosen, this.pointer);
         this.legend.replaceChildren(...parts.map((part) => this.keyOf(part)));
-        if (moments.some((moment) => moment.rss)) this.legend.append(html("span", {}, html("i", { class: "rss-key" }), "RSS"));
+        if (moments.some((moment) => moment.rss))
+            this.legend.append(html("span", {}, html("i", { class: "rss-key" }), "RSS"));
     }
 
     /** @param {number} part */
     keyOf(part) {
         const site = this.recording.sites[part];
-        const key = html("span", { title: site?.name ?? "" }, swatch(siteColour(this.recording, part)), siteName(this.recording, part));
+        const key = html(
+            "span",
+            { title: site?.name ?? "" },
+            swatch(siteColour(this.recording, part)),
+            siteName(this.recording, part),
+        );
         if (site?.leaks) key.append(" ", html("span", { class: "tag leak" }, "leak"));
         return key;
     }
@@ -180,12 +241,18 @@ class Timeline {
     /** @param {number} part */
     layer(part) {
         const { moments } = this.recording;
-        const level = (/** @type {Moment} */ moment, /** @type {number} */ count) => this.y(sumOf(moment.live.slice(0, count)));
+        const level = (/** @type {Moment} */ moment, /** @type {number} */ count) =>
+            this.y(sumOf(moment.live.slice(0, count)));
         if (this.hasColumns()) {
             const half = this.halfColumn();
-            return moments.map((at) => `M${this.x(at) - half} ${level(at, part)}h${2 * half}V${level(at, part + 1)}h${-2 * half}z`).join("");
+            return moments
+                .map(
+                    (at) => `M${this.x(at) - half} ${level(at, part)}h${2 * half}V${level(at, part + 1)}h${-2 * half}z`,
+                )
+                .join("");
         }
-        const edge = (/** @type {number} */ count) => moments.map((moment) => `${this.x(moment)} ${level(moment, count)}`);
+        const edge = (/** @type {number} */ count) =>
+            moments.map((moment) => `${this.x(moment)} ${level(moment, count)}`);
         return `M${[...edge(part + 1), ...edge(part).reverse()].join("L")}z`;
     }
 
@@ -204,17 +271,23 @@ class Timeline {
         const step = roundStep(this.highest);
         return Array.from({ length: Math.floor(this.highest / step) + 1 }, (_, i) => [
             svg("path", { class: "grid", d: `M${CHART.left} ${this.y(i * step)}H${this.across(1)}` }),
-            svg("text", { x: CHART.left - 8, y: this.y(i * step) + 4, "text-anchor": "end" }, formatBytes(i * step).replace(".0", "")),
+            svg(
+                "text",
+                { x: CHART.left - 8, y: this.y(i * step) + 4, "text-anchor": "end" },
+                formatBytes(i * step).replace(".0", ""),
+            ),
         ]).flat();
     }
 
     timeAxis() {
         const label = (/** @type {number} */ x, /** @type {string} */ text) =>
             svg("text", { x, y: CHART.height - 8, "text-anchor": x > this.width - 30 ? "end" : "middle" }, text);
-        if (this.hasColumns()) return this.recording.moments.map((moment) => label(this.x(moment), describeMoment(moment)));
+        if (this.hasColumns())
+            return this.recording.moments.map((moment) => label(this.x(moment), describeMoment(moment)));
         const duration = this.duration();
         const step = TIME_STEPS.find((candidate) => duration / candidate <= this.width / 110) ?? duration;
-        const [unit, name] = step >= 86400 ? [86400, "d"] : step >= 3600 ? [3600, "h"] : step >= 60 ? [60, "min"] : [1, "s"];
+        const [unit, name] =
+            step >= 86400 ? [86400, "d"] : step >= 3600 ? [3600, "h"] : step >= 60 ? [60, "min"] : [1, "s"];
         return Array.from({ length: Math.floor(duration / step) + 1 }, (_, i) =>
             label(this.across((i * step) / duration), `${Number(((i * step) / unit).toFixed(3))} ${name}`),
         );
@@ -228,18 +301,23 @@ class Timeline {
         const peak = moments.find((moment) => moment.reason === "peak") ?? highest;
         const marks = [...MARKS].flatMap(([reason, label]) => {
             const moment = reason === "peak" ? peak : moments.findLast((candidate) => candidate.reason === reason);
-            return moment ? [{ x: this.x(moment), text: reason === "peak" ? `peak, ${formatBytes(sumOf(peak.live))}` : label }] : [];
+            return moment
+                ? [{ x: this.x(moment), text: reason === "peak" ? `peak, ${formatBytes(sumOf(peak.live))}` : label }]
+                : [];
         });
         let room = this.width;
-        return marks.reverse().sort((a, b) => b.x - a.x).flatMap(({ x, text }) => {
-            const length = 7 * text.length;
-            const end = Math.min(Math.max(x + 4, length), room);
-            room = end - length - 8;
-            return [
-                svg("path", { class: "mark", d: `M${x} ${CHART.top - 8}V${this.y(0)}` }),
-                svg("text", { class: "event", x: end, y: 12, "text-anchor": "end" }, text),
-            ];
-        });
+        return marks
+            .reverse()
+            .sort((a, b) => b.x - a.x)
+            .flatMap(({ x, text }) => {
+                const length = 7 * text.length;
+                const end = Math.min(Math.max(x + 4, length), room);
+                room = end - length - 8;
+                return [
+                    svg("path", { class: "mark", d: `M${x} ${CHART.top - 8}V${this.y(0)}` }),
+                    svg("text", { class: "event", x: end, y: 12, "text-anchor": "end" }, text),
+                ];
+            });
     }
 
     /**

@@ -20,7 +20,9 @@ function placesOf(tree, call) {
         if (weight > 0) weights.set(frame, (weights.get(frame) ?? 0) + weight);
     }
     const known = [...weights].filter(([frame]) => strings.files[frames.file[frame]]).sort((a, b) => b[1] - a[1]);
-    const places = known.map(([frame]) => strings.files[frames.file[frame]] + (frames.line[frame] ? `:${frames.line[frame]}` : ""));
+    const places = known.map(
+        ([frame]) => strings.files[frames.file[frame]] + (frames.line[frame] ? `:${frames.line[frame]}` : ""),
+    );
     const more = places.length - MOST_PLACES;
     return more > 1 ? [...places.slice(0, MOST_PLACES), `and ${more} more lines`] : places;
 }
@@ -32,10 +34,15 @@ function placesOf(tree, call) {
 function diffRows(tree, call) {
     const { before, after, variance } = call;
     const change = after - before;
-    const ratio = before === 0 ? "new" : after === 0 ? "gone" : (change > 0 ? "+" : "") + formatShare(change, Math.abs(before));
+    const ratio =
+        before === 0 ? "new" : after === 0 ? "gone" : (change > 0 ? "+" : "") + formatShare(change, Math.abs(before));
     const margin = `± ${formatValue(1.96 * Math.sqrt(variance), tree.unit)}`;
     return [
-        [`${typeLabel(tree.graph.strings.types[tree.settings.type])}, change`, formatChange(change, tree.unit), change ? ratio : ""],
+        [
+            `${typeLabel(tree.graph.strings.types[tree.settings.type])}, change`,
+            formatChange(change, tree.unit),
+            change ? ratio : "",
+        ],
         ...(variance > 0 ? [["95% interval", margin, isNoise(call) ? "within sampling noise" : ""]] : []),
         ["Before", formatValue(before, tree.unit), ""],
         ["After", formatValue(after, tree.unit), ""],
@@ -58,7 +65,8 @@ function valueRows(tree, call, top) {
         rows.push(["95% interval", `${format(low)} to ${format(high)}`, ""]);
     }
     const itself = tree.childrenOf(call).reduce((rest, child) => rest - child.after, call.after);
-    if (call.parent && !tree.settings.callers && itself !== 0) rows.push(["In the function itself", format(itself), ""]);
+    if (call.parent && !tree.settings.callers && itself !== 0)
+        rows.push(["In the function itself", format(itself), ""]);
     return rows;
 }
 
@@ -69,11 +77,14 @@ function valueRows(tree, call, top) {
 function otherTypeRows(tree, call) {
     const { types, units } = tree.graph.strings;
     const others = [...types.keys()].filter((type) => type !== tree.settings.type);
-    return others.slice(-8).reverse().map((type) => {
-        const { before, after } = tree.sumsOf(type);
-        const value = tree.stacksOf(call).reduce((sum, stack) => sum + after[stack] - before[stack], 0);
-        return [typeLabel(types[type]), (tree.isDiff ? formatChange : formatValue)(value, units[type]), ""];
-    });
+    return others
+        .slice(-8)
+        .reverse()
+        .map((type) => {
+            const { before, after } = tree.sumsOf(type);
+            const value = tree.stacksOf(call).reduce((sum, stack) => sum + after[stack] - before[stack], 0);
+            return [typeLabel(types[type]), (tree.isDiff ? formatChange : formatValue)(value, units[type]), ""];
+        });
 }
 
 /**
@@ -84,7 +95,10 @@ function otherTypeRows(tree, call) {
 function describeBox(tree, { call, crowd }, top) {
     if (crowd) {
         const advice = "Zoom in, or search for one and press Enter.";
-        return [html("div", {}, `${formatValue(crowd, "count")} frames too narrow to draw`), html("p", { class: "faint" }, advice)];
+        return [
+            html("div", {}, `${formatValue(crowd, "count")} frames too narrow to draw`),
+            html("p", { class: "faint" }, advice),
+        ];
     }
     const rows = [...(tree.isDiff ? diffRows(tree, call) : valueRows(tree, call, top)), ...otherTypeRows(tree, call)];
     const kind = [swatch(colourOf(tree, call)), KIND_NAMES[tree.graph.frames.kind[call.frame]]];

@@ -70,7 +70,19 @@ class Tree {
      */
     static newCall(name, frame, parent) {
         const depth = parent ? parent.depth + 1 : 0;
-        return { name, frame, parent, depth, from: 0, to: 0, width: 0, before: 0, after: 0, variance: 0, children: null };
+        return {
+            name,
+            frame,
+            parent,
+            depth,
+            from: 0,
+            to: 0,
+            width: 0,
+            before: 0,
+            after: 0,
+            variance: 0,
+            children: null,
+        };
     }
 
     /**

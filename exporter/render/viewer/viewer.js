@@ -4,10 +4,27 @@
 /* exported Viewer */
 
 const MOST_CRUMBS = 7;
-const CODE_LEGEND = [["user1", "your code"], ["library1", "libraries"], ["runtime1", "runtime and allocator"]];
-const CHANGE_LEGEND = [["grew3", "grew"], ["shrank3", "shrank"], ["same", "unchanged"], ["grew0", "within sampling noise"]];
-const KEYS = [["← ↑ ↓ →", "move"], ["Enter", "zoom"], ["Backspace", "zoom out"], ["Esc", "reset"], ["/", "search"],
-    ["t", "type"], ["c", "callers"], ["d", "dark or light"]];
+const CODE_LEGEND = [
+    ["user1", "your code"],
+    ["library1", "libraries"],
+    ["runtime1", "runtime and allocator"],
+];
+const CHANGE_LEGEND = [
+    ["grew3", "grew"],
+    ["shrank3", "shrank"],
+    ["same", "unchanged"],
+    ["grew0", "within sampling noise"],
+];
+const KEYS = [
+    ["← ↑ ↓ →", "move"],
+    ["Enter", "zoom"],
+    ["Backspace", "zoom out"],
+    ["Esc", "reset"],
+    ["/", "search"],
+    ["t", "type"],
+    ["c", "callers"],
+    ["d", "dark or light"],
+];
 
 /**
  * The text matches as it stands, or as a regular expression if it is one. Letter case is ignored.
@@ -23,7 +40,9 @@ function matchNames(graph, text) {
         pattern = new RegExp(literal, "i");
     }
     const { names, shortNames } = graph.strings;
-    return Uint8Array.from(names, (name, i) => Number(pattern.test(name) || (shortNames[i] && pattern.test(shortNames[i]))));
+    return Uint8Array.from(names, (name, i) =>
+        Number(pattern.test(name) || (shortNames[i] && pattern.test(shortNames[i]))),
+    );
 }
 
 /**
@@ -46,9 +65,18 @@ class Viewer {
         this.source = source;
         this.types = html("select", { class: "control", "aria-label": "Sample type" });
         this.heaps = html("select", { class: "control", "aria-label": "Heap" });
-        this.callers = toggle("Callers", "callers", { title: "Allocating functions on top, their callers below", "aria-keyshortcuts": "c" });
+        this.callers = toggle("Callers", "callers", {
+            title: "Allocating functions on top, their callers below",
+            "aria-keyshortcuts": "c",
+        });
         this.changesOnly = toggle("Changes only", "changes", { title: "Make each stack as wide as its change" });
-        this.search = html("input", { class: "control", type: "search", placeholder: "Search functions", "aria-label": "Search", spellcheck: "false" });
+        this.search = html("input", {
+            class: "control",
+            type: "search",
+            placeholder: "Search functions",
+            "aria-label": "Search",
+            spellcheck: "false",
+        });
         this.matchedShare = html("span", { class: "matches", role: "status" });
         this.breadcrumb = html("nav", { class: "breadcrumb", "aria-label": "Zoom" });
         this.total = html("span", { class: "total" });
@@ -60,7 +88,13 @@ class Viewer {
         const trail = html("div", { class: "trail" }, this.breadcrumb, this.total);
         const keys = KEYS.map(([key, meaning]) => html("span", {}, html("kbd", {}, key), meaning));
         parent.append(html("div", { class: "bar" }, html("div", { class: "controls" }, ...controls), trail));
-        parent.append(this.picture.element, this.nothing, this.legend, html("div", { class: "legend" }, ...keys), this.tooltip);
+        parent.append(
+            this.picture.element,
+            this.nothing,
+            this.legend,
+            html("div", { class: "legend" }, ...keys),
+            this.tooltip,
+        );
 
         this.tree = new Tree(source().graph, this.settings());
         this.top = this.tree.root;
@@ -103,7 +137,9 @@ class Viewer {
     /** @param {HTMLElement} parent */
     listenToPicture(parent) {
         const { element } = this.picture;
-        element.addEventListener("mousemove", (event) => this.point(this.picture.boxAt(event), event.clientX, event.clientY));
+        element.addEventListener("mousemove", (event) =>
+            this.point(this.picture.boxAt(event), event.clientX, event.clientY),
+        );
         element.addEventListener("mouseleave", () => this.point(undefined));
         element.addEventListener("blur", () => this.point(undefined));
         element.addEventListener("click", (event) => {
@@ -136,7 +172,8 @@ class Viewer {
         const { settings, graph, isDiff, root } = this.tree;
         const { types, heaps } = graph.strings;
         const option = (/** @type {string} */ value, /** @type {string} */ label) => html("option", { value }, label);
-        const labelOf = (/** @type {string} */ type) => (typeLabel(type) === type ? type : `${typeLabel(type)} (${type})`);
+        const labelOf = (/** @type {string} */ type) =>
+            typeLabel(type) === type ? type : `${typeLabel(type)} (${type})`;
         this.types.replaceChildren(...types.map((type) => option(type, labelOf(type))).reverse());
         this.types.value = types[settings.type];
         this.heaps.replaceChildren(option("", "All heaps"), ...heaps.map((heap) => option(heap, `${heap} heap`)));
@@ -189,7 +226,13 @@ class Viewer {
         this.legend.replaceChildren(...keys.map(([colour, meaning]) => html("span", {}, swatch(colour), meaning)));
         const width = isDiff && !settings.changesOnly ? "the larger of its sizes before and after" : "its change";
         if (isSigned) this.legend.append(html("span", {}, `A stack is as wide as ${width}.`));
-        this.legend.append(html("span", {}, settings.callers ? "Callers are below what they call." : "Callers are above what they call."));
+        this.legend.append(
+            html(
+                "span",
+                {},
+                settings.callers ? "Callers are below what they call." : "Callers are above what they call.",
+            ),
+        );
     }
 
     /** @param {Call} call */
@@ -220,7 +263,9 @@ class Viewer {
         const to = {
             ArrowLeft: row[row.indexOf(from) - 1],
             ArrowRight: row[row.indexOf(from) + 1],
-            ArrowUp: rows[from.row - 1]?.find((box) => !box.crowd && box.call === (from.crowd ? from.call : from.call.parent)),
+            ArrowUp: rows[from.row - 1]?.find(
+                (box) => !box.crowd && box.call === (from.crowd ? from.call : from.call.parent),
+            ),
             ArrowDown: rows[from.row + 1]?.find((box) => !box.crowd && box.call.parent === from.call),
         }[key];
         this.picture.mark(to ?? from);
@@ -244,7 +289,8 @@ class Viewer {
         const isInPicture = target === this.picture.element;
         const shortcut = /^[a-z]$/.test(key) && document.querySelector(`button[aria-keyshortcuts="${key}"]`);
         if (shortcut instanceof HTMLElement) shortcut.click();
-        else if (key === "t") view.set({ type: this.types.options[(this.types.selectedIndex + 1) % this.types.length].value });
+        else if (key === "t")
+            view.set({ type: this.types.options[(this.types.selectedIndex + 1) % this.types.length].value });
         else if (key === "Escape") view.set({ zoom: "", search: "" });
         else if (key === "Backspace") this.zoom(this.top.parent ?? this.top);
         else if (key === "Enter" && isInPicture) this.zoom(this.current?.call ?? this.top);
