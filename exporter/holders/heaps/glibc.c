@@ -13,6 +13,7 @@ enum {
     PREVIOUS_IN_USE = 1,
     IS_MAPPED = 2,
     CHUNK_FLAGS = 7,
+ MAX_ALIGNMENT = 1 << 30,
 
     /* struct malloc_state */
     ARENA_FAST_BINS = 16,
@@ -222,11 +223,13 @@ static bool add_break_segments(struct walk *walk, uint64_t end)
     return reached == end;
 }
 
-/* memalign moves the header of a mapped chunk forward, and only that one follows a later realloc. */
+/* memalign moves the header of a mapped chunk forward, and only that one follows a later realloc. That may
+ * move the pages, so only the place within a page is certain. */
 static uint64_t mapped_chunk(const struct walk *walk, uint64_t start)
 {
-    for (uint64_t alignment = MIN_CHUNK; alignment < chunk_size(walk, start); alignment *= 2) {
-        uint64_t chunk = round_up(start + CHUNK_HEADER + MIN_CHUNK, alignment) - CHUNK_HEADER;
+    uint64_t limit = MIN(chunk_size(walk, start), MAX_ALIGNMENT);
+    for (uint64_t block = 2 * MIN_CHUNK; block < limit; block += MIN(block, HS_PAGE)) {
+        uint64_t chunk = start + block - CHUNK_HEADER;
         if (word(walk, chunk) == chunk - start && (word(walk, chunk + CHUNK_SIZE) & CHUNK_FLAGS) == IS_MAPPED &&
             (chunk + chunk_size(walk, chunk)) % HS_PAGE == 0)
             return chunk;

@@ -32,7 +32,8 @@ struct hs_heap {
     GArray *bookkeeping;    /* struct hs_area: allocators' own pointers, which keep nothing alive */
     GArray *added_roots;    /* struct hs_area: given to GC_add_roots */
     GHashTable *gc_threads; /* of struct hs_thread: those whose stacks libgc scans; empty if unknown */
-    GArray *clusters;
+    const struct hs_loaded *gc_image; /* that has libgc in it, or NULL */
+ GArray *clusters;
     struct hs_area extent;
 };
 

@@ -1,5 +1,7 @@
 #include "exporter/holders/live/roots.h"
 
+#include <string.h>
+
 #include "exporter/holders/heaps/allocators.h"
 
 enum { KEYS_PER_GROUP = 32, KEY_GROUPS = 32, KEY_BYTES = 16 };
@@ -50,7 +52,7 @@ struct hs_root *hs_roots_get(struct hs_roots *roots, enum hs_holder_kind kind, c
 uint32_t hs_reached_block(const struct hs_heap *heap, uint64_t value, enum hs_reach reach)
 {
     uint32_t block = hs_heap_find(heap, value);
-    if (block != HS_NONE && reach == HS_REACH_MALLOC && hs_block_at(heap, block)->flags & HS_BLOCK_COLLECTED)
+    if (block != HS_NONE && !(reach & HS_REACH_ALL) && hs_block_at(heap, block)->flags & HS_BLOCK_COLLECTED)
         return HS_NONE;
     return block;
 }
@@ -61,7 +63,7 @@ void hs_root_point(struct hs_roots *roots, struct hs_root *root, uint64_t value,
     if (target == HS_NONE)
         return;
     bool is_variable = root->kind == HS_HOLDER_GLOBAL || root->kind == HS_HOLDER_THREAD_LOCAL;
-    if (!is_variable && hs_may_be_chunk_link(hs_block_at(roots->heap, target), value))
+    if (reach & HS_REACH_DOUBTFUL || (!is_variable && hs_may_be_chunk_link(hs_block_at(roots->heap, target), value)))
         target |= HS_EDGE_DOUBTFUL;
     g_array_append_val(root->targets, target);
 }
@@ -78,6 +80,20 @@ void hs_roots_forget(struct hs_roots *roots, struct hs_area range)
 {
     for (struct hs_cursor at = hs_cursor_over(range); hs_snapshot_next(roots->heap->snapshot, &at);)
         hs_cursor_clear(&at);
+}
+
+/* Rust's thread_local! hides the value in a static of its own, inside the one that the user named. */
+static char *variable_name(const char *symbol)
+{
+    const char *inside = strstr(symbol, "::__getit") ?: strstr(symbol, "::{");
+    bool hidden = inside && (g_str_has_suffix(symbol, "VAL") || g_str_has_suffix(symbol, "::__KEY"));
+    return hidden ? g_strndup(symbol, (size_t)(inside - symbol)) : g_strdup(symbol);
+}
+
+/* libgc remembers where its mappings end, which is where another's first object starts. */
+static bool is_of_collector(const struct hs_heap *heap, const struct hs_loaded *image, const struct hs_root *root)
+{
+    return image == heap->gc_image && (g_str_has_prefix(image->name, "libgc") || g_str_has_prefix(root->name, "GC_") || g_str_equal(root->name, "last_addr"));
 }
 
 /* A thread-local is one root for all threads. The data of an image that no symbol covers is one root too: its words
@@ -100,13 +116,14 @@ static void take_variables(struct hs_roots *roots, const struct hs_loaded *image
                                                                                        &variable)) {
             known = (struct hs_area){variable.start, variable.start + variable.size};
             char *key = g_strdup_printf("%d %p %" G_GINT64_MODIFIER "x", kind, (void *)image, variable.start);
-            root = root_by_key(roots, key, kind, variable.name);
+            g_autofree char *name = variable_name(variable.name);
+root = root_by_key(roots, key, kind, name);
         } else {
             known = (struct hs_area){0};
             root = unnamed =
                 unnamed ?: hs_roots_get(roots, kind, "(unnamed %ss of %s)", hs_holder_kind_name(kind), image->name);
         }
-        hs_root_point(roots, root, at.value, HS_REACH_ALL);
+        hs_root_point(roots, root, at.value, HS_REACH_ALL | (is_of_collector(roots->heap, image, root) ? HS_REACH_DOUBTFUL : 0));
     }
     hs_roots_forget(roots, range);
 }

@@ -1,4 +1,6 @@
-/* Each thread's registers, live stack and descriptor make one root. */
+/* Each thread's registers, live stack and descriptor make one root.
+ * They are full of leftovers, which make a global's memory look shared. So only what belongs to the program's own
+ * frames is sure; libc's frames, vector registers and the like keep alive only what nothing else does. */
 #include <string.h>
 
 #include "exporter/holders/live/roots.h"
@@ -19,18 +21,36 @@ static void note_frame(struct hs_roots *roots, struct hs_root *root, uint64_t va
         g_hash_table_insert(root->frame_of, key, GUINT_TO_POINTER(frame));
 }
 
-static void note_frames(struct hs_roots *roots, const struct stack *stack)
+static bool is_in_libc(const struct hs_images *images, const struct hs_stack_frame *frame)
+{
+    return !images->libc->is_program && hs_area_has(images->libc->range, frame->instruction);
+}
+
+/* Returns whether any frame is the program's. */
+static bool read_frames(struct hs_roots *roots, const struct stack *stack)
 {
     const struct hs_stack_frame *frames = (const struct hs_stack_frame *)stack->root->frames->data;
+    bool any = false;
     for (guint i = 0; i + 1 < stack->root->frames->len; i++) {
-        for (size_t j = 0; j < HS_SAVED_REGISTERS; j++)
-            note_frame(roots, stack->root, frames[i].saved[j], i);
         struct hs_area slots = {frames[i].stack_pointer, frames[i + 1].stack_pointer};
         if (!hs_area_has(stack->own, slots.start) || !hs_area_has(stack->own, slots.end))
             continue;
+        if (is_in_libc(roots->heap->images, &frames[i])) {
+            hs_root_take(roots, stack->root, slots, stack->reach | HS_REACH_DOUBTFUL);
+            continue;
+        }
+        any = true;
+        /* A register that has the caller's value is the caller's. */
+        for (size_t j = 0; j < HS_SAVED_REGISTERS; j++) {
+            if (frames[i].saved[j] == frames[i + 1].saved[j] && i + 2 < stack->root->frames->len)
+                continue;
+            note_frame(roots, stack->root, frames[i].saved[j], i);
+            hs_root_point(roots, stack->root, frames[i].saved[j], stack->reach);
+        }
         for (struct hs_cursor at = hs_cursor_over(slots); hs_snapshot_next(roots->heap->snapshot, &at);)
             note_frame(roots, stack->root, at.value, i);
     }
+    return any;
 }
 
 static struct hs_area own_stack(const struct hs_roots *roots, const struct hs_thread *thread)
@@ -57,10 +77,10 @@ static struct stack open_stack(struct hs_roots *roots, struct hs_images *images,
     };
     stack.root->frames = hs_images_unwind(images, roots->heap->snapshot, thread);
     stack.root->frame_of = g_hash_table_new(NULL, NULL);
-    note_frames(roots, &stack);
+    bool unwound = read_frames(roots, &stack);
     uint64_t registers[HS_MAX_LIVE_REGISTERS];
     for (size_t i = 0, count = hs_thread_live_registers(thread, images->libc->range, registers); i < count; i++)
-        hs_root_point(roots, stack.root, registers[i], stack.reach);
+        hs_root_point(roots, stack.root, registers[i], stack.reach | (unwound || i >= HS_GENERAL_REGISTERS ? HS_REACH_DOUBTFUL : 0));
     return stack;
 }
 
@@ -86,13 +106,14 @@ static uint64_t guess_end(const struct hs_roots *roots, const GArray *fibers, ui
 static void take_stack(struct hs_roots *roots, const struct stack *stack, const GArray *fibers)
 {
     uint64_t pointer = hs_thread_stack_pointer(stack->thread), descriptor = hs_thread_pointer(stack->thread);
+    hs_root_take(roots, stack->root, (struct hs_area){stack->lowest, pointer}, stack->reach | HS_REACH_DOUBTFUL);
+    hs_root_take(roots, stack->root, (struct hs_area){descriptor, descriptor + roots->descriptor_size}, stack->reach | HS_REACH_DOUBTFUL);
     if (hs_area_has(stack->own, pointer))
         hs_roots_forget(roots, (struct hs_area){stack->own.start, stack->lowest});
     else
         hs_root_take(roots, stack->root, (struct hs_area){stack->lowest, guess_end(roots, fibers, pointer)},
                      stack->reach);
     hs_root_take(roots, stack->root, stack->own, stack->reach);
-    hs_root_take(roots, stack->root, (struct hs_area){descriptor, descriptor + roots->descriptor_size}, stack->reach);
 }
 
 void hs_roots_add_threads(struct hs_roots *roots, struct hs_images *images)

@@ -8,7 +8,7 @@
 #include <sys/types.h>
 #include <sys/user.h>
 
-enum { HS_PAGE = 4096, HS_WORD = 8, HS_MAX_LIVE_REGISTERS = 48 };
+enum { HS_PAGE = 4096, HS_WORD = 8, HS_GENERAL_REGISTERS = 16, HS_MAX_LIVE_REGISTERS = 48 };
 enum { HS_DWARF_REGISTERS = 17, HS_DWARF_STACK_POINTER = 7, HS_SAVED_REGISTERS = 6 };
 #define HS_DWARF_SAVED_REGISTERS 3, 6, 12, 13, 14, 15
 
@@ -41,7 +41,8 @@ uint64_t hs_thread_stack_pointer(const struct hs_thread *thread);
 uint64_t hs_thread_pointer(const struct hs_thread *thread);
 void hs_thread_dwarf_registers(const struct hs_thread *thread, uint64_t registers[HS_DWARF_REGISTERS]);
 
-/* A thread that waits inside a function of `libc` has nothing live in scratch registers or below its stack pointer. */
+/* A thread that waits inside a function of `libc` has nothing live in scratch registers or below its stack pointer.
+ * The general registers come first. */
 size_t hs_thread_live_registers(const struct hs_thread *thread, struct hs_area libc,
                                 uint64_t values[HS_MAX_LIVE_REGISTERS]);
 uint64_t hs_thread_lowest_live_address(const struct hs_thread *thread, struct hs_area libc);
