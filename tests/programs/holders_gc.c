@@ -41,8 +41,8 @@ static NOINLINE void keep(void)
     *(g_to_malloc = GC_MALLOC(8)) = make_list(3);
     *(g_uncollectable = GC_MALLOC_UNCOLLECTABLE(8)) = make_objects(4);
     void **orphan = GC_MALLOC_UNCOLLECTABLE(8);
-*orphan = make_objects(5);
-escape(orphan);
+    *orphan = make_objects(5);
+    escape(orphan);
     void **page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     GC_add_roots(page, page + 512);
     *page = make_objects(9);

@@ -109,9 +109,8 @@ static NOINLINE void disturb(const char *state)
 {
     if (strcmp(state, "sbrk") == 0)
         memset(sbrk(12345), 0x21, 12345);
-    if (strcmp(state, "no-brk") == 0 &&
-        mmap((char *)sbrk(0) + 8192 - (uintptr_t)sbrk(0) % 4096, 4096, PROT_READ,
-             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED)
+    if (strcmp(state, "no-brk") == 0 && mmap((char *)sbrk(0) + 8192 - (uintptr_t)sbrk(0) % 4096, 4096, PROT_READ,
+                                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED)
         abort();
     if (strcmp(state, "corrupt") == 0)
         memset(g_kept->next + 1, 0x55, 8);

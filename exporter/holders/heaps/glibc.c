@@ -13,7 +13,7 @@ enum {
     PREVIOUS_IN_USE = 1,
     IS_MAPPED = 2,
     CHUNK_FLAGS = 7,
- MAX_ALIGNMENT = 1 << 30,
+    MAX_ALIGNMENT = 1 << 30,
 
     /* struct malloc_state */
     ARENA_FAST_BINS = 16,

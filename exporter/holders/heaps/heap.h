@@ -27,13 +27,13 @@ struct hs_heap {
     const struct hs_images *images;
     GArray *locals; /* struct hs_locals */
 
-    GArray *blocks;         /* struct hs_block; by address once indexed */
-    GArray *spans;          /* struct hs_area: all that the allocators own, used or not; likewise */
-    GArray *bookkeeping;    /* struct hs_area: allocators' own pointers, which keep nothing alive */
-    GArray *added_roots;    /* struct hs_area: given to GC_add_roots */
-    GHashTable *gc_threads; /* of struct hs_thread: those whose stacks libgc scans; empty if unknown */
+    GArray *blocks;                   /* struct hs_block; by address once indexed */
+    GArray *spans;                    /* struct hs_area: all that the allocators own, used or not; likewise */
+    GArray *bookkeeping;              /* struct hs_area: allocators' own pointers, which keep nothing alive */
+    GArray *added_roots;              /* struct hs_area: given to GC_add_roots */
+    GHashTable *gc_threads;           /* of struct hs_thread: those whose stacks libgc scans; empty if unknown */
     const struct hs_loaded *gc_image; /* that has libgc in it, or NULL */
- GArray *clusters;
+    GArray *clusters;
     struct hs_area extent;
 };
 

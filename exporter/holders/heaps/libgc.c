@@ -217,7 +217,7 @@ bool hs_walk_libgc(struct hs_heap *heap, GError **error)
     if (!walk.image)
         return check_none_hidden(&walk, error);
     heap->gc_image = walk.image;
- walk.state = hs_loaded_symbol(walk.image, "GC_arrays");
+    walk.state = hs_loaded_symbol(walk.image, "GC_arrays");
     walk.collections = (uint16_t)word(&walk, hs_loaded_symbol(walk.image, "GC_gc_no").start);
     g_array_append_val(heap->bookkeeping, walk.state);
     uint64_t heap_bytes = word(&walk, walk.state.start);

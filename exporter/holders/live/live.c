@@ -8,8 +8,6 @@
 #include "exporter/holders/live/analysis.h"
 #include "exporter/holders/process/room.h"
 
-#pragma weak hs_inspect_process
-
 enum {
     ATTEMPTS = 4,
     MICROSECONDS_BETWEEN_ATTEMPTS = 100000,
@@ -129,7 +127,7 @@ static bool find_blocks(struct inspection *inspection, GError **error)
         result->pauses++;
         result->pause_seconds += inspection->snapshot->pause_seconds;
         result->copied_bytes = inspection->snapshot->copied;
-        if (inspection->profiled && hs_inspect_process)
+        if (inspection->profiled)
             read_samples(inspection);
         g_autoptr(GError) cause = NULL;
         if (walk(inspection, attempt == ATTEMPTS, &cause))

@@ -93,7 +93,8 @@ static char *variable_name(const char *symbol)
 /* libgc remembers where its mappings end, which is where another's first object starts. */
 static bool is_of_collector(const struct hs_heap *heap, const struct hs_loaded *image, const struct hs_root *root)
 {
-    return image == heap->gc_image && (g_str_has_prefix(image->name, "libgc") || g_str_has_prefix(root->name, "GC_") || g_str_equal(root->name, "last_addr"));
+    return image == heap->gc_image && (g_str_has_prefix(image->name, "libgc") || g_str_has_prefix(root->name, "GC_") ||
+                                       g_str_equal(root->name, "last_addr"));
 }
 
 /* A thread-local is one root for all threads. The data of an image that no symbol covers is one root too: its words
@@ -117,13 +118,14 @@ static void take_variables(struct hs_roots *roots, const struct hs_loaded *image
             known = (struct hs_area){variable.start, variable.start + variable.size};
             char *key = g_strdup_printf("%d %p %" G_GINT64_MODIFIER "x", kind, (void *)image, variable.start);
             g_autofree char *name = variable_name(variable.name);
-root = root_by_key(roots, key, kind, name);
+            root = root_by_key(roots, key, kind, name);
         } else {
             known = (struct hs_area){0};
             root = unnamed =
                 unnamed ?: hs_roots_get(roots, kind, "(unnamed %ss of %s)", hs_holder_kind_name(kind), image->name);
         }
-        hs_root_point(roots, root, at.value, HS_REACH_ALL | (is_of_collector(roots->heap, image, root) ? HS_REACH_DOUBTFUL : 0));
+        hs_root_point(roots, root, at.value,
+                      HS_REACH_ALL | (is_of_collector(roots->heap, image, root) ? HS_REACH_DOUBTFUL : 0));
     }
     hs_roots_forget(roots, range);
 }

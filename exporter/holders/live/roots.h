@@ -31,7 +31,7 @@ void hs_roots_free(struct hs_roots *roots);
 enum hs_reach {
     HS_REACH_MALLOC, /* libgc does not look there, so it keeps none of libgc's objects alive */
     HS_REACH_ALL,
- HS_REACH_DOUBTFUL, /* added to either, for a place that is mostly leftovers: see hs_digraph_settle_doubts */
+    HS_REACH_DOUBTFUL, /* added to either, for a place that is mostly leftovers: see hs_digraph_settle_doubts */
 };
 
 /* The root of that kind and name, made if new. */

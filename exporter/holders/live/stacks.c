@@ -80,7 +80,8 @@ static struct stack open_stack(struct hs_roots *roots, struct hs_images *images,
     bool unwound = read_frames(roots, &stack);
     uint64_t registers[HS_MAX_LIVE_REGISTERS];
     for (size_t i = 0, count = hs_thread_live_registers(thread, images->libc->range, registers); i < count; i++)
-        hs_root_point(roots, stack.root, registers[i], stack.reach | (unwound || i >= HS_GENERAL_REGISTERS ? HS_REACH_DOUBTFUL : 0));
+        hs_root_point(roots, stack.root, registers[i],
+                      stack.reach | (unwound || i >= HS_GENERAL_REGISTERS ? HS_REACH_DOUBTFUL : 0));
     return stack;
 }
 
@@ -107,7 +108,8 @@ static void take_stack(struct hs_roots *roots, const struct stack *stack, const 
 {
     uint64_t pointer = hs_thread_stack_pointer(stack->thread), descriptor = hs_thread_pointer(stack->thread);
     hs_root_take(roots, stack->root, (struct hs_area){stack->lowest, pointer}, stack->reach | HS_REACH_DOUBTFUL);
-    hs_root_take(roots, stack->root, (struct hs_area){descriptor, descriptor + roots->descriptor_size}, stack->reach | HS_REACH_DOUBTFUL);
+    hs_root_take(roots, stack->root, (struct hs_area){descriptor, descriptor + roots->descriptor_size},
+                 stack->reach | HS_REACH_DOUBTFUL);
     if (hs_area_has(stack->own, pointer))
         hs_roots_forget(roots, (struct hs_area){stack->own.start, stack->lowest});
     else
