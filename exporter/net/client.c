@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "exporter/net/library.h"
+#include "exporter/net/socket.h"
 #include "exporter/net/url.h"
 
 #define FUNCTIONS(X) \
@@ -120,6 +121,8 @@ static void configure(CURL *handle, const struct hs_endpoint *endpoint, struct t
     curl.curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, is_cancelled);
     curl.curl_easy_setopt(handle, CURLOPT_XFERINFODATA, transfer);
     curl.curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
+    if (hs_is_loopback_name(g_uri_get_host(endpoint->url))) /* a proxy would reach its own loopback, not ours */
+        curl.curl_easy_setopt(handle, CURLOPT_NOPROXY, "*");
     if (endpoint->ca_file)
         curl.curl_easy_setopt(handle, CURLOPT_CAINFO, endpoint->ca_file);
     if (request->body) {
@@ -127,6 +130,7 @@ static void configure(CURL *handle, const struct hs_endpoint *endpoint, struct t
         curl.curl_easy_setopt(handle, CURLOPT_POSTFIELDS, g_bytes_get_data(request->body, NULL));
         return;
     }
+    curl.curl_easy_setopt(handle, CURLOPT_MAXFILESIZE_LARGE, (curl_off_t)request->most_answer_bytes);
     /* libcurl keeps the Authorization header from other hosts. */
     curl.curl_easy_setopt(handle, CURLOPT_FOLLOWLOCATION, 1L);
     curl.curl_easy_setopt(handle, CURLOPT_MAXREDIRS, (long)MOST_REDIRECTS);
@@ -191,13 +195,14 @@ bool hs_client_request(const struct hs_endpoint *endpoint, const struct hs_reque
     curl.curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, cause);
     CURLcode result = curl.curl_easy_perform(handle);
     read_outcome(handle, answer);
+    answer->untrusted = result == CURLE_PEER_FAILED_VERIFICATION;
     curl.curl_easy_cleanup(handle);
     curl.curl_slist_free_all(headers);
 
     const char *secrets[] = {tenant, authorization, credentials, NULL};
     if (answer->status >= 300)
         return fail_with_answer(error, answer->status, received, tenant ? secrets : secrets + 1);
-    if (transfer.too_large)
+    if (transfer.too_large || result == CURLE_FILESIZE_EXCEEDED)
         return hs_fail(error, "the answer is larger than the limit of %zu bytes", request->most_answer_bytes);
     if (result != CURLE_OK)
         return hs_fail(error, "%s", *cause ? cause : curl.curl_easy_strerror(result));

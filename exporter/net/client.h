@@ -30,7 +30,8 @@ struct hs_request {
 };
 
 struct hs_answer {
-    int status; /* 0 if no answer came */
+    int status;     /* 0 if no answer came */
+    bool untrusted; /* the server's certificate failed verification */
     double retry_after_seconds;
     GBytes *body; /* the caller's; set only with a 2xx status */
 };

@@ -229,7 +229,7 @@ enum hs_push_outcome hs_feed_send(struct hs_feed *feed, const char *series, cons
     /* The jitter keeps a fleet from coming back all at once. */
     feed->pause_seconds =
         fmax(back_off * g_random_double_range(0.75, 1), fmin(answer.retry_after_seconds, LONGEST_RETRY_AFTER_SECONDS));
-    return judge(feed, answer.status);
+    return answer.untrusted ? HS_PUSH_REFUSED : judge(feed, answer.status);
 }
 
 void hs_feed_assume_sent(struct hs_feed *feed, const char *series, const struct hs_profile *profile)

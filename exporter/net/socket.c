@@ -50,10 +50,12 @@ int hs_socket_listen(const char *host, unsigned port, GError **error)
     return descriptor;
 }
 
-static bool is_loopback_address(const char *text)
+bool hs_is_loopback_name(const char *text)
 {
     struct in_addr four;
     struct in6_addr six;
+    if (g_ascii_strcasecmp(text, "localhost") == 0)
+        return true;
     if (inet_pton(AF_INET, text, &four) == 1)
         return ntohl(four.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
     return inet_pton(AF_INET6, text, &six) == 1 &&
@@ -67,7 +69,7 @@ bool hs_socket_is_loopback(int descriptor)
     char text[NI_MAXHOST];
     return getsockname(descriptor, (struct sockaddr *)&address, &size) == 0 &&
            getnameinfo((struct sockaddr *)&address, size, text, sizeof text, NULL, 0, NI_NUMERICHOST) == 0 &&
-           is_loopback_address(text);
+           hs_is_loopback_name(text);
 }
 
 bool hs_host_is_loopback(const char *header)
@@ -75,5 +77,5 @@ bool hs_host_is_loopback(const char *header)
     g_autofree char *url = g_strconcat("http://", header, NULL);
     g_autofree char *host = NULL;
     return !strpbrk(header, "@/?#") && g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &host, NULL, NULL) &&
-           (g_ascii_strcasecmp(host, "localhost") == 0 || is_loopback_address(host));
+           hs_is_loopback_name(host);
 }

@@ -10,7 +10,9 @@ int hs_socket_listen(const char *host, unsigned port, GError **error);
 /* Whether only this machine can reach it. */
 bool hs_socket_is_loopback(int descriptor);
 
-/* Whether a Host header names this machine's loopback: "localhost" or such an address, with any port. */
+/* "localhost" or a loopback address. */
+bool hs_is_loopback_name(const char *text);
+/* The same for a Host header, with any port. */
 bool hs_host_is_loopback(const char *header);
 
 #endif
