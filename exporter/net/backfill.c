@@ -1,5 +1,6 @@
 #include "exporter/net/backfill.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "exporter/base/text.h"
@@ -28,9 +29,11 @@ static void add_history(GPtrArray *histories, const char *folder)
 /* An array of paths for each process. */
 static GPtrArray *find_histories(const char *folder, GError **error)
 {
-    g_autoptr(GDir) listing = g_dir_open(folder, 0, error);
-    if (!listing)
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+    if (!listing) {
+        g_set_error(error, HS_ERROR, HS_ERROR_FAILED, "%s: %s", folder, g_strerror(errno));
         return NULL;
+    }
     g_autoptr(GPtrArray) histories = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     add_history(histories, folder);
     bool is_process_folder = histories->len > 0;

@@ -50,16 +50,16 @@ static bool take_credentials(struct hs_secret *credentials, const char *user_inf
 bool hs_endpoint_init(struct hs_endpoint *endpoint, const char *url, const char *auth_variable, GError **error)
 {
     g_autofree char *typed = g_strstrip(g_strdup(url));
-    g_autofree char *shown = hs_hide_credentials(typed);
-    g_autoptr(GUri) whole = hs_is_url(typed) ? g_uri_parse(typed, G_URI_FLAGS_ENCODED, NULL) : NULL;
+    bool plausible = hs_is_url(typed) && !strpbrk(typed, " \t\r\n");
+    g_autoptr(GUri) whole = plausible ? g_uri_parse(typed, G_URI_FLAGS_ENCODED, NULL) : NULL;
     /* An "@" further on means that the password has a character that ends the authority. */
-    if (strchr(typed, '@') && (!whole || strchr(typed, '@') != strrchr(typed, '@') || !g_uri_get_userinfo(whole)))
-        return hs_fail_usage(error, "not a valid http:// or https:// URL; percent-encode any @ / ? # in its password");
+    if (strchr(typed, '@') &&
+        (!whole || !g_uri_get_userinfo(whole) || !*g_uri_get_host(whole) || strchr(typed, '@') != strrchr(typed, '@')))
+        return hs_fail_usage(error, "not a valid http:// or https:// URL; percent-encode its password");
     if (!whole || !*g_uri_get_host(whole))
-        return hs_fail_usage(error, "`%s` is not a valid http:// or https:// URL", shown);
-    endpoint->url = g_uri_parse(shown, G_URI_FLAGS_ENCODED, error);
-    if (!endpoint->url)
-        return false;
+        return hs_fail_usage(error, "`%s` is not a valid http:// or https:// URL", typed);
+    endpoint->url = g_uri_build(G_URI_FLAGS_ENCODED, g_uri_get_scheme(whole), NULL, g_uri_get_host(whole),
+                                g_uri_get_port(whole), g_uri_get_path(whole), g_uri_get_query(whole), NULL);
 
     const char *ca_file = g_getenv("HEAPSIP_CA_FILE");
     if (ca_file && *ca_file) {

@@ -101,9 +101,8 @@ static const struct protocol protocols[HS_SERVER_KINDS] = {
 /* People give the server's address with or without the path of the endpoint. */
 static char *base_url_of(GUri *url, const char *endpoint_path)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_autofree char *whole = g_uri_to_string_partial(url, G_URI_HIDE_FRAGMENT);
-    g_string_assign(text, whole);
+    g_autofree char *whole = g_uri_to_string(url);
+    g_autoptr(GString) text = g_string_new(whole);
     while (g_str_has_suffix(text->str, "/"))
         g_string_truncate(text, text->len - 1);
     if (g_str_has_suffix(text->str, endpoint_path) && strlen(g_uri_get_path(url)) >= strlen(endpoint_path))
