@@ -88,7 +88,7 @@ struct hs_profile *hs_census_profile(struct hs_census *census, uint64_t id, bool
 
 void hs_census_note_final(struct hs_census *census, GBytes *file, bool mappings)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&census->mutex);
+    HS_LOCK_FOR_SCOPE(&census->mutex);
     struct view *view = &census->views[mappings];
     if (view->finals && view->final_bytes < MOST_UNREAD_FINAL_BYTES) {
         g_ptr_array_add(view->finals, g_bytes_ref(file));
@@ -98,7 +98,7 @@ void hs_census_note_final(struct hs_census *census, GBytes *file, bool mappings)
 
 static GPtrArray *take_finals(struct hs_census *census, struct view *view)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&census->mutex);
+    HS_LOCK_FOR_SCOPE(&census->mutex);
     GPtrArray *finals = view->finals;
     view->finals = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     view->final_bytes = 0;

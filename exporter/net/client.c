@@ -8,6 +8,7 @@
 
 #include "exporter/net/library.h"
 #include "exporter/net/socket.h"
+#include "exporter/net/thread.h"
 #include "exporter/net/url.h"
 
 #define FUNCTIONS(X) \
@@ -32,7 +33,7 @@ bool hs_client_load(GError **error)
     static const char *const names[] = {FUNCTIONS(HS_LIBRARY_NAME) NULL};
     static GMutex mutex;
     static bool loaded;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&mutex);
+    HS_LOCK_FOR_SCOPE(&mutex);
     if (!loaded && hs_library_load("libcurl.so.4", "libcurl4", names, &curl, error))
         loaded = curl.curl_global_init(CURL_GLOBAL_DEFAULT) == CURLE_OK || hs_fail(error, "libcurl cannot start");
     return loaded;

@@ -85,7 +85,7 @@ static GList *cheapest_to_drop(const struct hs_pusher *pusher)
 
 void hs_pusher_add(struct hs_pusher *pusher, const char *folder, GBytes *file, enum hs_parcel_kind kind)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pusher->mutex);
+    HS_LOCK_FOR_SCOPE(&pusher->mutex);
     struct parcel parcel = {g_strdup(folder), g_bytes_ref(file), kind, 0};
     g_queue_push_tail(&pusher->queue, g_memdup2(&parcel, sizeof parcel));
     pusher->queued_bytes += g_bytes_get_size(file);
@@ -100,7 +100,7 @@ void hs_pusher_add(struct hs_pusher *pusher, const char *folder, GBytes *file, e
 
 struct hs_push_health hs_pusher_health(struct hs_pusher *pusher)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pusher->mutex);
+    HS_LOCK_FOR_SCOPE(&pusher->mutex);
     pusher->health.queued = pusher->queue.length;
     return pusher->health;
 }
@@ -108,7 +108,7 @@ struct hs_push_health hs_pusher_health(struct hs_pusher *pusher)
 /* Waits for a parcel and its time. NULL once there will be none. */
 static struct parcel *take_parcel(struct hs_pusher *pusher)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pusher->mutex);
+    HS_LOCK_FOR_SCOPE(&pusher->mutex);
     for (;;) {
         while (pusher->ended->len) {
             hs_feed_forget(pusher->feed, pusher->ended->pdata[0]);
@@ -170,7 +170,7 @@ static void settle_failure(struct hs_pusher *pusher, struct parcel *parcel, enum
 
 static void settle(struct hs_pusher *pusher, struct parcel *parcel, enum hs_push_outcome outcome)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pusher->mutex);
+    HS_LOCK_FOR_SCOPE(&pusher->mutex);
     if (outcome != HS_PUSH_ACCEPTED) {
         settle_failure(pusher, parcel, outcome);
         return;
@@ -231,7 +231,7 @@ struct hs_pusher *hs_pusher_start(const struct hs_net_settings *settings, enum h
 
 void hs_pusher_finish(struct hs_pusher *pusher)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&pusher->mutex);
+    HS_LOCK_FOR_SCOPE(&pusher->mutex);
     pusher->finish_began = g_get_monotonic_time();
     pusher->next_attempt = MIN(pusher->next_attempt, hs_seconds_from_now(1));
     g_cond_broadcast(&pusher->changed);

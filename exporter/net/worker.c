@@ -19,7 +19,7 @@ struct hs_worker {
 
 static void *take_job(struct hs_worker *worker, gint64 rest_until)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&worker->mutex);
+    HS_LOCK_FOR_SCOPE(&worker->mutex);
     while (!worker->stopping) {
         if (!worker->entries->len) {
             g_cond_wait(&worker->changed, &worker->mutex);
@@ -63,7 +63,7 @@ struct hs_worker *hs_worker_start(hs_job_runner *run, void *context, GError **er
 
 void hs_worker_add(struct hs_worker *worker, void *job, double after_seconds)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&worker->mutex);
+    HS_LOCK_FOR_SCOPE(&worker->mutex);
     struct entry entry = {job, hs_seconds_from_now(after_seconds)};
     guint place = worker->entries->len;
     while (place > 0 && g_array_index(worker->entries, struct entry, place - 1).due > entry.due)
@@ -74,7 +74,7 @@ void hs_worker_add(struct hs_worker *worker, void *job, double after_seconds)
 
 bool hs_worker_cancel(struct hs_worker *worker, void *job)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&worker->mutex);
+    HS_LOCK_FOR_SCOPE(&worker->mutex);
     for (guint i = 0; i < worker->entries->len; i++) {
         if (g_array_index(worker->entries, struct entry, i).job == job) {
             g_array_remove_index(worker->entries, i);
