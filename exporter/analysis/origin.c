@@ -262,12 +262,21 @@ static bool is_runtime(const struct hs_origins *origins, const struct hs_functio
     return is_listed(origins, RUNTIMES, name) && !(plain && *function->file);
 }
 
+/* The few lines in bin/ that start a program which was installed as a package or gem. */
+static bool is_launcher(const struct hs_function *function)
+{
+    const char *folder = *function->name == '<' ? g_strrstr(function->file, "bin/") : NULL;
+    return folder && !strchr(folder + strlen("bin/"), '/');
+}
+
 enum hs_code_kind hs_function_origin(struct hs_origins *origins, const struct hs_function *function)
 {
     if (!is_script(function) && is_allocator(origins, function))
         return HS_CODE_ALLOCATOR;
     if (!is_script(function) && is_runtime(origins, function))
         return HS_CODE_RUNTIME;
+    if (is_launcher(function))
+        return HS_CODE_LIBRARY;
     /* The top level of a Crystal program has lines of every file. */
     return strcmp(function->name, "__crystal_main") == 0 ? HS_CODE_USER : judge_path(&origins->files, function->file);
 }

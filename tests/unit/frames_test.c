@@ -111,6 +111,8 @@ static void falls_back_to_a_library_then_a_runtime(void **state G_GNUC_UNUSED)
 {
     check_site("SSL_new", "fopen @ " LIB "libc.so.6 ; SSL_new @ " LIB "libssl.so.3 ; start_thread ; [stack broken]");
     check_site("PyList_New", "PyMem_Malloc ; PyList_New @ /usr/bin/python3.11 ; _start @ /usr/bin/python3.11");
+    check_site("serve", "serve|/venv/lib/python3.11/site-packages/app/web.py ; <module>|/venv/bin/app");
+    check_site("<module>", "PyList_New @ /usr/bin/python3.11 ; <module>|/usr/local/bin/script");
     check_site("xmalloc", "xmalloc");
 }
 
