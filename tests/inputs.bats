@@ -74,8 +74,9 @@ GO
     heapsip convert --type alloc_objects small.heap -o out.folded
     [ "$(cat out.folded)" = "0x20;0x10 3" ]
     heapsip convert --type alloc_space small.heap -o out.speedscope.json
-    view='.shared.frames as $frames | .profiles[.activeProfileIndex] | [.name, .unit, .weights, $frames[.samples[0][]].name]'
-    [ "$(jq -c "$view" out.speedscope.json)" = '["alloc_space","bytes",[24],"0x20","0x10"]' ]
+    view='.profiles[.activeProfileIndex] | [.name, .unit, .weights]'
+    [ "$(jq -c "$view" out.speedscope.json)" = '["alloc_space","bytes",[24]]' ]
+    [ "$(jq -c '[.shared.frames[.profiles[0].samples[0][]].name]' out.speedscope.json)" = '["0x20","0x10"]' ]
 }
 
 @test "a failed convert names the file and leaves the old output alone" {

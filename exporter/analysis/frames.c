@@ -55,9 +55,9 @@ static void judge_locations(struct hs_frames *frames)
 {
     const struct hs_profile *profile = frames->profile;
     struct hs_origins *origins = hs_origins_new();
-    g_autofree uint8_t *functions = g_new(uint8_t, profile->function_count + 1);
-    g_autofree uint8_t *unmapped = g_new(uint8_t, profile->function_count + 1);
-    g_autofree uint8_t *mappings = g_new(uint8_t, profile->mapping_count + 1);
+    uint8_t *functions = g_new(uint8_t, profile->function_count + 1);
+    uint8_t *unmapped = g_new(uint8_t, profile->function_count + 1);
+    uint8_t *mappings = g_new(uint8_t, profile->mapping_count + 1);
     bool ruby = has_ruby_frames(profile);
     for (uint32_t i = 0; i < profile->function_count; i++) {
         const struct hs_function *function = &profile->functions[i];
@@ -77,6 +77,9 @@ static void judge_locations(struct hs_frames *frames)
             frames->kinds[frames->places[i].first_kind + line] = MAX(functions[function], module);
         }
     }
+    g_free(functions);
+    g_free(unmapped);
+    g_free(mappings);
 }
 
 static bool step_outwards(const struct hs_profile *profile, struct cursor *cursor)

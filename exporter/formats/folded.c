@@ -166,7 +166,7 @@ struct hs_profile *hs_folded_read(char *text, const char *name, GError **error)
     } else {
         hs_profile_add_type(profile, "samples", "count");
     }
-    g_autofree uint32_t *stack = g_new(uint32_t, HS_STACK_DEPTH_LIMIT);
+    uint32_t stack[HS_STACK_DEPTH_LIMIT];
     for (guint i = 0; i < rows->len; i++)
         if (!add_row(&reader, &g_array_index(rows, struct row, i), stack, error))
             return NULL;
@@ -185,7 +185,7 @@ static char *folded_name(const char *name)
     return text;
 }
 
-static void fold_stack(const struct hs_profile *profile, const struct hs_sample *sample, char **names, GString *line)
+static void fold_stack(const struct hs_profile *profile, const struct hs_sample *sample, const GPtrArray *names, GString *line)
 {
     g_string_truncate(line, 0);
     for (uint32_t i = sample->depth; i-- > 0;) {
@@ -193,7 +193,7 @@ static void fold_stack(const struct hs_profile *profile, const struct hs_sample 
         for (uint32_t inlined = location->line_count; inlined-- > 0;) {
             if (line->len)
                 g_string_append_c(line, ';');
-            g_string_append(line, names[location->lines[inlined].function]);
+            g_string_append(line, names->pdata[location->lines[inlined].function]);
         }
     }
     if (!line->len)
@@ -202,9 +202,9 @@ static void fold_stack(const struct hs_profile *profile, const struct hs_sample 
 
 GBytes *hs_folded_write(const struct hs_profile *profile, uint32_t type)
 {
-    g_auto(GStrv) names = g_new0(char *, profile->function_count + 1);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_full(profile->function_count, g_free);
     for (uint32_t i = 0; i < profile->function_count; i++)
-        names[i] = folded_name(profile->functions[i].name);
+        g_ptr_array_add(names, folded_name(profile->functions[i].name));
 
     g_autoptr(GHashTable) totals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(GString) line = g_string_new(NULL);

@@ -234,7 +234,7 @@ static void drop_allocator_frames(struct hs_profile *profile)
         "|^(operator "
         "new|tc_new|tcmalloc::|MallocHook::|(je_)?(prof_backtrace|prof_tctx_create|malloc_default)|imalloc)",
         G_REGEX_RAW, 0, NULL);
-    g_autofree bool *inside = g_new0(bool, profile->location_count + 1);
+    bool *inside = g_new0(bool, profile->location_count + 1);
     for (uint32_t i = 0; i < profile->location_count; i++)
         inside[i] = is_in_allocator(profile, &profile->locations[i], entries);
     for (uint32_t row = 0; row < profile->sample_count; row++) {
@@ -246,6 +246,7 @@ static void drop_allocator_frames(struct hs_profile *profile)
         sample->stack += dropped;
         sample->depth -= dropped;
     }
+    g_free(inside);
 }
 
 struct hs_profile *hs_heap_dump_read(char *text, const char *name, struct hs_symbols *symbols, GError **error)

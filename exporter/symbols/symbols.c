@@ -196,8 +196,9 @@ static struct hs_line add_line(const struct hs_module *module, struct hs_profile
     g_autofree char *place = NULL;
     if (!frame.name || !*frame.name) {
         g_autofree char *file = g_path_get_basename(module->path);
-        frame.name = place = *module->path ? g_strdup_printf("%s+0x%" PRIx64, file, address - module->bias)
+        place = *module->path ? g_strdup_printf("%s+0x%" PRIx64, file, address - module->bias)
                                            : g_strdup_printf("0x%" PRIx64, address);
+        frame.name = place;
     }
     struct hs_function function = {frame.name, frame.system_name, frame.file, frame.start_line};
     return (struct hs_line){hs_profile_add_function(profile, function), frame.line};

@@ -8,8 +8,6 @@
 
 #include "exporter/analysis/frames.h"
 
-#define LIB "/usr/lib/x86_64-linux-gnu/"
-
 /* `NAME|FILE`, with ` < ` before each function that it is inlined into, then ` @ MODULE` for native code. */
 static uint32_t add_location(struct hs_profile *profile, const char *text)
 {
@@ -64,26 +62,26 @@ static void knows_allocators(void **state G_GNUC_UNUSED)
                 "xstrdup", "ztrymalloc_usable", "zcalloc", "g_malloc0_n", "safe_realloc", "__rust_alloc_zeroed",
                 "__rustc::__rdl_alloc", "GC_malloc_atomic", "Arena<app::Item>::allocate", "Session::new|/src/app.cr",
                 "<app::Counting as core::alloc::global::GlobalAlloc>::alloc|/src/main.rs",
-                "libjemalloc.so.2+0x10 @ " LIB "libjemalloc.so.2");
+                "libjemalloc.so.2+0x10 @ /usr/lib/libjemalloc.so.2");
 }
 
 static void knows_runtimes(void **state G_GNUC_UNUSED)
 {
-    check_kinds(HS_CODE_RUNTIME, "fopen @ " LIB "libc.so.6", "libc.so.6+0x2724a", "_start @ /opt/app", "[stack broken]",
+    check_kinds(HS_CODE_RUNTIME, "fopen @ /usr/lib/libc.so.6", "libc.so.6+0x2724a", "_start @ /opt/app", "[stack broken]",
                 "std::vector<int>::push_back @ /opt/app", "_M_insert|/usr/include/c++/12/bits/stl_list.h @ /opt/app",
                 "alloc::raw_vec::finish_grow", "<T as alloc::string::ToString>::to_string",
                 "<alloc::string::String as core::clone::Clone>::clone", "grow|/rustc/5980/library/alloc/src/vec/mod.rs",
                 "upsert|/usr/lib/crystal/lib/hash.cr", "upsert|/opt/x/share/crystal/src/hash.cr",
                 "Array(T)#push||*Array(Int32)@Array(T)#push<Int32>:Nil", "loads|/usr/lib/python3.11/json/__init__.py",
                 "_load|<frozen importlib._bootstrap>", "Set#add|/usr/lib/ruby/3.1.0/set.rb", "lists:map/2",
-                "global::call_bif_shared", "'Elixir.Enum':map/2", "rb_ary_push @ " LIB "libruby-3.1.so.3.1",
+                "global::call_bif_shared", "'Elixir.Enum':map/2", "rb_ary_push @ /usr/lib/libruby-3.1.so.3.1",
                 "python3.11+0x10 @ /usr/bin/python3.11", "erts_bs_append @ /usr/lib/erlang/erts-13/bin/beam.smp",
                 "runtime.main", "bytes.growSlice|/usr/lib/go-1.19/src/bytes/buffer.go");
 }
 
 static void knows_libraries(void **state G_GNUC_UNUSED)
 {
-    check_kinds(HS_CODE_LIBRARY, "SSL_new @ " LIB "libssl.so.3", "crypt @ " LIB "libcrypt.so.1",
+    check_kinds(HS_CODE_LIBRARY, "SSL_new @ /usr/lib/libssl.so.3", "crypt @ /usr/lib/libcrypt.so.1",
                 "get|/usr/lib/python3/dist-packages/requests/api.py", "get|/venv/lib/python3.11/site-packages/a.py",
                 "call|/opt/lib/ruby/gems/3.1.0/gems/rack-2/lib/rack.rb", "get|/app/lib/kemal/src/kemal.cr",
                 "serde::de::next|/home/a/.cargo/registry/src/index/serde-1/src/de.rs", "0x7f001234");
@@ -102,14 +100,14 @@ static void leaves_the_users_code_alone(void **state G_GNUC_UNUSED)
 static void finds_the_innermost_frame_of_the_user(void **state G_GNUC_UNUSED)
 {
     check_site("keep", "operator new ; std::vector<int>::push_back < keep < main @ /opt/app");
-    check_site("connect", "CRYPTO_malloc ; SSL_new @ " LIB "libssl.so.3 ; connect @ /opt/app ; main @ /opt/app");
+    check_site("connect", "CRYPTO_malloc ; SSL_new @ /usr/lib/libssl.so.3 ; connect @ /opt/app ; main @ /opt/app");
     check_site("record", "ruby_xmalloc2 ; String#* ; record|/app/log.rb ; Integer#times ; <main>|/app/log.rb");
     check_site("hold", "hold @ /app/ext.so ; Ext.hold ; <main>|/app/log.rb");
 }
 
 static void falls_back_to_a_library_then_a_runtime(void **state G_GNUC_UNUSED)
 {
-    check_site("SSL_new", "fopen @ " LIB "libc.so.6 ; SSL_new @ " LIB "libssl.so.3 ; start_thread ; [stack broken]");
+    check_site("SSL_new", "fopen @ /usr/lib/libc.so.6 ; SSL_new @ /usr/lib/libssl.so.3 ; start_thread ; [stack broken]");
     check_site("PyList_New", "PyMem_Malloc ; PyList_New @ /usr/bin/python3.11 ; _start @ /usr/bin/python3.11");
     check_site("serve", "serve|/venv/lib/python3.11/site-packages/app/web.py ; <module>|/venv/bin/app");
     check_site("<module>", "PyList_New @ /usr/bin/python3.11 ; <module>|/usr/local/bin/script");
