@@ -8,6 +8,7 @@ struct place {
     size_t first_kind; /* in `kinds` */
     uint32_t best_line;
     uint8_t best_kind;
+    bool settled; /* by note_callers */
 };
 
 struct hs_frames {
@@ -108,25 +109,27 @@ static struct helper *find_helper(GHashTable *helpers, const char *name)
 }
 
 /* A function that calls the allocator is a wrapper if it is inlined into several others, or if it has several callers
- * and an allocator's name. With one caller it is as good a site as that caller, and the more exact. */
-static void note_callers(const struct hs_frames *frames, const struct hs_sample *sample, GHashTable *helpers)
+ * and an allocator's name. With one caller it is as good a site as that caller, and the more exact.
+ * Gives true if the innermost location decided alone, so that other stacks which begin with it tell nothing new. */
+static bool note_callers(const struct hs_frames *frames, const struct hs_sample *sample, GHashTable *helpers)
 {
     for (struct cursor frame = {sample, 0, 0}, next = frame; step_outwards(frames->profile, &next); frame = next) {
         enum hs_code_kind kind = hs_frames_kind(frames, sample->stack[frame.position], frame.inlined);
         if (kind == HS_CODE_ALLOCATOR)
             continue;
         if (kind == HS_CODE_RUNTIME)
-            return;
+            return frame.position == 0;
         const char *name = name_at(frames->profile, sample->stack[frame.position], frame.inlined);
         const char *caller = name_at(frames->profile, sample->stack[next.position], next.inlined);
         struct helper *helper = find_helper(helpers, name);
         if (caller != name && next.position == frame.position)
             helper->wrapper |= is_second(&helper->inlined_into, caller);
         if (!helper->sounds_like_allocator)
-            return;
+            return frame.position == 0;
         if (caller != name)
             helper->wrapper |= is_second(&helper->caller, caller);
     }
+    return false;
 }
 
 /* So is a `grow_allocation` that only a wrapper calls. */
@@ -154,9 +157,11 @@ static void find_wrappers(struct hs_frames *frames)
 {
     const struct hs_profile *profile = frames->profile;
     g_autoptr(GHashTable) helpers = g_hash_table_new_full(NULL, NULL, NULL, g_free); /* by interned name */
-    for (uint32_t i = 0; i < profile->sample_count; i++)
-        if (profile->samples[i].depth > 0)
-            note_callers(frames, &profile->samples[i], helpers);
+    for (uint32_t i = 0; i < profile->sample_count; i++) {
+        const struct hs_sample *sample = &profile->samples[i];
+        if (sample->depth > 0 && !frames->places[sample->stack[0]].settled)
+            frames->places[sample->stack[0]].settled = note_callers(frames, sample, helpers);
+    }
     for (uint32_t i = 0; i < profile->location_count; i++)
         for (uint32_t line = 0; line < profile->locations[i].line_count; line++)
             if (is_wrapper(helpers, name_at(profile, i, line)))

@@ -185,7 +185,8 @@ static char *folded_name(const char *name)
     return text;
 }
 
-static void fold_stack(const struct hs_profile *profile, const struct hs_sample *sample, const GPtrArray *names, GString *line)
+static void fold_stack(const struct hs_profile *profile, const struct hs_sample *sample, const GPtrArray *names,
+                       GString *line)
 {
     g_string_truncate(line, 0);
     for (uint32_t i = sample->depth; i-- > 0;) {

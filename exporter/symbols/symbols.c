@@ -197,7 +197,7 @@ static struct hs_line add_line(const struct hs_module *module, struct hs_profile
     if (!frame.name || !*frame.name) {
         g_autofree char *file = g_path_get_basename(module->path);
         place = *module->path ? g_strdup_printf("%s+0x%" PRIx64, file, address - module->bias)
-                                           : g_strdup_printf("0x%" PRIx64, address);
+                              : g_strdup_printf("0x%" PRIx64, address);
         frame.name = place;
     }
     struct hs_function function = {frame.name, frame.system_name, frame.file, frame.start_line};

@@ -67,16 +67,17 @@ static void knows_allocators(void **state G_GNUC_UNUSED)
 
 static void knows_runtimes(void **state G_GNUC_UNUSED)
 {
-    check_kinds(HS_CODE_RUNTIME, "fopen @ /usr/lib/libc.so.6", "libc.so.6+0x2724a", "_start @ /opt/app", "[stack broken]",
-                "std::vector<int>::push_back @ /opt/app", "_M_insert|/usr/include/c++/12/bits/stl_list.h @ /opt/app",
-                "alloc::raw_vec::finish_grow", "<T as alloc::string::ToString>::to_string",
-                "<alloc::string::String as core::clone::Clone>::clone", "grow|/rustc/5980/library/alloc/src/vec/mod.rs",
-                "upsert|/usr/lib/crystal/lib/hash.cr", "upsert|/opt/x/share/crystal/src/hash.cr",
-                "Array(T)#push||*Array(Int32)@Array(T)#push<Int32>:Nil", "loads|/usr/lib/python3.11/json/__init__.py",
-                "_load|<frozen importlib._bootstrap>", "Set#add|/usr/lib/ruby/3.1.0/set.rb", "lists:map/2",
-                "global::call_bif_shared", "'Elixir.Enum':map/2", "rb_ary_push @ /usr/lib/libruby-3.1.so.3.1",
-                "python3.11+0x10 @ /usr/bin/python3.11", "erts_bs_append @ /usr/lib/erlang/erts-13/bin/beam.smp",
-                "runtime.main", "bytes.growSlice|/usr/lib/go-1.19/src/bytes/buffer.go");
+    check_kinds(HS_CODE_RUNTIME, "fopen @ /usr/lib/libc.so.6", "libc.so.6+0x2724a", "_start @ /opt/app",
+                "[stack broken]", "std::vector<int>::push_back @ /opt/app",
+                "_M_insert|/usr/include/c++/12/bits/stl_list.h @ /opt/app", "alloc::raw_vec::finish_grow",
+                "<T as alloc::string::ToString>::to_string", "<alloc::string::String as core::clone::Clone>::clone",
+                "grow|/rustc/5980/library/alloc/src/vec/mod.rs", "upsert|/usr/lib/crystal/lib/hash.cr",
+                "upsert|/opt/x/share/crystal/src/hash.cr", "Array(T)#push||*Array(Int32)@Array(T)#push<Int32>:Nil",
+                "loads|/usr/lib/python3.11/json/__init__.py", "_load|<frozen importlib._bootstrap>",
+                "Set#add|/usr/lib/ruby/3.1.0/set.rb", "lists:map/2", "global::call_bif_shared", "'Elixir.Enum':map/2",
+                "rb_ary_push @ /usr/lib/libruby-3.1.so.3.1", "python3.11+0x10 @ /usr/bin/python3.11",
+                "erts_bs_append @ /usr/lib/erlang/erts-13/bin/beam.smp", "runtime.main",
+                "bytes.growSlice|/usr/lib/go-1.19/src/bytes/buffer.go");
 }
 
 static void knows_libraries(void **state G_GNUC_UNUSED)
@@ -107,7 +108,8 @@ static void finds_the_innermost_frame_of_the_user(void **state G_GNUC_UNUSED)
 
 static void falls_back_to_a_library_then_a_runtime(void **state G_GNUC_UNUSED)
 {
-    check_site("SSL_new", "fopen @ /usr/lib/libc.so.6 ; SSL_new @ /usr/lib/libssl.so.3 ; start_thread ; [stack broken]");
+    check_site("SSL_new",
+               "fopen @ /usr/lib/libc.so.6 ; SSL_new @ /usr/lib/libssl.so.3 ; start_thread ; [stack broken]");
     check_site("PyList_New", "PyMem_Malloc ; PyList_New @ /usr/bin/python3.11 ; _start @ /usr/bin/python3.11");
     check_site("serve", "serve|/venv/lib/python3.11/site-packages/app/web.py ; <module>|/venv/bin/app");
     check_site("<module>", "PyList_New @ /usr/bin/python3.11 ; <module>|/usr/local/bin/script");
