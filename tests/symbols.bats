@@ -44,6 +44,14 @@ has_inlined_frames_and_lines() {
     [[ $(stack_of 1000) == *";main;cloned" ]]
 }
 
+@test "split DWARF gives functions and lines" {
+    build gcc -g -gsplit-dwarf
+    gperftools_dump ./program
+    [[ $(stack_of 1000) == *";main;cloned" ]]
+    heapsip convert exact.heap -o exact.pb.gz
+    go tool pprof -raw exact.pb.gz | grep -q ' main .*/symbols_sites.c:[1-9]'
+}
+
 @test "a stripped program gives offsets that addr2line takes, never a neighbour's name" {
     build gcc -g -rdynamic -fno-toplevel-reorder
     cp program whole
