@@ -155,6 +155,14 @@ static double lean(const struct window *window, double from, double allowed)
     return (mean - allowed) * tally.bytes / sqrt(tally.noise / 12);
 }
 
+static bool starts_with_lump(const struct window *window, double length)
+{
+    struct tally early = survivors(window, 0, length), later = survivors(window, length, 2.0 / 3);
+    double later_length = 2.0 / 3 - length;
+    return early.bytes / length > 1.5 * later.bytes / later_length &&
+           denser(early, length, later, later_length) > CLEARLY;
+}
+
 /* Without an earlier profile, frees have no date. A leak's survivors are spread evenly, while a bounded pool has ever
  * fewer old ones, or a lump from its filling; a ring has freed just what came before its oldest block. */
 static enum hs_pattern judge_by_spread(const struct window *window, const struct hs_trend *trend, double growth,
@@ -162,10 +170,9 @@ static enum hs_pattern judge_by_spread(const struct window *window, const struct
 {
     if (lean(window, 0, 0.6) > 1.5 || lean(window, 0.25, 0.53) > CLEARLY || !trail_allows(window, growth))
         return HS_PATTERN_TURNS_OVER;
-    struct tally early = survivors(window, 0, 0.25), later = survivors(window, 0.25, window->settled);
-    double later_length = window->settled - 0.25, freed = window->group->turnover.bytes - trend->bytes;
-    bool has_lump = early.bytes / 0.25 > 1.5 * later.bytes / later_length &&
-                    denser(early, 0.25, later, later_length) > CLEARLY && freed > later.bytes / 3;
+    double freed = window->group->turnover.bytes - trend->bytes;
+    bool has_lump = freed > growth / 3 &&
+                    (starts_with_lump(window, 0.04) || starts_with_lump(window, 0.1) || starts_with_lump(window, 0.25));
     double before_oldest = trend->bytes * window->start / window->length;
     bool may_be_ring =
         window->start > 0.1 * window->length && freed > 0.5 * before_oldest && freed < 1.5 * before_oldest;
@@ -181,7 +188,7 @@ static void estimate_rate(const struct window *window, double kept_share, struct
     double from =
         fabs(denser(survivors(window, 0, GROWTH_FROM), GROWTH_FROM, core, core_length)) < CLEARLY ? 0 : GROWTH_FROM;
     bool young_stay =
-        young_length > 0 && fabs(denser(survivors(window, window->settled, 1), young_length, core, core_length)) < 1.5;
+        young_length > 0 && fabs(denser(survivors(window, window->settled, 1), young_length, core, core_length)) < 2;
     double to = young_stay ? 1 : window->settled;
 
     struct tally steady = survivors(window, from, to);

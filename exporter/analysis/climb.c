@@ -90,7 +90,7 @@ static bool still_rises(const struct series *series, double climb)
     double level = points[0].bytes, last_rise = points[0].seconds, pause = 0, blur = 0;
     unsigned rises = 0;
     for (guint i = 1; i < series->points->len; i++) {
-        if (points[i].bytes - level < 0.03 * climb)
+        if (points[i].bytes - level < 0.09 * climb)
             continue;
         blur = points[i].seconds - points[i - 1].seconds;
         pause = points[i].seconds - blur / 2 - last_rise;
@@ -133,8 +133,9 @@ bool hs_judge_climb(const struct hs_group *group, double deviations, struct hs_t
     struct hs_point first = g_array_index(points, struct hs_point, 0);
     double last = g_array_index(points, struct hs_point, points->len - 1).bytes, climb = last - first.bytes;
     double late_climb = last - level_at(&series, is_buffer ? 1.0 / 3 : 0.5);
+    /* The floor of a noisy level lies below its mean, by about two deviations. */
     if (climb < LEAST_CLIMB || late_climb < 0.35 * climb || level_at(&series, 0.6) - first.bytes < climb / 8 ||
-        late_climb < deviations * sqrt(series.grain * (2 * last - late_climb)) || !still_rises(&series, climb))
+        late_climb < (deviations + 1.5) * sqrt(series.grain * (2 * last - late_climb)) || !still_rises(&series, climb))
         return false;
 
     /* A buffer's use lies between its last two sizes. */

@@ -1,0 +1,43 @@
+/* A seeded model of a program under the sampler, which gives profiles like the collector's. Times are seconds. */
+#ifndef HS_TESTS_SIMULATION_H
+#define HS_TESTS_SIMULATION_H
+
+#include "exporter/profile/profile.h"
+
+struct simulation {
+    GRand *random;
+    double seconds;  /* until the process ends */
+    double interval; /* mean bytes between samples */
+    uint64_t process;
+    const char *heap; /* of what is allocated next */
+    GArray *samples;
+    GPtrArray *stacks;
+    bool numbered;
+};
+
+/* Blocks of one size, allocated evenly between two times. They live for ever unless a member says otherwise. */
+struct allocations {
+    double from, to;
+    double bytes, size;
+    double lifetime;      /* of each */
+    double mean_lifetime; /* of each, at random */
+    double freed_at;      /* all that are left */
+};
+
+struct simulation *simulation_new(uint32_t seed, double seconds, double interval);
+void simulation_free(struct simulation *simulation);
+typedef struct simulation simulation;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(simulation, simulation_free)
+
+/* `stack` is folded: "main;serve;store". */
+void simulation_allocate(struct simulation *simulation, const char *stack, struct allocations allocations);
+/* Frees all that is live at that time. */
+void simulation_tear_down(struct simulation *simulation, double seconds);
+
+struct hs_profile *simulation_profile(struct simulation *simulation, double seconds, const char *reason);
+double simulation_peak_time(struct simulation *simulation);
+
+/* Writes a process folder: a profile for each period, the peak, and the final one. */
+void simulation_write(struct simulation *simulation, const char *folder, double every);
+
+#endif
