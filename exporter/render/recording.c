@@ -48,6 +48,15 @@ static void chart_site(struct reader *reader, const char *site)
         reader->sites[reader->site_count++] = site;
 }
 
+/* Whether it ever held a hundredth of what was live. */
+static bool is_visible(const struct hs_verdict *verdict, const struct hs_site_series *series)
+{
+    for (uint32_t i = 0; i < verdict->moment_count; i++)
+        if (series->bytes[i] > verdict->moments[i].live_bytes / 100)
+            return true;
+    return false;
+}
+
 /* Leaks come first, and so lie at the bottom of the chart, where their slope is their own. */
 static json_t *choose_sites(struct reader *reader, const struct hs_verdict *verdict)
 {
@@ -57,7 +66,8 @@ static json_t *choose_sites(struct reader *reader, const struct hs_verdict *verd
                 chart_site(reader, verdict->series[j].site);
     unsigned leak_count = reader->site_count;
     for (uint32_t i = 0; i < verdict->series_count; i++)
-        chart_site(reader, verdict->series[i].site);
+        if (is_visible(verdict, &verdict->series[i]))
+            chart_site(reader, verdict->series[i].site);
 
     json_t *list = json_array();
     for (unsigned i = 0; i < reader->site_count; i++) {

@@ -78,14 +78,16 @@ static void append_leak(GString *page, const struct hs_finding *leak)
     hs_markup(page, "</ol></details>\n</article>\n");
 }
 
-static void append_findings(GString *page, const struct hs_finding *findings, uint32_t count)
+static void append_findings(GString *page, const char *heading, const struct hs_finding *findings, uint32_t count)
 {
     static const char *const labels[] = {
         [HS_FINDING_LEAK] = "leak",       [HS_FINDING_TOO_SHORT] = "too short to tell",
         [HS_FINDING_WARM_UP] = "warm-up", [HS_FINDING_SPIKE] = "spike",
         [HS_FINDING_STEADY] = "steady",
     };
-    hs_markup(page, "<table class=\"findings\">\n");
+    if (count == 0)
+        return;
+    hs_markup(page, "<table class=\"findings\">\n<caption>%s</caption>\n", heading);
     for (const struct hs_finding *finding = findings; finding < findings + MIN(count, MOST_FINDINGS); finding++) {
         hs_markup(page, "<tr><td><span class=\"tag %s\">%s</span></td><td>", hs_finding_kind_name(finding->kind),
                   labels[finding->kind]);
@@ -110,8 +112,9 @@ void hs_section_verdict(GString *page, const struct hs_verdict *verdict)
     uint32_t cards = MIN(verdict->leak_count, MOST_CARDS);
     for (uint32_t i = 0; i < cards; i++)
         append_leak(page, &verdict->findings[i]);
-    if (verdict->finding_count > cards)
-        append_findings(page, verdict->findings + cards, verdict->finding_count - cards);
+    append_findings(page, "Smaller leaks", verdict->findings + cards, verdict->leak_count - cards);
+    append_findings(page, "Large, but not shown to leak", verdict->findings + verdict->leak_count,
+                    verdict->finding_count - verdict->leak_count);
     hs_markup(page, "</section>\n");
     for (const char *const *note = verdict->notes; *note; note++)
         hs_markup(page, "<p class=\"note\">%s</p>\n", *note);

@@ -56,6 +56,14 @@ function rssCard(moment) {
     const when = ["peak", "final"].includes(moment.reason) ? "when last measured" : `at ${describeMoment(moment)}`;
     const advice = rss.advice.split("`").map((text, i) => (i % 2 ? html("code", {}, text) : text));
     const content = [stackedBar(parts, rss.total), html("table", { class: "residency" }, ...rows)];
+    if (sumOf(moment.live) > rss.total)
+        content.push(
+            html(
+                "p",
+                { class: "faint" },
+                "More is live than resident: some is untouched or swapped out, or the estimate is high.",
+            ),
+        );
     if (rss.advice) content.push(html("p", { class: "note" }, ...advice));
     return card("What RSS is made of", `${formatBytes(rss.total)} was resident ${when}.`, ...content);
 }

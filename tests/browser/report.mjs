@@ -1,0 +1,172 @@
+/* Cases of tests/report.bats. */
+import assert from "node:assert/strict";
+import { statSync } from "node:fs";
+import { heapsip } from "./browser.mjs";
+import { MB, allocated, live, sampled, writeHistory } from "./profiles.mjs";
+import { AWKWARD_NAMES, CONTROL_NAMES, assertHolds, colourOf, frame, shareOf, textOf, tooltipOf } from "./reader.mjs";
+
+const times = (count, make) => Array.from({ length: count }, (_, i) => make(i));
+
+/* For 20 minutes: `leak` gains 5 MB a minute, `cache` holds 50 MB from the start, and `spike` 200 MB in minute 10. */
+function serverAt(minute, leak = "leak@leak.c:7") {
+    const rows = [
+        ...times(10 * minute, (i) => sampled(["main", leak], 1000 + i, { born: 6 * i + 3, size: 100 })),
+        ...times(100, (i) => sampled(["main", "cache@cache.c:3"], 1 + i, { born: 1, size: 50000 })),
+        ...times(minute === 10 ? 400 : 0, (i) => sampled(["main", "spike"], 5000 + i, { born: 590 })),
+        allocated(["main", leak], 5 * MB * minute),
+        allocated(["main", "cache@cache.c:3"], 50 * MB),
+        allocated(["main", "render@render.c:9"], 600 * MB * minute),
+    ];
+    const rss = (100 + 5 * minute + (minute === 10 ? 200 : 0)) * MB;
+    const facts = { rss, rss_files: 20 * MB, rss_stacks: 4 * MB, memory_limit: 400 * MB };
+    return { seconds: 60 * minute, reason: minute === 20 ? "final" : "periodic", rows, facts };
+}
+
+function report(moments, ...options) {
+    heapsip("report", writeHistory("server", moments), "-o", "report.html", ...options);
+    return "report.html";
+}
+
+const serverHistory = (leak) => times(20, (i) => serverAt(i + 1, leak));
+const card = (page, title) => textOf(page, `.card:has(h2:text-is("${title}"))`);
+
+async function pointAt(page, minute) {
+    await page.locator(".timeline").scrollIntoViewIfNeeded();
+    const { x, y, width } = await page.locator(".timeline .grid").first().boundingBox();
+    await page.mouse.move(x + (width * minute) / 20, y - 50);
+}
+
+export async function verdict(open) {
+    const file = report(serverHistory());
+    const page = await open(file, { javaScriptEnabled: false });
+    assert.equal(await page.locator("section").first().getAttribute("id"), "verdict");
+    assertHolds(await textOf(page, "article.leak"), "leak leak.c:7", "Holds 100.0 MB", "Grows by 300.0 MB an hour");
+    assertHolds(await textOf(page, ".limit"), "400.0 MB", "40.0 min");
+    assertHolds(await textOf(page, ".findings"), "spike spike");
+    assert.equal(await textOf(page, ".churn tr:nth-child(2)"), "render render.c:9 12.0 GB 10.0 MB 12000000 1.0 kB 0 B");
+
+    const scripted = await open(file);
+    await scripted.locator(".findings").getByRole("button", { name: "spike" }).click();
+    assertHolds(await textOf(scripted, ".matches"), "Matched: 200.0 MB");
+    await scripted.locator(".churn").getByRole("button", { name: "render" }).click();
+    assertHolds(await textOf(scripted, ".matches"), "Matched: 12.0 GB");
+}
+
+export async function moments(open) {
+    const file = report(serverHistory());
+    const page = await open(file);
+    assert.deepEqual(await page.locator(".timeline .event").allTextContents(), ["process ended", "peak, 300.0 MB"]);
+    assert.equal(await textOf(page, ".total"), "150.0 MB");
+    await pointAt(page, 10);
+    assertHolds(
+        await textOf(page, ".tooltip:visible"),
+        "Live 300.0 MB",
+        "spike 200.0 MB",
+        "leak 50.0 MB",
+        "RSS 350.0 MB",
+    );
+    await page.mouse.down();
+    await page.mouse.up();
+    assert.equal(await shareOf(page, "spike"), 67);
+
+    await pointAt(page, 10);
+    await page.mouse.down();
+    await pointAt(page, 16);
+    await page.mouse.up();
+    assert.equal(await textOf(page, ".total"), "-170.0 MB (300.0 MB → 130.0 MB)");
+    assert.ok((await colourOf(frame(page, "spike"))).blue > 200);
+    assertHolds(await tooltipOf(page, "leak"), "+30.0 MB +60.0% 95% interval ± 7.6 MB");
+
+    const again = await open(file, { fragment: await page.evaluate(() => location.hash) });
+    await again.getByLabel("Compare with").selectOption({ index: 1 });
+    assert.equal(await textOf(again, ".total"), "+75.0 MB (55.0 MB → 130.0 MB)");
+    await again.getByLabel("Sample type").selectOption("alloc_space");
+    assertHolds(await tooltipOf(again, "render"), "+9.0 GB");
+}
+
+export async function charts(open) {
+    const history = serverHistory();
+    history[4].facts.rss = 2000 * MB;
+    history[19].facts.note = "The gc heap is unseen.";
+    const page = await open(report(history));
+    assertHolds(await textOf(page, "main > .note"), "The gc heap is unseen.");
+    assertHolds(
+        await card(page, "What RSS is made of"),
+        "heaps 150.0 MB 75.0%",
+        "stacks 4.0 MB",
+        "memory 20.0 MB",
+        "keeps 26.0 MB",
+    );
+    assertHolds(await card(page, "Block sizes"), "up to 256 B 100.0 MB", "up to 64 KiB 50.0 MB");
+    assertHolds(await card(page, "Block ages"), "up to 2.5 min 12.5 MB", "up to 20.0 min 62.5 MB");
+    await page.getByLabel("Moment").selectOption({ index: 4 });
+    assertHolds(await card(page, "What RSS is made of"), "2.0 GB", "Most of RSS is unseen");
+}
+
+export async function mappings(open) {
+    const mapped = (minute) => [live(["main", "add_segment"], 8 * MB * minute, { heap: "mmap" })];
+    writeHistory(
+        "server/mmap",
+        serverHistory().map((at, i) => ({ ...at, rows: mapped(i + 1), facts: { view: "mmap" } })),
+    );
+    const page = await open(report(serverHistory()));
+    assert.equal(await frame(page, "add_segment").count(), 0, "no byte counts twice");
+    await page.getByRole("button", { name: "Direct mappings" }).click();
+    assertHolds(await tooltipOf(page, "add_segment"), "160.0 MB 100.0% of all");
+    assertHolds(await textOf(page, ".timeline + .legend"), "add_segment");
+    assert.equal(await textOf(await open(report([], "--heap", "mmap")), ".total"), "160.0 MB");
+    const focused = await open(report([], "--focus", "cache"));
+    assert.equal(await textOf(focused, ".total"), "50.0 MB");
+    assertHolds(await card(focused, "What RSS is made of"), "heaps 150.0 MB");
+}
+
+export async function short(open) {
+    const peak = { seconds: 1.9, reason: "peak", rows: [live(["main", "build"], 80 * MB)] };
+    const final = { seconds: 2, reason: "final", rows: [allocated(["main", "build"], 80 * MB)] };
+    const page = await open(report([peak, final]));
+    assert.equal(await page.locator("#verdict").getAttribute("class"), "unsure");
+    assertHolds(await tooltipOf(page, "build"), "Live bytes 80.0 MB");
+    assertHolds(await page.locator(".timeline").textContent(), "1.90 s (peak)", "2.00 s (process ended)");
+    assertHolds(await card(page, "Block sizes"), "up to 1 KiB 80.0 MB");
+    await page.getByLabel("Moment").selectOption("final");
+    assertHolds(await textOf(page, ".nothing:visible"), "Nothing to draw");
+    heapsip("report", writeHistory("idle", [{ seconds: 0, reason: "final", rows: [] }]), "-o", "idle.html");
+    assertHolds(await textOf(await open("idle.html"), ".nothing:visible"), "Nothing to draw");
+}
+
+export async function names(open) {
+    const name = [...AWKWARD_NAMES, ...CONTROL_NAMES.map(([raw]) => raw)].join("");
+    const text = [...AWKWARD_NAMES, ...CONTROL_NAMES.map(([, shown]) => shown)].join("");
+    const history = serverHistory(`${name}@${name}:1`);
+    for (const { facts } of history) Object.assign(facts, { name, command: name, note: name, pid: name });
+    const page = await open(report(history));
+    for (const selector of ["h1", "header code", "main > .note"]) assertHolds(await textOf(page, selector), text);
+    assertHolds(await page.title(), text);
+    assertHolds(await textOf(page, "article.leak .place"), text.slice(text.lastIndexOf("/") + 1));
+    await page.locator("article.leak .site").click();
+    assertHolds(await textOf(page, ".matches"), "Matched: 100.0 MB");
+    assert.equal(await page.locator("[onclick]").count(), 0);
+}
+
+export async function week(open) {
+    const rowsAt = (hour) => times(20, (i) => live(["main", `site${i}`], i ? MB : hour * MB));
+    const file = report(times(7 * 24 * 6, (i) => ({ seconds: 600 * (i + 1), rows: rowsAt(Math.ceil((i + 1) / 6)) })));
+    const page = await open(file);
+    assert.ok(statSync(file).size < MB);
+    assert.equal(await textOf(page, ".total"), "187.0 MB");
+    assert.match(await textOf(page, "#explorer"), /This page holds [34]\d\d of 1,008 profiles/);
+    assertHolds(await page.locator(".timeline").textContent(), "7 d");
+}
+
+/* On what `make demo` left in the current folder. */
+export async function demo(open) {
+    const page = await open("report.html");
+    assert.equal(await page.locator("article.leak .site").first().textContent(), "open_session");
+    const megabytes = async (shown) =>
+        Number((await tooltipOf(shown, "open_session")).match(/(?:Live bytes|After) ([\d.]+) MB/)[1]);
+    const diff = await open("diff.svg");
+    /* The truth is 64.2 MB, and this allows over five standard deviations. */
+    for (const shown of [page, diff, await open("flamegraph.svg")])
+        assert.ok(Math.abs((await megabytes(shown)) - 64) < 11);
+    assert.equal(await frame(diff, "open_session").getAttribute("class"), "grew3");
+}

@@ -1,0 +1,49 @@
+#!/usr/bin/env bats
+# `heapsip report` in Chromium. The cases are in browser/report.mjs.
+load support/common
+
+in_browser() {
+    node "$ROOT/tests/browser/run.mjs" report "$1" html
+}
+
+@test "the verdict comes first, reads without scripts, and links to the flame graph" {
+    in_browser verdict
+}
+
+@test "the timeline marks the peak and the end; a click picks a moment and a drag a diff" {
+    in_browser moments
+}
+
+@test "the split of RSS, sizes, ages and notes follow the moment" {
+    in_browser charts
+}
+
+@test "direct mappings have their own view, and filters apply" {
+    in_browser mappings
+}
+
+@test "a run with only a peak and a final profile opens on the peak" {
+    in_browser short
+}
+
+@test "markup, quotes and terminal escapes stay text in a report" {
+    in_browser names
+}
+
+@test "a week of history is thinned into a small page that says so" {
+    in_browser week
+}
+
+@test "the demo records a real leak, and its three files show it" {
+    run -0 "$ROOT/scripts/demo" "$BUILD" .
+    [[ $output == *"$PWD/report.html"* ]]
+    in_browser demo
+}
+
+@test "report names a folder that has no profiles, and refuses other formats" {
+    mkdir empty
+    run -1 heapsip report empty -o report.html
+    [[ $output == *empty* && ! -e report.html ]]
+    run -2 heapsip report empty -o report.pdf
+    [[ $output == *'report.pdf: the name must end in .html'* ]]
+}
