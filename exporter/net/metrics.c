@@ -7,8 +7,6 @@
 #include "exporter/profile/merge.h"
 #include "exporter/source/history.h"
 
-#pragma weak hs_verdict_of_folder
-#pragma weak hs_verdict_free
 enum {
     MOST_LABELLED_PROCESSES = 50,
     MOST_LABEL_CHARACTERS = 64,
@@ -95,7 +93,7 @@ static void judge(struct leak_rate *rate, const char *folder, guint process_coun
 {
     gint64 began = g_get_monotonic_time();
     g_autoptr(GArray) files = began >= rate->good_until ? hs_history_list(folder, false, NULL) : NULL;
-    if (!files || !files->len || !hs_verdict_of_folder)
+    if (!files || !files->len)
         return;
     uint64_t newest = g_array_index(files, struct hs_history_file, files->len - 1).sequence;
     g_autoptr(hs_verdict) verdict = newest != rate->sequence ? hs_verdict_of_folder(folder, NULL, true, NULL) : NULL;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "exporter/base/text.h"
@@ -38,8 +39,8 @@ static bool is_other_stacks(const struct hs_profile *profile, const struct hs_sa
 static void cancel_moves(struct hs_profile *change, uint32_t type)
 {
     g_autoptr(GHashTable) moved = g_hash_table_new_full(NULL, NULL, NULL, g_free); /* heap -> int64_t */
-    struct hs_sample *end = change->samples + change->sample_count;
-    for (struct hs_sample *row = change->samples; row < end; row++) {
+    for (uint32_t i = 0; i < change->sample_count; i++) {
+        struct hs_sample *row = &change->samples[i];
         if (row->values[type] >= 0)
             continue;
         if (!g_hash_table_contains(moved, row->heap))
@@ -49,7 +50,8 @@ static void cancel_moves(struct hs_profile *change, uint32_t type)
         row->values[type] = 0;
     }
     for (int from_any_row = 0; from_any_row <= 1; from_any_row++) {
-        for (struct hs_sample *row = change->samples; row < end; row++) {
+        for (uint32_t i = 0; i < change->sample_count; i++) {
+            struct hs_sample *row = &change->samples[i];
             int64_t *amount = g_hash_table_lookup(moved, row->heap);
             if (amount && *amount > 0 && (from_any_row || is_other_stacks(change, row))) {
                 int64_t share = MIN(*amount, row->values[type]);
@@ -88,10 +90,8 @@ static void sort_rows(struct hs_profile *profile)
     for (uint32_t i = 0; i < profile->sample_count; i++)
         for (uint32_t type = 0; type < HS_HEAP_TYPE_COUNT; type++)
             totals[type] += fabs((double)profile->samples[i].values[type]);
-    G_GNUC_BEGIN_IGNORE_DEPRECATIONS /* its successor needs GLib 2.82 */
-        g_qsort_with_data(profile->samples, (gint)profile->sample_count, sizeof *profile->samples, largest_first,
-                          totals);
-    G_GNUC_END_IGNORE_DEPRECATIONS
+    if (profile->sample_count)
+        qsort_r(profile->samples, profile->sample_count, sizeof *profile->samples, largest_first, totals);
 }
 
 /* Rows with equal stacks merge when they are encoded. */
@@ -163,7 +163,8 @@ GString *hs_legacy_heap_text(const struct hs_profile *profile)
     GString *text = g_string_new("heap profile: ");
     append_counts(text, totals);
     g_string_append(text, " heap/2\n"); /* twice the period; a period of 1 tells readers not to scale */
-    for (const struct hs_sample *row = rows->samples; row < rows->samples + rows->sample_count; row++) {
+    for (uint32_t i = 0; i < rows->sample_count; i++) {
+        const struct hs_sample *row = &rows->samples[i];
         append_counts(text, row->values);
         for (uint32_t frame = 0; frame < row->depth; frame++) /* as return addresses */
             g_string_append_printf(text, " 0x%" PRIx64, rows->locations[row->stack[frame]].address + 1);

@@ -11,7 +11,6 @@
 #include "exporter/profile/merge.h"
 #include "exporter/render/report.h"
 
-#pragma weak hs_report
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define HTML "text/html; charset=utf-8"
 

@@ -20,7 +20,7 @@ static bool read_listen(struct hs_net_settings *settings, GError **error)
     if (!address)
         return true;
     g_autoptr(GRegex) form =
-        g_regex_new("^(?:http://)?(?:(?|\\[([\\w:.%]+)\\]|([\\w.-]*))(:))?(\\d+)/?$", G_REGEX_RAW, 0, NULL);
+        g_regex_new("^(?:http://)?(?:(?|\\[([!-Z_a-z]+)\\]|([A-Za-z0-9_.-]*))(:))?([0-9]+)/?$", G_REGEX_RAW, 0, NULL);
     g_auto(GStrv) parts = g_regex_split(form, address, 0);
     guint64 port;
     if (g_strv_length(parts) < 4 || !g_ascii_string_to_unsigned(parts[3], 10, 1, G_MAXUINT16, &port, NULL)) {
