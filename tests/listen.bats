@@ -119,11 +119,13 @@ metric_exceeds() {
     eventually eval '[[ $(status_of "/debug/pprof/heap?pid=$(<first)") == 404 ]]'
 }
 
-@test "the index leads to each process's live report" {
-    serve -- "$HOST" hold=8 pid=ready await=end
+@test "the index leads to each process's report, which is its flame graph until it has a history" {
+    serve --every 1h -- "$HOST" hold=8 pid=ready await=end
     link=$(curl -fsS "$SITE/" | grep -o 'report?[^"]*')
-    [[ $(status_of "/$link") == 200 ]]
-    grep -qi '<html' body
+    for page in "$link" flamegraph; do
+        [[ $(status_of "/$page") == 200 ]]
+        grep -q hold_blocks body
+    done
     [[ $(status_of /report?pid=0) == 404 ]]
 }
 
@@ -135,7 +137,7 @@ metric_exceeds() {
     server=127.0.0.1:$(free_port)
     in_background prometheus --config.file=prometheus.yml --storage.tsdb.path=data --web.listen-address="$server" 2>log
     query() {
-        curl -fs "http://$server/api/v1/query" --data-urlencode "query=$1" | jq -er '.data.result[0].value[1]'
+        curl -fs "http://$server/api/v1/query" --data-urlencode "query=$1" | jq -r '.data.result[].value[1]' | grep .
     }
     eventually query 'heapsip_profiles_written_total > 0'
     labels="program=\"staged_heap\",pid=\"$(<ready)\""
@@ -147,18 +149,19 @@ metric_exceeds() {
     query 'heapsip_failed_writes_total == 0'
 }
 
-@test "the leak rate is the verdict's" {
+@test "the leak rate is the verdict's, and the report shows the leak" {
     serve --every 200ms -- "$HOST" pid=ready leak=end
     eventually metric_exceeds leak_bytes_per_second 0
     rate=$(metric leak_bytes_per_second)
     ((rate > 20000 && rate < 450000)) # 4 KiB after each pause of at least 10 ms
+    curl -fsS "$SITE/report?pid=$(<ready)" | grep -c 'staged_heap: heap report'
 }
 
 @test "labels stay bounded, and totals true, with many processes" {
     serve -- sh -c 'for _ in $(seq 59); do "$0" hold=1 pid=ready await=end & done; wait' "$HOST"
     eventually metric_exceeds processes 59
     [[ $(metric rss_bytes | wc -l) == 51 ]]
-    eventually eval '(($(metric live_bytes | paste -sd+) / MIB == 59))'
+    eventually eval '((($(metric live_bytes | paste -sd+)) / MIB == 59))'
 }
 
 @test "a bare port is on loopback and refuses a foreign Host; a token can be required, and rotated" {

@@ -9,7 +9,9 @@
 #include "exporter/net/socket.h"
 #include "exporter/net/url.h"
 #include "exporter/profile/merge.h"
+#include "exporter/render/flamegraph.h"
 #include "exporter/render/report.h"
+#include "exporter/source/history.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define HTML "text/html; charset=utf-8"
@@ -169,12 +171,25 @@ static void serve_metrics(struct hs_site *site, struct hs_exchange *exchange)
     hs_reply_text(exchange, "text/plain; version=0.0.4; charset=utf-8", hs_metrics_page(site->metrics, &counts));
 }
 
+static void serve_flame_graph(struct hs_site *site, struct hs_exchange *exchange)
+{
+    g_autoptr(hs_profile) profile = current_profile(site, exchange);
+    if (profile)
+        hs_reply_text(exchange, HTML, hs_flamegraph(profile, &(struct hs_flamegraph_options){0}));
+}
+
+/* Until its first profile is written, a process has no history, and its present is all there is to show. */
 static void serve_report(struct hs_site *site, struct hs_exchange *exchange)
 {
     g_autoptr(GArray) processes = hs_census_list(site->census);
     const struct hs_service_process *process = pick_process(processes, exchange);
     if (!process)
         return;
+    g_autoptr(GArray) files = process->folder ? hs_history_list(process->folder, false, NULL) : NULL;
+    if (!files || !files->len) {
+        serve_flame_graph(site, exchange);
+        return;
+    }
     g_autoptr(GError) error = NULL;
     GString *page = hs_report(process->folder, NULL, &error);
     if (page)
@@ -188,10 +203,11 @@ static void append_process_row(GString *page, const struct hs_service_process *p
     g_autofree char *words = hs_hide_credentials(process->command_line);
     g_autofree char *command = hs_printable(g_strdelimit(words, "\x1f", ' '));
     g_autofree char *name = hs_printable(process->name);
+    g_autofree char *query = g_strdup_printf("?process=%016" PRIx64, process->id);
     g_autofree char *row = g_markup_printf_escaped(
-        "<tr><td>%d<td>%s<td><a href=\"%sreport?process=%016" PRIx64 "\">report</a>"
-        "<td><a href=\"%sdebug/pprof/heap?process=%016" PRIx64 "\">profile</a><td><code>%s</code>\n",
-        process->pid, name, root, process->id, root, process->id, command);
+        "<tr><td>%d<td>%s<td><a href=\"%sreport%s\">report</a><td><a href=\"%sflamegraph%s\">flame graph</a>"
+        "<td><a href=\"%sdebug/pprof/heap%s\">pprof</a><td><code>%s</code>\n",
+        process->pid, name, root, query, root, query, root, query, command);
     g_string_append(page, row);
 }
 
@@ -203,14 +219,15 @@ static void serve_index(struct hs_site *site, struct hs_exchange *exchange)
         "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>heapsip</title>\n"
         "<meta name=\"viewport\" content=\"width=device-width\"><meta name=\"color-scheme\" content=\"light dark\">\n"
         "<style>body{font:15px system-ui;margin:2em}td,th{padding:.3em 1.2em .3em 0;text-align:left}</style>\n"
-        "<h1>heapsip</h1>\n<table><tr><th>PID<th>Program<th colspan=\"2\">Views<th>Command\n");
+        "<h1>heapsip</h1>\n<table><tr><th>PID<th>Program<th colspan=\"3\">Views<th>Command\n");
     g_autoptr(GArray) processes = hs_census_list(site->census);
     for (guint i = 0; i < processes->len; i++)
         append_process_row(page, &g_array_index(processes, struct hs_service_process, i), root);
-    g_string_append_printf(page,
-                           "</table>\n<p>%s <a href=\"%sdebug/pprof/heap\">heap</a>, <a href=\"%sdebug/pprof/allocs\">"
-                           "allocs</a>, <a href=\"%smetrics\">metrics</a>\n</html>\n",
-                           processes->len ? "All together:" : "No process is being profiled now.", root, root, root);
+    g_string_append_printf(
+        page,
+        "</table>\n<p>%s <a href=\"%sflamegraph\">flame graph</a>, <a href=\"%sdebug/pprof/heap\">heap"
+        "</a>, <a href=\"%sdebug/pprof/allocs\">allocs</a>, <a href=\"%smetrics\">metrics</a>\n",
+        processes->len ? "All together:" : "No process is being profiled now.", root, root, root, root);
     hs_reply_text(exchange, HTML, page);
 }
 
@@ -221,6 +238,7 @@ static const struct route {
 } routes[] = {
     {"/", serve_index, false},
     {"/report", serve_report, false},
+    {"/flamegraph", serve_flame_graph, false},
     {"/metrics", serve_metrics, false},
     {"/debug/pprof", serve_index, false},
     {"/debug/pprof/", serve_index, false},
