@@ -60,9 +60,15 @@ metric_exceeds() {
     scrape 'heap?gc=1'
     gives scrape.json '.[0] | [.types, .label_keys, .duration, .leaves.map_pages]' \
         '[["alloc_objects","alloc_space","inuse_objects","inuse_space"],["heap"],0,null]'
+    [[ $(cumulative hold_blocks "$SITE/debug/pprof/heap") == $((8 * MIB)) ]]
+}
+
+@test "direct mappings are served apart" {
+    serve -- "$HOST" hold=8 map=16 pid=ready await=end
     scrape 'heap?heap=mmap'
     leaf_is map_pages '[16,16]'
-    [[ $(cumulative hold_blocks "$SITE/debug/pprof/heap") == $((8 * MIB)) ]]
+    leaf_is hold_blocks '[0,0]'
+    [[ $(metric "live_bytes{program=\"staged_heap\",pid=\"$(<ready)\",heap=\"mmap\"}") == $((16 * MIB)) ]]
 }
 
 @test "?seconds=N gives the change, and holds up no other request" {
@@ -130,7 +136,7 @@ metric_exceeds() {
 }
 
 @test "Prometheus scrapes the metrics, and promtool finds no fault" {
-    serve --every 200ms -- "$HOST" hold=8 churn=32 map=16 pid=ready await=end
+    serve --every 200ms -- "$HOST" hold=8 churn=32 pid=ready await=end
     curl -fsS "$SITE/metrics" | promtool check metrics
     sed -e "s/localhost:6060/127.0.0.1:$PORT/; s/15s/1s/; s|alerts.yml|$ROOT/examples/prometheus/&|" \
         "$ROOT/examples/prometheus/prometheus.yml" >prometheus.yml
@@ -143,7 +149,6 @@ metric_exceeds() {
     labels="program=\"staged_heap\",pid=\"$(<ready)\""
     within "$(query "heapsip_live_bytes{$labels,heap=\"malloc\"}")" $((8 * MIB)) 1
     within "$(query "heapsip_allocated_bytes_total{$labels,heap=\"malloc\"}")" $((40 * MIB)) 1
-    [[ $(query 'heapsip_live_bytes{heap="mmap"}') == $((16 * MIB)) ]]
     query 'heapsip_rss_bytes > 100000 and heapsip_samples_total >= 41 and heapsip_sample_interval_bytes == 1'
     query 'heapsip_lost_samples_total == 0 and heapsip_leak_bytes_per_second == 0'
     query 'heapsip_failed_writes_total == 0'
