@@ -52,6 +52,7 @@ static GString *draw(const struct hs_profile *old, const struct hs_profile *new,
                      const struct hs_flamegraph_options *options)
 {
     g_autoptr(hs_graph) graph = hs_graph_new(new);
+    graph->shows_holders = options->shows_holders;
     if (old)
         hs_graph_add_moment(graph, old);
     hs_graph_add_moment(graph, new);

@@ -17,6 +17,7 @@ struct hs_flamegraph_options {
     enum hs_flamegraph_format format;
     const char *title;    /* NULL: the program's name if the profile has it, or a general one */
     const char *subtitle; /* NULL: the process, reason and time that the profile gives */
+    bool shows_holders;   /* a frame holds the next one and is no function, so nothing speaks of calls or code */
 };
 
 /* False unless `path` ends in .svg, .html or .htm, in any letter case. */

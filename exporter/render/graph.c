@@ -128,7 +128,7 @@ static void add_location(struct moment *moment, uint32_t index)
             .name = add_string(&moment->graph->names, function->name),
             .file = add_string(&moment->graph->files, function->file),
             .line = (uint32_t)CLAMP(location->lines[i].line, 0, INT32_MAX),
-            .kind = hs_frames_kind(moment->kinds, index, i),
+            .kind = moment->graph->shows_holders ? HS_CODE_USER : hs_frames_kind(moment->kinds, index, i),
         };
         uint32_t number = add_frame(moment->graph, frame);
         g_array_append_val(moment->location_frames, number);
@@ -227,7 +227,7 @@ static void add_samples(struct moment *moment)
 
 static uint32_t *match_types(const struct hs_graph *graph, const struct hs_profile *profile)
 {
-    uint32_t *types = g_new(uint32_t, graph->type_count);
+    uint32_t *types = g_new0(uint32_t, graph->type_count);
     for (uint32_t i = 0; i < graph->type_count; i++) {
         const char *name = graph->type_names->pdata[i];
         bool in_place = i < profile->type_count && strcmp(profile->types[i].name, name) == 0; /* names may repeat */

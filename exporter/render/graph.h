@@ -30,6 +30,7 @@ struct hs_graph_row {
 struct hs_graph {
     GPtrArray *type_names, *type_units;
     uint32_t type_count, default_type, moment_count;
+    bool shows_holders; /* its frames are no functions */
     struct hs_string_table names, files, heaps;
     GArray *frames;               /* of struct hs_graph_frame */
     struct hs_stack_table stacks; /* of frames, outermost first */

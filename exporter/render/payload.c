@@ -100,6 +100,7 @@ void hs_payload_append(GString *page, const char *name, const struct hs_graph *g
     json_object_set_new(strings, "types", list_strings(graph->type_names));
     json_object_set_new(strings, "units", list_strings(graph->type_units));
     json_object_set_new(strings, "defaultType", json_integer(graph->default_type));
+    json_object_set_new(strings, "showsHolders", json_boolean(graph->shows_holders));
     json_object_set_new(strings, "heaps", list_strings(graph->heaps.strings));
     json_object_set_new(strings, "names", list_strings(graph->names.strings));
     json_object_set_new(strings, "shortNames", list_short_names(graph->names.strings));

@@ -162,7 +162,8 @@ static void draw_header(const struct still *still, const char *title, const char
     g_autofree char *short_remark = fit(remark, 160);
     hs_markup(still->page, "<text class=\"heading\" x=\"%u\" y=\"31\">%s</text>\n", MARGIN, short_title);
     hs_markup(still->page, "<text class=\"remark\" x=\"%u\" y=\"53\">%s</text>\n", MARGIN, short_remark);
-    draw_legend(still);
+    if (still->tree.is_signed || !still->graph->shows_holders)
+        draw_legend(still);
 }
 
 void hs_still_open(GString *page, const struct hs_graph *graph, const char *title, const char *subtitle)

@@ -109,7 +109,7 @@ static void odd_profiles_draw(void **state G_GNUC_UNUSED)
     extreme->samples[2].depth = 0;
     extreme->time = INT64_MAX;
     const struct hs_profile *profiles[] = {typeless, extreme};
-    struct hs_flamegraph_options options = {HS_FLAMEGRAPH_SVG, "bad \xff byte", NULL};
+    struct hs_flamegraph_options options = {.format = HS_FLAMEGRAPH_SVG, .title = "bad \xff byte"};
     for (size_t i = 0; i < G_N_ELEMENTS(profiles); i++) {
         g_autoptr(GString) alone = hs_flamegraph(profiles[i], &options);
         g_autoptr(GString) diff = hs_flamegraph_diff(profiles[1 - i], profiles[i], &options);

@@ -50,6 +50,8 @@ function formatShare(part, whole) {
 const typeLabels = new Map([
     ["inuse_space", "Live bytes"],
     ["inuse_objects", "Live objects"],
+    ["retained_space", "Retained bytes"],
+    ["retained_objects", "Retained objects"],
     ["alloc_space", "Allocated bytes"],
     ["alloc_objects", "Allocated objects"],
 ]);

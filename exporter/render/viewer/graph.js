@@ -36,10 +36,22 @@ class NumberReader {
  * @typedef {Record<"before" | "after" | "variance" | "sampled", Float64Array> & {hasNegative: boolean}} Sums
  */
 
+/**
+ * @typedef {object} Strings
+ * @property {string[]} types
+ * @property {string[]} units
+ * @property {number} defaultType
+ * @property {boolean} showsHolders Whether a frame holds the next one, rather than calls it.
+ * @property {string[]} heaps
+ * @property {string[]} names
+ * @property {string[]} shortNames "" where the name is short already.
+ * @property {string[]} files
+ */
+
 class Graph {
     /** @param {string} name */
     constructor(name) {
-        /** @type {Record<"types" | "units" | "heaps" | "names" | "shortNames" | "files", string[]> & {defaultType: number}} */
+        /** @type {Strings} */
         this.strings = JSON.parse(embedded(`${name}-strings`));
         const reader = new NumberReader(embedded(`${name}-tables`));
         this.frames = Graph.readFrames(reader);

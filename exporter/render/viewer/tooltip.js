@@ -65,8 +65,7 @@ function valueRows(tree, call, top) {
         rows.push(["95% interval", `${format(low)} to ${format(high)}`, ""]);
     }
     const itself = tree.childrenOf(call).reduce((rest, child) => rest - child.after, call.after);
-    if (call.parent && !tree.settings.callers && itself !== 0)
-        rows.push(["In the function itself", format(itself), ""]);
+    if (call.parent && !tree.settings.callers && itself !== 0) rows.push(["Of that, its own", format(itself), ""]);
     return rows;
 }
 
@@ -102,7 +101,8 @@ function describeBox(tree, { call, crowd }, top) {
     }
     const rows = [...(tree.isDiff ? diffRows(tree, call) : valueRows(tree, call, top)), ...otherTypeRows(tree, call)];
     const kind = [swatch(colourOf(tree, call)), KIND_NAMES[tree.graph.frames.kind[call.frame]]];
-    const origin = call.parent ? [...placesOf(tree, call).map((place) => [place]), kind] : [];
+    const origin =
+        call.parent && !tree.graph.strings.showsHolders ? [...placesOf(tree, call).map((place) => [place]), kind] : [];
     return [
         html("div", { class: "name" }, tree.nameOf(call)),
         ...origin.map((line) => html("p", { class: "faint" }, ...line)),

@@ -66,14 +66,14 @@ class Viewer {
         this.types = html("select", { class: "control", "aria-label": "Sample type" });
         this.heaps = html("select", { class: "control", "aria-label": "Heap" });
         this.callers = toggle("Callers", "callers", {
-            title: "Allocating functions on top, their callers below",
+            title: "Turn each stack over, so that its innermost frame is on top",
             "aria-keyshortcuts": "c",
         });
         this.changesOnly = toggle("Changes only", "changes", { title: "Make each stack as wide as its change" });
         this.search = html("input", {
             class: "control",
             type: "search",
-            placeholder: "Search functions",
+            placeholder: "Search names",
             "aria-label": "Search",
             spellcheck: "false",
         });
@@ -180,6 +180,7 @@ class Viewer {
         this.heaps.value = heaps[settings.heap] ?? "";
         this.heaps.hidden = heaps.length < 2;
         this.changesOnly.hidden = !isDiff;
+        this.callers.textContent = graph.strings.showsHolders ? "Inverted" : "Callers";
         this.nothing.hidden = root.width > 0;
         this.nothing.textContent = `Nothing to draw: ${settings.changesOnly ? "no stack changed" : "there are no samples of this type"}.`;
     }
@@ -222,6 +223,7 @@ class Viewer {
 
     updateLegend() {
         const { isSigned, isDiff, settings, root } = this.tree;
+        this.legend.hidden = this.tree.graph.strings.showsHolders && !isSigned;
         const keys = isSigned ? CHANGE_LEGEND.slice(0, root.variance > 0 ? 4 : 3) : CODE_LEGEND;
         this.legend.replaceChildren(...keys.map(([colour, meaning]) => html("span", {}, swatch(colour), meaning)));
         const width = isDiff && !settings.changesOnly ? "the larger of its sizes before and after" : "its change";
