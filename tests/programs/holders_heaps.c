@@ -112,6 +112,11 @@ static NOINLINE void disturb(const char *state)
     if (strcmp(state, "no-brk") == 0 && mmap((char *)sbrk(0) + 8192 - (uintptr_t)sbrk(0) % 4096, 4096, PROT_READ,
                                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED)
         abort();
+    if (strcmp(state, "lookalike") == 0) {
+        uint64_t *data = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        data[512 + 1] = 0x40002; /* as in the header of a mapped chunk */
+        g_slots[0][0] = malloc(200000);
+    }
     if (strcmp(state, "corrupt") == 0)
         memset(g_kept->next + 1, 0x55, 8);
     if (strcmp(state, "lost") == 0)

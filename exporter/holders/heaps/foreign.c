@@ -21,8 +21,7 @@ bool hs_check_allocators(const struct hs_images *images, GError **error)
         if (image && !hs_loaded_symbol(image, "Py_Initialize").end)
             return hs_fail(
                 error,
-                "it allocates with %s (in %s), whose heap cannot be walked. Start it with glibc's malloc "
-                "instead, as by LD_PRELOAD=libc.so.6; `heapsip run` finds allocation sites with any allocator",
+                "it allocates with %s (in %s), whose heap cannot be walked. Run or build it " "with glibc's malloc instead; `heapsip run` finds allocation sites with any allocator",
                 signs[i].allocator, image->name);
     }
     return true;

@@ -1,0 +1,82 @@
+/* glibc's malloc on 64-bit machines, after malloc/malloc.c and malloc/arena.c. Private to glibc.c, which finds the
+ * arenas and empties the free lists, and glibc_chunks.c, which finds the chunks. */
+#ifndef HS_HOLDERS_HEAPS_GLIBC_H
+#define HS_HOLDERS_HEAPS_GLIBC_H
+
+#include "exporter/holders/heaps/allocators.h"
+
+enum {
+    /* A chunk: the size of the one before if that is free, its own size and flags, then the block. */
+    CHUNK_SIZE = 8,
+    CHUNK_HEADER = 16,
+    CHUNK_BACK_LINK = 24,
+    MIN_CHUNK = 32,
+    PREVIOUS_IN_USE = 1,
+    IS_MAPPED = 2,
+    CHUNK_FLAGS = 7,
+    MAX_ALIGNMENT = 1 << 30,
+
+    /* struct malloc_state */
+    ARENA_FAST_BINS = 16,
+    FAST_BIN_COUNT = 10,
+    ARENA_TOP = 96,
+    ARENA_BINS = 112,
+    BIN_COUNT = 127,
+    ARENA_NEXT = 2160,
+    ARENA_SYSTEM_BYTES = 2184,
+    ARENA_BYTES = 2200,
+    MAX_ARENAS = 1 << 16,
+
+    /* struct heap_info, at the start of each heap of the other arenas */
+    HEAP_PREVIOUS = 8,
+    HEAP_SIZE = 16,
+    HEAP_ALIGNMENT = 64 << 20,
+
+    /* struct tcache_perthread_struct */
+    CACHE_BINS = 64,
+    CACHE_ENTRIES = 2 * CACHE_BINS,
+    CACHE_BYTES = CACHE_ENTRIES + HS_WORD * CACHE_BINS,
+
+    PRIVATE_CODE_BYTES = 20 << 10, /* the functions without symbols, which come before `malloc` */
+};
+
+/* From struct malloc_par. */
+struct parameters {
+    uint64_t mapped_bytes, most_mapped_bytes, first_break, cache_bins;
+};
+
+/* A run of chunks, or one mapped chunk. */
+struct segment {
+    struct hs_area range;
+    uint64_t first_chunk;
+    bool mapped;
+ bool abutting; /* it meets another mapped chunk, or an end of its mapping */
+};
+
+struct walk {
+    struct hs_heap *heap;
+    GArray *arenas; /* uint64_t, the main one first */
+    GArray *segments;
+    GHashTable *tops;
+    struct parameters parameters;
+};
+
+static inline uint64_t word(const struct walk *walk, uint64_t address)
+{
+    return hs_snapshot_word(walk->heap->snapshot, address);
+}
+
+static inline uint64_t chunk_size(const struct walk *walk, uint64_t chunk)
+{
+    return word(walk, chunk + CHUNK_SIZE) & ~(uint64_t)CHUNK_FLAGS;
+}
+
+static inline uint64_t round_up(uint64_t value, uint64_t unit)
+{
+    return (value + unit - 1) & -unit;
+}
+
+/* Adds each chunk that its neighbour does not show as free, and indexes the heap. */
+bool hs_glibc_add_chunks(struct walk *walk, GError **error);
+
+#endif
