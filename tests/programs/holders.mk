@@ -3,6 +3,7 @@ HOLDERS_PROGRAMS := $(BUILD)/tests/programs/holders
 test-programs: holders-programs
 .PHONY: holders-programs
 holders-programs: $(addprefix $(HOLDERS_PROGRAMS)_,roots roots_fixed heaps heaps_static waits gc gc_static rust fibers) \
+	$(HOLDERS_PROGRAMS)_dump.beam \
 	$(BUILD)/tests/programs/libholders_plugin.so
 
 $(HOLDERS_PROGRAMS)_gc: LDLIBS := -lgc
@@ -21,3 +22,6 @@ $(HOLDERS_PROGRAMS)_rust: tests/programs/holders_rust.rs
 $(HOLDERS_PROGRAMS)_fibers: tests/programs/holders_fibers.cr
 	@mkdir -p $(@D)
 	CRYSTAL_CACHE_DIR=$(abspath $(@D))/cache/$(@F) crystal build -o $@ $<
+$(HOLDERS_PROGRAMS)_dump.beam: tests/programs/holders_dump.erl
+	@mkdir -p $(@D)
+	erlc -Werror -o $(@D) $<

@@ -41,7 +41,9 @@ fn main() {
     builder.spawn(move || hold_batch(sender)).unwrap();
     built.recv().unwrap();
     thread::spawn(lose_cycle).join().unwrap();
-    *REGISTRY.lock().unwrap() = buffers(10);
+    thread::spawn(|| *REGISTRY.lock().unwrap() = buffers(10))
+        .join()
+        .unwrap();
     SCRATCH.with(|scratch| *scratch.borrow_mut() = buffers(20));
     println!("ready");
     loop {

@@ -263,7 +263,7 @@ static bool read_sections(struct reader *reader, GError **error)
 {
     struct hs_dump_stream *stream = &reader->stream;
     const char *first = "";
-    while (!*first && hs_dump_stream_next(stream, false))
+    while (!*first && hs_dump_stream_opens_with(stream, sections[0].name) && hs_dump_stream_next(stream, false))
         first = after(stream->line, "\xef\xbb\xbf") ?: stream->line;
     if (!after(first, sections[0].name))
         return hs_fail(error, "is not an Erlang crash dump: it does not start with `=erl_crash_dump:`");

@@ -45,6 +45,11 @@ static bool has_more(struct hs_dump_stream *stream)
     return got > 0;
 }
 
+bool hs_dump_stream_opens_with(struct hs_dump_stream *stream, const char *text)
+{
+    return has_more(stream) && memmem(stream->next, (size_t)(stream->limit - stream->next), text, strlen(text));
+}
+
 static size_t read_plain_line(struct hs_dump_stream *stream)
 {
     size_t length = 0;

@@ -19,6 +19,8 @@ struct hs_dump_stream {
 /* Errors give the cause alone. Close the stream in any case. */
 bool hs_dump_stream_open(struct hs_dump_stream *stream, const char *path, GError **error);
 bool hs_dump_stream_close(struct hs_dump_stream *stream, GError **error);
+/* Whether `text` is near the start of the file. This spares reading an endless first line of something else. */
+bool hs_dump_stream_opens_with(struct hs_dump_stream *stream, const char *text);
 /* In a line of `terms`, an atom is written raw after its length, and may hold line ends. False at the end. */
 bool hs_dump_stream_next(struct hs_dump_stream *stream, bool terms);
 

@@ -22,4 +22,15 @@ static inline bool hs_may_be_chunk_link(const struct hs_block *block, uint64_t a
     return !(block->flags & HS_BLOCK_COLLECTED) && address % 16 == 0 && address + HS_WORD == hs_block_range(block).end;
 }
 
+/* The heap of a program that is not position-independent lies so low that counts and sizes point into it. */
+static inline bool hs_may_be_number(const struct hs_block *block, uint64_t address)
+{
+    return address <= UINT32_MAX && address != block->start;
+}
+
+static inline bool hs_may_be_no_pointer(const struct hs_block *block, uint64_t address)
+{
+    return hs_may_be_chunk_link(block, address) || hs_may_be_number(block, address);
+}
+
 #endif

@@ -19,10 +19,10 @@ bool hs_check_allocators(const struct hs_images *images, GError **error)
         struct hs_loaded *image = hs_images_defining(images, signs[i].symbol);
         /* CPython carries a mimalloc that it uses only when told to. */
         if (image && !hs_loaded_symbol(image, "Py_Initialize").end)
-            return hs_fail(
-                error,
-                "it allocates with %s (in %s), whose heap cannot be walked. Run or build it " "with glibc's malloc instead; `heapsip run` finds allocation sites with any allocator",
-                signs[i].allocator, image->name);
+            return hs_fail(error,
+                           "it allocates with %s (in %s), whose heap cannot be walked. Run or build it "
+                           "with glibc's malloc instead; `heapsip run` finds allocation sites with any allocator",
+                           signs[i].allocator, image->name);
     }
     return true;
 }

@@ -50,7 +50,7 @@ struct segment {
     struct hs_area range;
     uint64_t first_chunk;
     bool mapped;
- bool abutting; /* it meets another mapped chunk, or an end of its mapping */
+    bool abutting; /* it meets another mapped chunk, or an end of its mapping */
 };
 
 struct walk {

@@ -195,8 +195,8 @@ static bool find_segments(struct walk *walk, GError **error)
     if (!contiguous && bytes - found > (uint64_t)MIN_CHUNK * (walk->segments->len - first))
         return hs_fail(error, "the main arena has %" PRIu64 " bytes, but %" PRIu64 " were found", bytes, found);
     if (mapped > walk->parameters.mapped_bytes)
- drop_lookalikes(walk, first, mapped - walk->parameters.mapped_bytes);
- if (segment_bytes(walk, first, true) != walk->parameters.mapped_bytes)
+        drop_lookalikes(walk, first, mapped - walk->parameters.mapped_bytes);
+    if (segment_bytes(walk, first, true) != walk->parameters.mapped_bytes)
         return hs_fail(error, "malloc has mapped %" PRIu64 " bytes for large blocks, but %" PRIu64 " were found",
                        walk->parameters.mapped_bytes, mapped);
     return true;

@@ -1,10 +1,8 @@
 #include "exporter/holders/live/roots.h"
 
-#include <string.h>
-
 #include "exporter/holders/heaps/allocators.h"
 
-enum { KEYS_PER_GROUP = 32, KEY_GROUPS = 32, KEY_BYTES = 16 };
+enum { LINK_MAP_BYTES = 1024 };
 
 static void free_root(void *element)
 {
@@ -32,8 +30,7 @@ static struct hs_root *add_root(struct hs_roots *roots, enum hs_holder_kind kind
     return root;
 }
 
-/* Takes `key`. */
-static struct hs_root *root_by_key(struct hs_roots *roots, char *key, enum hs_holder_kind kind, const char *name)
+struct hs_root *hs_roots_by_key(struct hs_roots *roots, char *key, enum hs_holder_kind kind, const char *name)
 {
     struct hs_root *root = g_hash_table_lookup(roots->by_name, key) ?: add_root(roots, kind, name);
     g_hash_table_insert(roots->by_name, key, root);
@@ -46,7 +43,7 @@ struct hs_root *hs_roots_get(struct hs_roots *roots, enum hs_holder_kind kind, c
     va_start(arguments, format);
     g_autofree char *name = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    return root_by_key(roots, g_strdup_printf("%d %s", kind, name), kind, name);
+    return hs_roots_by_key(roots, g_strdup_printf("%d %s", kind, name), kind, name);
 }
 
 uint32_t hs_reached_block(const struct hs_heap *heap, uint64_t value, enum hs_reach reach)
@@ -63,7 +60,7 @@ void hs_root_point(struct hs_roots *roots, struct hs_root *root, uint64_t value,
     if (target == HS_NONE)
         return;
     bool is_variable = root->kind == HS_HOLDER_GLOBAL || root->kind == HS_HOLDER_THREAD_LOCAL;
-    if (reach & HS_REACH_DOUBTFUL || (!is_variable && hs_may_be_chunk_link(hs_block_at(roots->heap, target), value)))
+    if (reach & HS_REACH_DOUBTFUL || (!is_variable && hs_may_be_no_pointer(hs_block_at(roots->heap, target), value)))
         target |= HS_EDGE_DOUBTFUL;
     g_array_append_val(root->targets, target);
 }
@@ -80,94 +77,6 @@ void hs_roots_forget(struct hs_roots *roots, struct hs_area range)
 {
     for (struct hs_cursor at = hs_cursor_over(range); hs_snapshot_next(roots->heap->snapshot, &at);)
         hs_cursor_clear(&at);
-}
-
-/* Rust's thread_local! hides the value in a static of its own, inside the one that the user named. */
-static char *variable_name(const char *symbol)
-{
-    const char *inside = strstr(symbol, "::__getit") ?: strstr(symbol, "::{");
-    bool hidden = inside && (g_str_has_suffix(symbol, "VAL") || g_str_has_suffix(symbol, "::__KEY"));
-    return hidden ? g_strndup(symbol, (size_t)(inside - symbol)) : g_strdup(symbol);
-}
-
-/* libgc remembers where its mappings end, which is where another's first object starts. */
-static bool is_of_collector(const struct hs_heap *heap, const struct hs_loaded *image, const struct hs_root *root)
-{
-    return image == heap->gc_image && (g_str_has_prefix(image->name, "libgc") || g_str_has_prefix(root->name, "GC_") ||
-                                       g_str_equal(root->name, "last_addr"));
-}
-
-/* A thread-local is one root for all threads. The data of an image that no symbol covers is one root too: its words
- * may be fields of one variable, and then all that they point to would look shared. */
-static void take_variables(struct hs_roots *roots, const struct hs_loaded *image, struct hs_area range,
-                           enum hs_holder_kind kind)
-{
-    bool is_global = kind == HS_HOLDER_GLOBAL;
-    uint64_t base = is_global ? 0 : range.start;
-    struct hs_area known = {0};
-    struct hs_root *root = NULL, *unnamed = NULL;
-    for (struct hs_cursor at = hs_cursor_over(range); hs_snapshot_next(roots->heap->snapshot, &at);) {
-        if (image->is_profiler || hs_heap_find(roots->heap, at.value) == HS_NONE)
-            continue;
-        struct hs_variable variable;
-        uint64_t place = at.address - base;
-        if (root && hs_area_has(known, place)) {
-            /* the same variable again */
-        } else if ((is_global ? hs_module_find_variable : hs_module_find_thread_local)(image->module, place,
-                                                                                       &variable)) {
-            known = (struct hs_area){variable.start, variable.start + variable.size};
-            char *key = g_strdup_printf("%d %p %" G_GINT64_MODIFIER "x", kind, (void *)image, variable.start);
-            g_autofree char *name = variable_name(variable.name);
-            root = root_by_key(roots, key, kind, name);
-        } else {
-            known = (struct hs_area){0};
-            root = unnamed =
-                unnamed ?: hs_roots_get(roots, kind, "(unnamed %ss of %s)", hs_holder_kind_name(kind), image->name);
-        }
-        hs_root_point(roots, root, at.value,
-                      HS_REACH_ALL | (is_of_collector(roots->heap, image, root) ? HS_REACH_DOUBTFUL : 0));
-    }
-    hs_roots_forget(roots, range);
-}
-
-static struct hs_root *key_root(struct hs_roots *roots, uint64_t keys, unsigned key)
-{
-    uint64_t destructor = keys ? hs_snapshot_word(roots->heap->snapshot, keys + key * KEY_BYTES + HS_WORD) : 0;
-    const struct hs_loaded *image = hs_areas_find(roots->heap->images->all, destructor);
-    const char *name = image ? hs_module_function_name(image->module, destructor) : NULL;
-    return name ? hs_roots_get(roots, HS_HOLDER_THREAD_LOCAL, "pthread key %u (freed by %s)", key, name)
-                : hs_roots_get(roots, HS_HOLDER_THREAD_LOCAL, "pthread key %u", key);
-}
-
-/* A value counts only while its sequence number is the key's, which pthread_key_delete changes. */
-static void take_keys(struct hs_roots *roots, uint64_t groups, uint64_t keys)
-{
-    struct hs_snapshot *snapshot = roots->heap->snapshot;
-    for (unsigned key = 0; key < KEY_GROUPS * KEYS_PER_GROUP; key++) {
-        uint64_t group = hs_snapshot_word(snapshot, groups + key / KEYS_PER_GROUP * HS_WORD);
-        uint64_t entry = group + key % KEYS_PER_GROUP * KEY_BYTES;
-        struct hs_area value = {entry + HS_WORD, entry + KEY_BYTES};
-        if (!group || hs_heap_find(roots->heap, hs_snapshot_word(snapshot, value.start)) == HS_NONE)
-            continue;
-        if (keys && hs_snapshot_word(snapshot, entry) != hs_snapshot_word(snapshot, keys + key * KEY_BYTES))
-            hs_roots_forget(roots, value);
-        else
-            hs_root_take(roots, key_root(roots, keys, key), value, HS_REACH_ALL);
-    }
-}
-
-static void take_thread_locals(struct hs_roots *roots)
-{
-    const struct hs_heap *heap = roots->heap;
-    for (guint i = 0; i < heap->locals->len; i++) {
-        const struct hs_locals *locals = &g_array_index(heap->locals, struct hs_locals, i);
-        take_variables(roots, locals->image, locals->range, HS_HOLDER_THREAD_LOCAL);
-    }
-    uint32_t groups_at = hs_libc_offset_of(heap->images, "pthread_specific");
-    uint64_t keys = hs_loaded_symbol(heap->images->libc, "__pthread_keys").start;
-    for (guint i = 0; groups_at && i < heap->snapshot->threads->len; i++)
-        take_keys(roots, hs_thread_pointer(&g_array_index(heap->snapshot->threads, struct hs_thread, i)) + groups_at,
-                  keys);
 }
 
 /* Calls `visit` for each range that was copied and is no allocator's. */
@@ -217,6 +126,35 @@ static void take_mapping(struct hs_roots *roots, struct hs_area range)
     }
 }
 
+static void forget_numbers_around(const struct hs_heap *heap, uint64_t address)
+{
+    uint32_t block = hs_heap_find(heap, address);
+    uint64_t page = address & -(uint64_t)HS_PAGE;
+    struct hs_area range =
+        block == HS_NONE ? (struct hs_area){page, page + HS_PAGE} : hs_block_range(hs_block_at(heap, block));
+    if (block == HS_NONE ? hs_areas_find(heap->spans, address) || hs_areas_find(heap->images->all, address)
+                         : range.start != address)
+        return;
+    for (struct hs_cursor at = hs_cursor_over(range); hs_snapshot_next(heap->snapshot, &at);) {
+        block = hs_heap_find(heap, at.value);
+        if (block != HS_NONE && hs_may_be_number(hs_block_at(heap, block), at.value))
+            hs_cursor_clear(&at);
+    }
+}
+
+/* The loader's records hold inode numbers and hashes of symbol versions, which often fall in a low heap. */
+static void forget_loaders_numbers(const struct hs_heap *heap)
+{
+    g_autoptr(GArray) maps = hs_link_maps(heap->snapshot, heap->images);
+    for (guint i = 0; heap->extent.start <= UINT32_MAX && i < maps->len; i++) {
+        uint64_t map = g_array_index(maps, uint64_t, i);
+        forget_numbers_around(heap, map);
+        for (struct hs_cursor at = hs_cursor_over((struct hs_area){map, map + LINK_MAP_BYTES});
+             hs_snapshot_next(heap->snapshot, &at);)
+            forget_numbers_around(heap, at.value);
+    }
+}
+
 static void take_collector_roots(struct hs_roots *roots)
 {
     const struct hs_heap *heap = roots->heap;
@@ -241,10 +179,10 @@ struct hs_roots *hs_roots_find(struct hs_heap *heap, struct hs_images *images)
     roots->descriptor_size = hs_descriptor_size(images);
     for (guint i = 0; i < heap->bookkeeping->len; i++)
         hs_roots_forget(roots, g_array_index(heap->bookkeeping, struct hs_area, i));
-    take_thread_locals(roots);
+    hs_roots_add_thread_locals(roots);
+    forget_loaders_numbers(heap);
     hs_roots_add_threads(roots, images);
-    for (guint i = 0; i < images->all->len; i++)
-        take_variables(roots, hs_loaded_at(images, i), hs_loaded_at(images, i)->range, HS_HOLDER_GLOBAL);
+    hs_roots_add_globals(roots);
     take_collector_roots(roots);
     visit_rest(roots, forget_ended_threads);
     visit_rest(roots, take_mapping);

@@ -75,7 +75,7 @@ static void scan_block(struct scan *scan, uint32_t index)
         uint32_t target = hs_reached_block(heap, at.value, reach);
         if (target == HS_NONE)
             continue;
-        if (hs_may_be_chunk_link(hs_block_at(heap, target), at.value))
+        if (hs_may_be_no_pointer(hs_block_at(heap, target), at.value))
             target |= HS_EDGE_DOUBTFUL;
         if (target != latest)
             add_edge(scan, scan->analysis->first_block + target);

@@ -5,6 +5,8 @@
 
 #include "exporter/holders/live/roots.h"
 
+enum { LARGEST_FRAME = 1 << 20 };
+
 struct stack {
     const struct hs_thread *thread;
     struct hs_root *root;
@@ -33,7 +35,8 @@ static bool read_frames(struct hs_roots *roots, const struct stack *stack)
     bool any = false;
     for (guint i = 0; i + 1 < stack->root->frames->len; i++) {
         struct hs_area slots = {frames[i].stack_pointer, frames[i + 1].stack_pointer};
-        if (!hs_area_has(stack->own, slots.start) || !hs_area_has(stack->own, slots.end))
+        const struct hs_region *region = hs_areas_find(roots->heap->snapshot->regions, slots.start);
+        if (!region || !hs_area_has(region->range, slots.end) || slots.end - slots.start > LARGEST_FRAME)
             continue;
         if (is_in_libc(roots->heap->images, &frames[i])) {
             hs_root_take(roots, stack->root, slots, stack->reach | HS_REACH_DOUBTFUL);
@@ -49,6 +52,7 @@ static bool read_frames(struct hs_roots *roots, const struct stack *stack)
         }
         for (struct hs_cursor at = hs_cursor_over(slots); hs_snapshot_next(roots->heap->snapshot, &at);)
             note_frame(roots, stack->root, at.value, i);
+        hs_root_take(roots, stack->root, slots, stack->reach);
     }
     return any;
 }
@@ -107,15 +111,20 @@ static uint64_t guess_end(const struct hs_roots *roots, const GArray *fibers, ui
 static void take_stack(struct hs_roots *roots, const struct stack *stack, const GArray *fibers)
 {
     uint64_t pointer = hs_thread_stack_pointer(stack->thread), descriptor = hs_thread_pointer(stack->thread);
-    hs_root_take(roots, stack->root, (struct hs_area){stack->lowest, pointer}, stack->reach | HS_REACH_DOUBTFUL);
-    hs_root_take(roots, stack->root, (struct hs_area){descriptor, descriptor + roots->descriptor_size},
-                 stack->reach | HS_REACH_DOUBTFUL);
-    if (hs_area_has(stack->own, pointer))
-        hs_roots_forget(roots, (struct hs_area){stack->own.start, stack->lowest});
-    else
-        hs_root_take(roots, stack->root, (struct hs_area){stack->lowest, guess_end(roots, fibers, pointer)},
-                     stack->reach);
-    hs_root_take(roots, stack->root, stack->own, stack->reach);
+    enum hs_reach doubtful = stack->reach | HS_REACH_DOUBTFUL;
+    hs_root_take(roots, stack->root, (struct hs_area){stack->lowest, pointer}, doubtful);
+    hs_root_take(roots, stack->root, (struct hs_area){descriptor, descriptor + roots->descriptor_size}, doubtful);
+    if (hs_area_has(stack->own, pointer)) {
+        hs_roots_forget(roots, (struct hs_area){stack->own.start, pointer});
+        hs_root_take(roots, stack->root, stack->own, stack->reach);
+        return;
+    }
+    hs_root_take(roots, stack->root, (struct hs_area){pointer, guess_end(roots, fibers, pointer)}, stack->reach);
+    /* Of the rest, there is no telling what is live. */
+    hs_root_take(roots, stack->root, stack->own, doubtful);
+    uint32_t block = hs_heap_find(roots->heap, pointer);
+    if (block != HS_NONE)
+        hs_root_take(roots, stack->root, hs_block_range(hs_block_at(roots->heap, block)), doubtful);
 }
 
 void hs_roots_add_threads(struct hs_roots *roots, struct hs_images *images)

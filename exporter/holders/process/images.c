@@ -145,6 +145,7 @@ struct hs_images *hs_images_open(pid_t task, const GArray *regions)
         image.path = g_strdup(region->path);
         image.name = strrchr(image.path, '/') ? strrchr(image.path, '/') + 1 : image.path;
         image.is_program = g_strcmp0(image.path, program) == 0;
+        image.is_of_glibc = g_regex_match_simple("^(libc|libm|ld-linux.*)\\.so", image.name, 0, 0);
         image.is_profiler = g_str_has_prefix(image.name, "libheapsip.so");
         g_array_append_val(images->all, image);
     }
@@ -175,6 +176,7 @@ struct hs_area hs_loaded_symbol(struct hs_loaded *image, const char *name)
     int index = GPOINTER_TO_INT(g_hash_table_lookup(image->symbols, name));
     if (!index || !dwfl_module_getsym_info(image->unwinder, index, &symbol, &address, NULL, NULL, NULL))
         return (struct hs_area){0};
+    address = image->bias + symbol.st_value;
     return (struct hs_area){address, address + MAX(symbol.st_size, 1)};
 }
 

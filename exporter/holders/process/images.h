@@ -15,7 +15,7 @@ struct hs_loaded {
     char *path;
     const char *name; /* without its folder */
     pid_t task;
-    bool is_program, is_profiler;
+    bool is_program, is_of_glibc, is_profiler;
     Dwfl_Module *unwinder;
     GHashTable *symbols;
     struct hs_module *module; /* for names that people read */

@@ -21,6 +21,7 @@ static bool parse_region(char *line, struct hs_region *region)
         return false;
     region->path = g_strchomp(g_strdup(line + path_at));
     region->readable = access[0] == 'r';
+    region->writable = access[1] == 'w';
     region->executable = access[2] == 'x';
     region->shared = access[3] == 's';
     region->anonymous = inode == 0;

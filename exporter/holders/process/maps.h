@@ -8,7 +8,7 @@
 struct hs_region {
     struct hs_area range;
     uint64_t offset;
-    bool readable, executable, shared, anonymous;
+    bool readable, writable, executable, shared, anonymous;
     char *path;
 };
 

@@ -28,11 +28,15 @@ static void add_locals(GArray *list, struct hs_snapshot *snapshot, struct hs_loa
     }
 }
 
-static uint64_t first_link_map(struct hs_snapshot *snapshot, const struct hs_images *images)
+GArray *hs_link_maps(struct hs_snapshot *snapshot, const struct hs_images *images)
 {
+    GArray *maps = g_array_new(false, false, sizeof(uint64_t));
     struct hs_loaded *loader = hs_images_defining(images, "_rtld_global");
     uint64_t debug = loader ? hs_loaded_symbol(loader, "_r_debug").start : 0;
-    return hs_snapshot_word(snapshot, debug + offsetof(struct r_debug, r_map));
+    for (uint64_t map = hs_snapshot_word(snapshot, debug + offsetof(struct r_debug, r_map));
+         map && maps->len < MAX_LINK_MAPS; map = hs_snapshot_word(snapshot, map + offsetof(struct link_map, l_next)))
+        g_array_append_val(maps, map);
+    return maps;
 }
 
 GArray *hs_locals_list(struct hs_snapshot *snapshot, const struct hs_images *images)
@@ -40,16 +44,16 @@ GArray *hs_locals_list(struct hs_snapshot *snapshot, const struct hs_images *ima
     GArray *list = g_array_new(false, false, sizeof(struct hs_locals));
     uint32_t distance_at = hs_libc_offset_of(images, "link_map_l_tls_offset");
     uint32_t module_id_at = hs_libc_offset_of(images, "link_map_l_tls_modid");
-    uint64_t map = distance_at && module_id_at ? first_link_map(snapshot, images) : 0;
-    if (!map) /* linked statically */
+    g_autoptr(GArray) maps = hs_link_maps(snapshot, images);
+    if (maps->len == 0) /* linked statically */
         add_locals(list, snapshot, images->libc, 0, 1);
-    for (int count = 0; map && count < MAX_LINK_MAPS; count++) {
+    for (guint i = 0; distance_at && module_id_at && i < maps->len; i++) {
+        uint64_t map = g_array_index(maps, uint64_t, i);
         uint64_t dynamic_section = hs_snapshot_word(snapshot, map + offsetof(struct link_map, l_ld));
         struct hs_loaded *image = hs_areas_find(images->all, dynamic_section);
         if (image)
             add_locals(list, snapshot, image, hs_snapshot_word(snapshot, map + distance_at),
                        hs_snapshot_word(snapshot, map + module_id_at));
-        map = hs_snapshot_word(snapshot, map + offsetof(struct link_map, l_next));
     }
     return list;
 }

@@ -13,6 +13,8 @@ struct hs_locals {
     const struct hs_thread *thread;
 };
 
+/* The address (uint64_t) of the loader's record of each image. */
+GArray *hs_link_maps(struct hs_snapshot *snapshot, const struct hs_images *images);
 /* struct hs_locals */
 GArray *hs_locals_list(struct hs_snapshot *snapshot, const struct hs_images *images);
 

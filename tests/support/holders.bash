@@ -1,0 +1,42 @@
+# For the tests of `heapsip holders`.
+export WORKLOADS=$BUILD/tests/workloads WORKLOAD_SECONDS=0
+
+# start COMMAND...: runs it until it has built its heap, as $host.
+start() {
+    : >host.out
+    WORKLOAD_HOLD=600 "$@" >>host.out 3>&- &
+    host=$!
+    eventually grep -qE '^ready|^leaked_bytes' host.out
+}
+
+stop() {
+    [[ -z ${host:-} ]] || { kill -KILL "$host" && wait "$host"; } 2>/dev/null || true
+    host=
+}
+
+teardown() {
+    stop
+}
+
+# ask ARGUMENTS...: leaves the answer in answer.json, and checks that its rows add up and are sorted.
+ask() {
+    heapsip holders --json "$@" >answer.json
+    holds '[.holders[].retained] as $rows | ($rows | add) + .unreachable == .total and $rows == ($rows | sort | reverse)'
+}
+
+# holds FILTER: it is true of the answer.
+holds() {
+    jq -e "$1" answer.json >/dev/null || { echo "not true: $1" && cut -c -3000 answer.json && return 1; }
+}
+
+# retains PATTERN KIND MEGABYTES [PERCENT]: of the largest row whose root matches.
+retains() {
+    within "$(jq --arg root "^($1)\$" --arg kind "$2" \
+        'first(.holders[] | select(.kind == $kind and (.root | test($root)))).retained' answer.json)" "$3e6" "${4:-1}" ||
+        { echo "for $1" && cut -c -3000 answer.json && return 1; }
+}
+
+# loses MEGABYTES [PERCENT]
+loses() {
+    within "$(jq .unreachable answer.json)" "$1e6" "${2:-1}"
+}

@@ -1,0 +1,165 @@
+/* The graph algorithms of `holders`, against brute force on seeded random graphs. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "exporter/holders/graph/graph.h"
+
+enum { MAX_NODES = 60, GRAPHS = 3000 };
+
+/* The origin leads to `roots` nodes, which nothing else points to. Near targets make the graph deep. */
+static struct hs_digraph random_graph(uint32_t seed, uint32_t *roots)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    int count = g_rand_int_range(random, 10, MAX_NODES), most_edges = g_rand_int_range(random, 2, 6);
+    int first_block = g_rand_int_range(random, 2, 9), spread = seed % 2 ? count : 4;
+    struct hs_digraph graph = {(uint32_t)count, g_new0(uint32_t, count + 1), g_new0(uint32_t, 8 * count)};
+    uint32_t edges = 0;
+    for (int node = 0; node < count; node++) {
+        for (int i = 0, wanted = node ? g_rand_int_range(random, 0, most_edges + 1) : first_block - 1; i < wanted;
+             i++) {
+            int near = node + g_rand_int_range(random, -spread, spread + 1) + 2 * count;
+            graph.targets[edges++] = (uint32_t)(node ? first_block + near % (count - first_block) : i + 1);
+        }
+        graph.first[node + 1] = edges;
+    }
+    *roots = (uint32_t)first_block - 1;
+    return graph;
+}
+
+/* Each node's distance from `start` when `removed` is gone, or HS_NONE. */
+static void distances(const struct hs_digraph *graph, uint32_t start, uint32_t removed, uint32_t distance[MAX_NODES])
+{
+    memset(distance, 0xff, MAX_NODES * sizeof *distance);
+    distance[start] = start == removed ? HS_NONE : 0;
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (uint32_t node = 0; node < graph->node_count; node++) {
+            for (uint32_t edge = graph->first[node]; distance[node] != HS_NONE && edge < graph->first[node + 1];
+                 edge++) {
+                uint32_t target = graph->targets[edge];
+                if (target != removed && distance[node] + 1 < distance[target]) {
+                    distance[target] = distance[node] + 1;
+                    changed = true;
+                }
+            }
+        }
+    }
+}
+
+static bool is_above(const struct hs_dominators *dominators, uint32_t upper, uint32_t node)
+{
+    while (node != HS_NONE && node != upper)
+        node = dominators->parent[node];
+    return node == upper;
+}
+
+static void a_node_dominates_what_is_lost_without_it(G_GNUC_UNUSED void **state)
+{
+    for (uint32_t seed = 0; seed < GRAPHS; seed++) {
+        uint32_t roots, whole[MAX_NODES], without[MAX_NODES], reachable = 0;
+        struct hs_digraph graph = random_graph(seed, &roots);
+        struct hs_dominators dominators = hs_digraph_dominators(&graph);
+        distances(&graph, 0, HS_NONE, whole);
+        for (uint32_t removed = 0; removed < graph.node_count; removed++) {
+            reachable += whole[removed] != HS_NONE;
+            distances(&graph, 0, removed, without);
+            for (uint32_t node = 0; node < graph.node_count; node++)
+                if (node != removed)
+                    assert_int_equal(is_above(&dominators, removed, node),
+                                     whole[node] != HS_NONE && without[node] == HS_NONE);
+        }
+        assert_int_equal(dominators.reachable, reachable);
+        bool seen[MAX_NODES] = {true};
+        for (uint32_t i = 1; i < reachable; i++) {
+            assert_true(seen[dominators.parent[dominators.order[i]]]);
+            seen[dominators.order[i]] = true;
+        }
+        hs_dominators_clear(&dominators);
+        hs_digraph_clear(&graph);
+    }
+}
+
+static void sets_name_the_roots_that_reach_a_node(G_GNUC_UNUSED void **state)
+{
+    for (uint32_t seed = 0; seed < GRAPHS; seed++) {
+        uint32_t roots, distance[MAX_NODES], found[MAX_NODES] = {0};
+        struct hs_digraph graph = random_graph(seed, &roots);
+        g_autoptr(GArray) sets = g_array_new(false, false, sizeof(struct hs_root_set));
+        g_autofree uint32_t *set_of = hs_digraph_reaching_roots(&graph, sets);
+        for (uint32_t root = 1; root <= roots; root++) {
+            distances(&graph, root, HS_NONE, distance);
+            for (uint32_t node = roots + 1; node < graph.node_count; node++)
+                if (distance[node] != HS_NONE && found[node]++ < HS_MAX_SHARERS)
+                    assert_int_equal(g_array_index(sets, struct hs_root_set, set_of[node]).roots[found[node] - 1],
+                                     root);
+        }
+        for (uint32_t node = roots + 1; node < graph.node_count; node++)
+            assert_int_equal(g_array_index(sets, struct hs_root_set, set_of[node]).count,
+                             MIN(found[node], HS_MAX_SHARERS + 1));
+        hs_digraph_clear(&graph);
+    }
+}
+
+static void paths_are_shortest(G_GNUC_UNUSED void **state)
+{
+    for (uint32_t seed = 0; seed < GRAPHS; seed++) {
+        uint32_t roots, distance[MAX_NODES];
+        struct hs_digraph graph = random_graph(seed, &roots);
+        g_autofree struct hs_step *steps = hs_digraph_shortest_paths(&graph);
+        distances(&graph, 0, HS_NONE, distance);
+        for (uint32_t node = 1; node < graph.node_count; node++) {
+            assert_int_equal(steps[node].previous == HS_NONE ? HS_NONE : steps[node].length, distance[node]);
+            uint32_t head = node;
+            while (steps[head].length > HS_PATH_END_STEPS)
+                head = steps[head].previous;
+            assert_int_equal(steps[node].head, head);
+        }
+        hs_digraph_clear(&graph);
+    }
+}
+
+static void a_doubtful_edge_counts_only_as_the_last_resort(G_GNUC_UNUSED void **state)
+{
+    /* Root 1 surely holds 3. Root 2 has doubtful edges to 3 and to 4, which points to 3 and 5. */
+    uint32_t first[] = {0, 2, 3, 5, 5, 7, 7}, targets[] = {1, 2, 3, 3 | HS_EDGE_DOUBTFUL, 4 | HS_EDGE_DOUBTFUL, 3, 5};
+    struct hs_digraph graph = {6, first, targets};
+    hs_digraph_settle_doubts(&graph);
+    struct hs_dominators dominators = hs_digraph_dominators(&graph);
+    const uint32_t expected[] = {HS_NONE, 0, 0, 1, 2, 4};
+    assert_memory_equal(dominators.parent, expected, sizeof expected);
+    hs_dominators_clear(&dominators);
+}
+
+/* The edge back makes path compression go all the way too. */
+static void a_ring_of_ten_million_overflows_no_stack(G_GNUC_UNUSED void **state)
+{
+    enum { COUNT = 10000000 };
+    struct hs_digraph graph = {COUNT, g_new(uint32_t, COUNT + 1), g_new(uint32_t, COUNT)};
+    for (uint32_t node = 0; node <= COUNT; node++)
+        graph.first[node] = node;
+    for (uint32_t node = 0; node < COUNT; node++)
+        graph.targets[node] = node + 1 < COUNT ? node + 1 : 2;
+    hs_digraph_settle_doubts(&graph);
+    struct hs_dominators dominators = hs_digraph_dominators(&graph);
+    assert_int_equal(dominators.parent[2], 1);
+    assert_int_equal(dominators.parent[COUNT - 1], COUNT - 2);
+    hs_dominators_clear(&dominators);
+    hs_digraph_clear(&graph);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_node_dominates_what_is_lost_without_it),
+        cmocka_unit_test(sets_name_the_roots_that_reach_a_node),
+        cmocka_unit_test(paths_are_shortest),
+        cmocka_unit_test(a_doubtful_edge_counts_only_as_the_last_resort),
+        cmocka_unit_test(a_ring_of_ten_million_overflows_no_stack),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
