@@ -92,7 +92,7 @@ END
     [[ $(bash_completes run --sam) == --sample-bytes ]]
     [[ $(bash_completes top --ou) == --output ]]
     [[ $(bash_completes run -- heapsi) == heapsip* ]]
-    [[ -z $(bash_completes run -- ls --sam) && -z $(bash_completes top fi) ]]
+    [[ -z $(bash_completes run -- ls --sam) && -z $(bash_completes top fil) ]]
 }
 
 @test "zsh completes commands, options, values and files" {

@@ -165,6 +165,16 @@ three_moments() {
     gives server.log 'map(.status)' '[200]'
 }
 
+@test "a proxy is used, but not for loopback" {
+    write_history "$PROCESS" parse:500:100
+    start_mock proxy
+    export http_proxy=$URL no_proxy='' NO_PROXY=''
+    start_mock server
+    heapsip push --pyroscope "$URL" --parca http://parca.invalid out
+    gives server.log length 1
+    gives proxy.log 'map(.path)' '["http://parca.invalid/api/profiles/writeraw"]'
+}
+
 @test "wrong usage gives status 2 and says what is wrong" {
     write_history "$PROCESS" parse:500:100
     start_mock server

@@ -24,9 +24,12 @@ profile_count() {
     find heapsip-out -name '*.periodic.pb.gz' | wc -l
 }
 
+profile_count_exceeds() {
+    (($(profile_count) > $1))
+}
+
 more_profiles_are_written() {
-    local wanted=$(($(profile_count) + 5))
-    eventually eval '(($(profile_count) >= wanted))'
+    eventually profile_count_exceeds $(($(profile_count) + 4))
 }
 
 @test "both servers get each period, and the final profile of a killed process" {

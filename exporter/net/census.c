@@ -136,10 +136,12 @@ static uint64_t refresh_members(struct hs_census *census, bool mappings)
 
 static struct hs_profile *sum_of(const GPtrArray *profiles)
 {
-    g_autofree struct hs_term *terms = g_new(struct hs_term, profiles->len);
+    struct hs_term *terms = g_new(struct hs_term, profiles->len);
     for (guint i = 0; i < profiles->len; i++)
         terms[i] = (struct hs_term){profiles->pdata[i], "a process", false};
-    return hs_profile_sum(terms, profiles->len, NULL);
+    struct hs_profile *sum = hs_profile_sum(terms, profiles->len, NULL);
+    g_free(terms);
+    return sum;
 }
 
 /* Appends the profiles of processes whose final one has come, or never will. */

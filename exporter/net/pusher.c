@@ -1,6 +1,6 @@
 #include "exporter/net/pusher.h"
 
-#include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "exporter/base/text.h"
@@ -154,7 +154,7 @@ static void settle_failure(struct hs_pusher *pusher, struct parcel *parcel, enum
 {
     double pause = hs_feed_pause_seconds(pusher->feed);
     if (pusher->finish_began)
-        pause = MIN(pause, 0.5 * (1 << pusher->failures_while_finishing++));
+        pause = fmin(pause, 0.5 * (1 << pusher->failures_while_finishing++));
     pusher->next_attempt = hs_seconds_from_now(pause);
     pusher->health.failed_attempts++;
 

@@ -80,12 +80,14 @@ static bool read_labels(GHashTable *labels, GError **error)
 
 struct hs_net_settings *hs_net_settings_read(GError **error)
 {
-    g_autoptr(hs_net_settings) settings = g_new0(struct hs_net_settings, 1);
+    struct hs_net_settings *settings = g_new0(struct hs_net_settings, 1);
     settings->labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     bool good = read_listen(settings, error) && read_labels(settings->labels, error) &&
                 read_server(&settings->servers[HS_PYROSCOPE], "--pyroscope", "HEAPSIP_PYROSCOPE", error) &&
                 read_server(&settings->servers[HS_PARCA], "--parca", "HEAPSIP_PARCA", error);
-    return good ? g_steal_pointer(&settings) : NULL;
+    if (!good)
+        g_clear_pointer(&settings, hs_net_settings_free);
+    return settings;
 }
 
 void hs_net_settings_free(struct hs_net_settings *settings)
