@@ -14,6 +14,10 @@ in_browser() {
     in_browser moments
 }
 
+@test "a peak takes its place in time, and shares its survivors with other moments" {
+    in_browser peak
+}
+
 @test "the split of RSS, sizes, ages and notes follow the moment" {
     in_browser charts
 }

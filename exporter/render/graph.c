@@ -9,7 +9,6 @@ struct hs_graph_builder {
     GHashTable *frame_indexes; /* struct hs_graph_frame -> index + 1 */
     GHashTable *samples;       /* sample id -> row + 1, in the moment added last */
     char *process;             /* of the moment added last, or NULL */
-    bool one_process;
 };
 
 /* One profile on its way in. */
@@ -92,7 +91,7 @@ struct hs_graph *hs_graph_new(const struct hs_profile *model)
     graph->builder = g_new0(struct hs_graph_builder, 1);
     graph->builder->frame_indexes = g_hash_table_new_full(hash_frame, same_frame, g_free, NULL);
     graph->builder->samples = g_hash_table_new(NULL, NULL);
-    graph->builder->one_process = true;
+    graph->one_process = true;
     return graph;
 }
 
@@ -186,7 +185,7 @@ static void follow_sample(struct moment *moment, const struct hs_sample *sample,
 {
     struct hs_graph *graph = moment->graph;
     uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(graph->builder->samples, GSIZE_TO_POINTER(sample->id)));
-    struct hs_graph_row *row = number && graph->builder->one_process ? hs_graph_row(graph, number - 1) : NULL;
+    struct hs_graph_row *row = number && graph->one_process ? hs_graph_row(graph, number - 1) : NULL;
     if (row && row->stack == stack && row->heap == heap && is_same_sample(moment, sample, row)) {
         row->last++;
     } else {
@@ -241,13 +240,13 @@ void hs_graph_add_moment(struct hs_graph *graph, const struct hs_profile *profil
     struct hs_graph_builder *builder = graph->builder;
     const char *process = hs_profile_fact(profile, "process");
     if (!process || (graph->moment_count > 0 && g_strcmp0(process, builder->process) != 0))
-        builder->one_process = false;
+        graph->one_process = false;
     g_free(builder->process);
     builder->process = g_strdup(process);
 
     g_autoptr(hs_frames) kinds = hs_frames_new(profile);
-    g_autofree uint32_t *types = match_types(graph, profile);
-    g_autofree uint32_t *location_starts = g_new0(uint32_t, profile->location_count);
+    uint32_t *types = match_types(graph, profile);
+    uint32_t *location_starts = g_new0(uint32_t, profile->location_count);
     g_autoptr(GArray) location_frames = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(GArray) stack = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(GArray) summed_rows = g_array_new(false, true, sizeof(uint32_t));
@@ -257,6 +256,8 @@ void hs_graph_add_moment(struct hs_graph *graph, const struct hs_profile *profil
         stack, summed_rows,     g_hash_table_new(NULL, NULL),
     };
     add_samples(&moment);
+    g_free(types);
+    g_free(location_starts);
     g_hash_table_unref(builder->samples);
     builder->samples = moment.samples;
     graph->moment_count++;
@@ -292,8 +293,7 @@ static bool absorb_repeat(const struct hs_graph *graph, struct hs_graph_row *kep
     for (uint32_t i = 0; i < graph->type_count; i++) {
         if (kept->numbers[i] != row->numbers[i])
             return false;
-        sampled_and_live |=
-            row->numbers[graph->type_count + i] > 0 && !g_str_has_prefix(graph->type_names->pdata[i], "alloc_");
+        sampled_and_live |= row->numbers[graph->type_count + i] > 0 && !hs_graph_accumulates(graph, i);
     }
     if (sampled_and_live || kept->stack != row->stack || kept->heap != row->heap || kept->last + 1 != row->first)
         return false;
@@ -315,7 +315,7 @@ static uint32_t *find_namesakes(const struct hs_graph *graph)
 {
     uint32_t count = graph->stacks.stacks->len;
     uint32_t *namesakes = g_new0(uint32_t, count);
-    g_autofree uint32_t *first_by_names = g_new0(uint32_t, count);
+    uint32_t *first_by_names = g_new0(uint32_t, count);
     g_autoptr(GArray) names = g_array_new(false, false, sizeof(uint32_t));
     struct hs_stack_table by_names;
     hs_stack_table_init(&by_names);
@@ -329,6 +329,7 @@ static uint32_t *find_namesakes(const struct hs_graph *graph)
         namesakes[i] = *first = *first ? *first : i;
     }
     hs_stack_table_clear(&by_names);
+    g_free(first_by_names);
     return namesakes;
 }
 
@@ -338,7 +339,7 @@ void hs_graph_finish(struct hs_graph *graph)
     fold_rows(graph, absorb_twin);
     if (graph->moment_count < 2)
         return;
-    if (graph->builder->one_process)
+    if (graph->one_process)
         fold_rows(graph, absorb_repeat);
     graph->namesakes = find_namesakes(graph);
 }

@@ -30,6 +30,7 @@ struct hs_graph_row {
 struct hs_graph {
     GPtrArray *type_names, *type_units;
     uint32_t type_count, default_type, moment_count;
+    bool one_process;
     bool shows_holders; /* its frames are no functions */
     struct hs_string_table names, files, heaps;
     GArray *frames;               /* of struct hs_graph_frame */
@@ -52,6 +53,12 @@ static inline struct hs_graph_row *hs_graph_row(const struct hs_graph *graph, si
 {
     size_t size = sizeof(struct hs_graph_row) + 2 * sizeof(double) * graph->type_count;
     return (struct hs_graph_row *)(void *)(graph->rows->data + index * size);
+}
+
+/* Whether each moment's values of a type include those of the moments before, and so their variances too. */
+static inline bool hs_graph_accumulates(const struct hs_graph *graph, uint32_t type)
+{
+    return graph->one_process && g_str_has_prefix(graph->type_names->pdata[type], "alloc_");
 }
 
 static inline const struct hs_graph_frame *hs_graph_frame(const struct hs_graph *graph, uint32_t index)

@@ -37,7 +37,7 @@ static void count_sample(struct tally *tally, const struct hs_sample *sample, un
     double bytes = (double)sample->values[tally->bytes_type];
     double objects = tally->objects_type == HS_NONE ? 0 : (double)sample->values[tally->objects_type];
     tally->live[part] += bytes;
-    /* A peak keeps no single blocks, so the mean of a stack must do. */
+    /* For a row that is no single block, its mean must do. */
     if (sample->size || objects > 0)
         tally->sizes[size_class(sample->size ? (double)sample->size : bytes / objects)][part] += bytes;
     if (sample->id)

@@ -101,6 +101,10 @@ void hs_payload_append(GString *page, const char *name, const struct hs_graph *g
     json_object_set_new(strings, "units", list_strings(graph->type_units));
     json_object_set_new(strings, "defaultType", json_integer(graph->default_type));
     json_object_set_new(strings, "showsHolders", json_boolean(graph->shows_holders));
+    json_t *accumulates = json_array();
+    for (uint32_t type = 0; type < graph->type_count; type++)
+        json_array_append_new(accumulates, json_boolean(hs_graph_accumulates(graph, type)));
+    json_object_set_new(strings, "accumulates", accumulates);
     json_object_set_new(strings, "heaps", list_strings(graph->heaps.strings));
     json_object_set_new(strings, "names", list_strings(graph->names.strings));
     json_object_set_new(strings, "shortNames", list_short_names(graph->names.strings));

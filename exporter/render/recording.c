@@ -11,6 +11,11 @@
 
 enum { FEWEST_MOMENTS = 12, MOST_MOMENTS = 400, MOST_FILE_BYTES = 8 << 20 };
 
+struct waiting {
+    const struct hs_history_file *file;
+    struct hs_profile *profile;
+};
+
 struct reader {
     struct hs_recording *recording;
     const struct hs_filter *filter;
@@ -18,6 +23,7 @@ struct reader {
     const char *sites[HS_MOST_CHARTED_SITES + 1];
     unsigned site_count;
     json_t *moments;
+    GSList *waiting; /* of struct waiting, the earliest first */
 };
 
 static guint affordable_moments(const GArray *files)
@@ -36,10 +42,10 @@ static bool looks_back(const struct hs_history_file *file)
     return strcmp(file->reason, "peak") == 0 || strcmp(file->reason, "alloc-failed") == 0;
 }
 
-/* Profiles of an earlier moment go last, where they interrupt no sample's run of moments. The sort is stable. */
+/* Profiles of an earlier moment are read first, and wait for their turn. The sort is stable. */
 static int compare_files(gconstpointer left, gconstpointer right)
 {
-    return looks_back(left) - looks_back(right);
+    return looks_back(right) - looks_back(left);
 }
 
 static void chart_site(struct reader *reader, const char *site)
@@ -78,9 +84,8 @@ static json_t *choose_sites(struct reader *reader, const struct hs_verdict *verd
     return list;
 }
 
-static void add_moment(void *context, const struct hs_history_file *file, struct hs_profile *profile)
+static void add_moment(struct reader *reader, const struct hs_history_file *file, struct hs_profile *profile)
 {
-    struct reader *reader = context;
     struct hs_recording *recording = reader->recording;
     json_t *residency = hs_moment_residency(profile);
     hs_profile_filter(profile, reader->filter);
@@ -94,10 +99,43 @@ static void add_moment(void *context, const struct hs_history_file *file, struct
     if (!recording->graph)
         recording->graph = hs_graph_new(profile);
     hs_graph_add_moment(recording->graph, profile);
-    bool is_newest = !recording->last || !looks_back(file);
+    bool is_newest = !recording->last || strcmp(file->reason, "peak") != 0;
     hs_profile_free(is_newest ? recording->last : profile);
     if (is_newest)
         recording->last = profile;
+}
+
+static int64_t elapsed(const struct hs_profile *profile)
+{
+    return hs_profile_fact_number(profile, "elapsed", 0);
+}
+
+static int compare_waiting(gconstpointer left, gconstpointer right)
+{
+    const struct waiting *first = left, *second = right;
+    return (elapsed(first->profile) > elapsed(second->profile)) - (elapsed(first->profile) < elapsed(second->profile));
+}
+
+static void add_waiting(struct reader *reader, int64_t until)
+{
+    while (reader->waiting && elapsed(((struct waiting *)reader->waiting->data)->profile) <= until) {
+        g_autofree struct waiting *next = reader->waiting->data;
+        reader->waiting = g_slist_delete_link(reader->waiting, reader->waiting);
+        add_moment(reader, next->file, next->profile);
+    }
+}
+
+/* Moments enter the graph in order of time, so that a sample's moments are one run. */
+static void visit(void *context, const struct hs_history_file *file, struct hs_profile *profile)
+{
+    struct reader *reader = context;
+    if (looks_back(file)) {
+        struct waiting waiting = {file, profile};
+        reader->waiting = g_slist_insert_sorted(reader->waiting, g_memdup2(&waiting, sizeof waiting), compare_waiting);
+    } else {
+        add_waiting(reader, strcmp(file->reason, "final") == 0 ? INT64_MAX : elapsed(profile));
+        add_moment(reader, file, profile);
+    }
 }
 
 struct hs_recording *hs_recording_read(const char *folder, const struct hs_filter *filter,
@@ -116,8 +154,9 @@ struct hs_recording *hs_recording_read(const char *folder, const struct hs_filte
                                    "profileCount", (int)files->len, "memoryLimit", (json_int_t)verdict->memory_limit);
     hs_history_thin(files, affordable_moments(files));
     g_array_sort(files, compare_files);
-    if (!hs_history_read(files, NULL, false, add_moment, &reader, error))
+    if (!hs_history_read(files, NULL, false, visit, &reader, error))
         return NULL;
+    add_waiting(&reader, INT64_MAX);
     hs_graph_finish(recording->graph);
     return g_steal_pointer(&recording);
 }

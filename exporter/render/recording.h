@@ -11,7 +11,7 @@
 struct hs_recording {
     struct hs_graph *graph;
     json_t *summary;         /* the `Recording` of viewer/timeline.js */
-    struct hs_profile *last; /* the newest profile */
+    struct hs_profile *last; /* the newest profile; a peak only if there is no other */
 };
 
 /* Reads the view that `filter` asks for. The verdict on that view says which sites to chart. */

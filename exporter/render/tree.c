@@ -24,14 +24,14 @@ struct builder {
 static bool sum_rows(const struct hs_graph *graph, struct hs_amounts *amounts)
 {
     uint32_t after = graph->moment_count - 1, type = graph->default_type;
-    bool is_diff = after > 0, has_negative = false;
+    bool accumulates = hs_graph_accumulates(graph, type), is_diff = after > 0, has_negative = false;
     for (uint32_t i = 0; i < graph->rows->len; i++) {
         const struct hs_graph_row *row = hs_graph_row(graph, i);
         struct hs_amounts *sum = &amounts[graph->namesakes ? graph->namesakes[row->stack] : row->stack];
         bool was = is_diff && row->first == 0, is = row->last == after;
         sum->before += was ? row->numbers[type] : 0;
         sum->after += is ? row->numbers[type] : 0;
-        sum->variance += was != is ? row->numbers[graph->type_count + type] : 0;
+        sum->variance += was == is ? 0 : (was && accumulates ? -1 : 1) * row->numbers[graph->type_count + type];
         sum->sampled += is && row->numbers[graph->type_count + type] > 0 ? row->numbers[type] : 0;
         sum->width = fmax(fabs(sum->before), fabs(sum->after));
         has_negative |= row->numbers[type] < 0;
@@ -45,7 +45,7 @@ static void join(struct builder *builder, struct group *group, uint32_t stack, u
     group->box.amounts.width += amounts->width;
     group->box.amounts.before += amounts->before;
     group->box.amounts.after += amounts->after;
-    group->box.amounts.variance += amounts->variance;
+    group->box.amounts.variance += fabs(amounts->variance);
     group->box.amounts.sampled += amounts->sampled;
     if (amounts->width > group->widest_stack) {
         group->widest_stack = amounts->width;
@@ -114,9 +114,9 @@ static void split(struct builder *builder, const struct group *parent)
 struct hs_tree hs_tree_build(const struct hs_graph *graph, double least_share, uint32_t most_boxes)
 {
     uint32_t stack_count = graph->stacks.stacks->len;
-    g_autofree struct hs_amounts *amounts = g_new0(struct hs_amounts, stack_count);
-    g_autofree uint32_t *next_stack = g_new(uint32_t, stack_count);
-    g_autofree uint32_t *child_by_name = g_new0(uint32_t, graph->names.strings->len);
+    struct hs_amounts *amounts = g_new0(struct hs_amounts, stack_count);
+    uint32_t *next_stack = g_new(uint32_t, stack_count);
+    uint32_t *child_by_name = g_new0(uint32_t, graph->names.strings->len);
     g_autoptr(GArray) children = g_array_new(false, false, sizeof(struct group));
     g_autoptr(GSequence) waiting = g_sequence_new(g_free);
     struct builder builder = {graph, amounts, next_stack, child_by_name, children, waiting, 0};
@@ -132,8 +132,12 @@ struct hs_tree hs_tree_build(const struct hs_graph *graph, double least_share, u
         tree.depth = MAX(tree.depth, group.box.depth);
         split(&builder, &group);
         if (g_sequence_is_empty(waiting) || tree.boxes->len >= most_boxes)
-            return tree;
+            break;
         group = *(struct group *)g_sequence_get(g_sequence_get_begin_iter(waiting));
         g_sequence_remove(g_sequence_get_begin_iter(waiting));
     }
+    g_free(amounts);
+    g_free(next_stack);
+    g_free(child_by_name);
+    return tree;
 }

@@ -255,6 +255,15 @@ export async function noise(open, format) {
     };
     assertHolds(await tooltipFor("a"), "+8.0 MB +4.0% 95% interval ± 3.9 MB Before");
     assertHolds(await tooltipFor("b"), "+8.0 MB +4.0% 95% interval ± 28.0 MB within sampling noise");
+
+    const total = (bytes, deviation) => ({
+        rows: [allocated(["main"], bytes, { "heapsip.deviation.alloc_space": deviation })],
+        facts: { process: "a" },
+    });
+    const page = await open(drawDiff(format, total(900 * MB, 12 * MB), total(930 * MB, 13 * MB)), {
+        fragment: "#type=alloc_space",
+    });
+    assertHolds(await tooltipOf(page, "main"), "+30.0 MB +3.3% 95% interval ± 9.8 MB Before");
 }
 
 export async function foreign(open, format) {

@@ -84,6 +84,16 @@ export async function moments(open) {
     assertHolds(await tooltipOf(again, "render"), "+9.0 GB");
 }
 
+/* A peak is written later than the moment that it shows. */
+export async function peak(open) {
+    const history = serverHistory();
+    const [spike] = history.splice(9, 1);
+    history.splice(15, 0, { ...spike, reason: "peak" });
+    const page = await open(report(history), { fragment: "#at=peak&since=6" });
+    assert.equal(await page.getByLabel("Moment").evaluate((select) => select.selectedIndex), 9);
+    assertHolds(await tooltipOf(page, "leak"), "+20.0 MB +66.7% 95% interval ± 6.2 MB");
+}
+
 export async function charts(open) {
     const history = serverHistory();
     history[4].facts.rss = 2000 * MB;

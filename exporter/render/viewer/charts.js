@@ -61,7 +61,7 @@ function rssCard(moment) {
             html(
                 "p",
                 { class: "faint" },
-                "More is live than resident: some is untouched or swapped out, or the estimate is high.",
+                "More is live than resident: pages may be untouched or swapped out, and neither figure is exact.",
             ),
         );
     if (rss.advice) content.push(html("p", { class: "note" }, ...advice));
@@ -107,23 +107,18 @@ function sizesCard(recording, moment) {
     const limit = (/** @type {number} */ i) => `${4 ** ((i + 2) % 5)} ${["B", "KiB", "MiB"][Math.floor((i + 2) / 5)]}`;
     const labelOf = (/** @type {number} */ i) =>
         i + 1 < moment.sizes.length ? `up to ${limit(i)}` : `over ${limit(i - 1)}`;
-    const by = moment.ages.some(sumOf) ? "the size of their block" : "the mean block size of their stack";
     return card(
         "Block sizes",
-        `Live bytes at ${describeMoment(moment)}, by ${by}.`,
+        `Live bytes at ${describeMoment(moment)}, by the size of their block.`,
         histogram(recording, moment.sizes, labelOf),
     );
 }
 
 /**
- * A peak keeps no ages, so the nearest moment before it that has some stands in.
  * @param {Recording} recording
- * @param {Moment} chosen
+ * @param {Moment} moment
  */
-function agesCard(recording, chosen) {
-    const earlier = recording.moments.slice(0, recording.moments.indexOf(chosen) + 1);
-    const moment = chosen.reason === "peak" ? earlier.findLast((candidate) => candidate.ages.some(sumOf)) : chosen;
-    if (!moment) return card("Block ages", "A peak profile keeps no ages. A shorter --every gives profiles that do.");
+function agesCard(recording, moment) {
     if (!moment.ages.some(sumOf))
         return card("Block ages", `No block of known age was live at ${describeMoment(moment)}.`);
     const count = moment.ages.length - 1;

@@ -40,6 +40,7 @@ class NumberReader {
  * @typedef {object} Strings
  * @property {string[]} types
  * @property {string[]} units
+ * @property {boolean[]} accumulates Whether a later moment of that type includes an earlier one, and its variance.
  * @property {number} defaultType
  * @property {boolean} showsHolders Whether a frame holds the next one, rather than calls it.
  * @property {string[]} heaps
@@ -126,6 +127,7 @@ class Graph {
         const { count, stack, heap, first, last, values, deviations } = this.rows;
         const [before, after, variance, sampled] = Array.from({ length: 4 }, () => new Float64Array(this.stacks.count));
         const typeCount = this.strings.types.length;
+        const signBefore = this.strings.accumulates[type] ? -1 : 1;
         let hasNegative = false;
         for (let i = 0; i < count; i++) {
             if (slice.heap >= 0 && heap[i] !== slice.heap) continue;
@@ -134,11 +136,11 @@ class Graph {
             const value = values[i * typeCount + type];
             if (was) before[stack[i]] += value;
             if (is) after[stack[i]] += value;
-            if (was !== is) variance[stack[i]] += deviations[i * typeCount + type] ** 2;
+            if (was !== is) variance[stack[i]] += (was ? signBefore : 1) * deviations[i * typeCount + type] ** 2;
             if (is && deviations[i * typeCount + type] > 0) sampled[stack[i]] += value;
             if (is && value < 0) hasNegative = true;
         }
-        return { before, after, variance, sampled, hasNegative };
+        return { before, after, variance: variance.map(Math.abs), sampled, hasNegative };
     }
 
     /** @param {number} name */

@@ -1,6 +1,6 @@
 /* Starts a report: ties the timeline, the choice of moments, the flame graph and the charts together. */
 /* global html, embedded, view, themeButton, formatBytes, formatValue, Graph, Viewer, Timeline, sumOf, describeMoment,
-   chartsOf */
+   chartsOf, FEWEST_FOR_AREAS */
 
 const RECORDING_LABELS = new Map([
     ["heaps", "Heaps"],
@@ -11,8 +11,6 @@ const RECORDING_LABELS = new Map([
 function readRecording(name) {
     /** @type {Recording} */
     const recording = JSON.parse(embedded(name));
-    const isFinal = (/** @type {Moment} */ moment) => Number(moment.reason === "final");
-    recording.moments.sort((a, b) => isFinal(a) - isFinal(b) || a.seconds - b.seconds);
     for (const moment of recording.moments) if (["peak", "final"].includes(moment.reason)) moment.key = moment.reason;
     return { name, recording, graph: new Graph(name) };
 }
@@ -89,6 +87,7 @@ class Explorer {
                 ? ` This page holds ${moments.length} of ${formatValue(profileCount, "count")} profiles.`
                 : "";
         this.remark.textContent = `Click a moment for its flame graph; drag from one to another for their diff.${thinned}`;
+        if (moments.length < FEWEST_FOR_AREAS) this.remark.append(" Record with a shorter --every to get a curve.");
         if (this.recordings.length > 1)
             this.tabs.replaceChildren(...this.recordings.map((one) => Explorer.tab(one.name, one.name === name)));
         for (const section of document.querySelectorAll("[data-recording]"))

@@ -1,6 +1,6 @@
 /* Live bytes by site over time, beside RSS. A click picks a moment, and a drag picks two. */
 /* global html, svg, swatch, placeNear, formatBytes, formatSeconds */
-/* exported Timeline, sumOf, siteColour, siteName, describeMoment */
+/* exported Timeline, FEWEST_FOR_AREAS, sumOf, siteColour, siteName, describeMoment */
 
 /**
  * Its lists of bytes have a part for each site, then one for all others; zeros at the end are left out.
@@ -19,7 +19,7 @@
 
 /**
  * @typedef {object} Recording
- * @property {Moment[]} moments
+ * @property {Moment[]} moments In order of time.
  * @property {{name: string, shortName: string, leaks: boolean}[]} sites
  * @property {number} profileCount Before thinning.
  * @property {number} memoryLimit 0 if unknown.
@@ -109,7 +109,7 @@ class Timeline {
         this.legend = html("div", { class: "legend" });
         this.tooltip = html("div", { class: "tooltip", hidden: "" });
         this.element = html("div", {}, this.chart, this.legend, this.tooltip);
-        /** @type {Recording} Its moments are in order of time. */
+        /** @type {Recording} */
         this.recording = { moments: [], sites: [], profileCount: 0, memoryLimit: 0 };
         this.width = 0;
         this.highest = 1;
