@@ -1,0 +1,77 @@
+#!/usr/bin/env bats
+# Every entry point of every allocator is seen, and counted once.
+load support/common
+load support/library
+
+counts_each_block_once() {
+    LD_PRELOAD=$1 record --sample-bytes 1 -- "$PROGRAMS/entry_points" "$PROGRAMS/libnew_plugin.so" >called
+    local final wanted
+    final=$(finals)
+    (($(wc -l <called) >= $2))
+    for wanted in inuse_space:4096 alloc_space:8192; do
+        # Looking a function up may allocate, so only what lies directly in a via_* function counts.
+        heapsip convert --type "${wanted%:*}" --ignore 'dlsym|_dl_' "$final" -o stacks.folded
+        equal "$(sed -nE 's/.*;(via_[a-z_]+)[; ].*\b([0-9]+)$/\1 \2/p' stacks.folded |
+            awk '{ sum[$1] += $2 } END { for (name in sum) print name, sum[name] }' | sort)" \
+            "$(sed "s/$/ ${wanted#*:}/" called | sort)"
+    done
+    equal "$(cumulative first_home "$final")" 100
+    equal "$(cumulative second_home "$final")" 50000
+}
+
+@test "glibc: each entry point counts its block once" {
+    counts_each_block_once "" 23
+}
+
+@test "jemalloc: each entry point counts its block once" {
+    counts_each_block_once "$SYSTEM_LIBRARIES/libjemalloc.so.2" 24
+}
+
+@test "tcmalloc: each entry point counts its block once" {
+    counts_each_block_once "$SYSTEM_LIBRARIES/libtcmalloc.so.4" 25
+}
+
+@test "mimalloc: each entry point counts its block once" {
+    counts_each_block_once "$SYSTEM_LIBRARIES/libmimalloc.so.2" 25
+}
+
+@test "an allocator whose entry points call each other counts each block once" {
+    counts_each_block_once "$PROGRAMS/liblayered_allocator.so" 23
+}
+
+# 30,000 samples or more: 3% is over five standard deviations.
+@test "no allocator's inner calls double the chance of a sample" {
+    for allocator in "$SYSTEM_LIBRARIES"/lib{jemalloc.so.2,tcmalloc.so.4,mimalloc.so.2} "$PROGRAMS/liblayered_allocator.so"; do
+        rm -rf out
+        LD_PRELOAD=$allocator record --sample-bytes 16K -- "$PROGRAMS/estimates" same-period
+        within "$(cumulative one_part --type alloc_space "$(finals)")" $((500000 * 2048)) 3
+    done
+}
+
+@test "C++ exceptions and new-handlers work through the hooks on other allocators" {
+    for allocator in libjemalloc.so.2 libtcmalloc.so.4; do
+        for host in cxx_new_handler cxx_sized_aligned cxx_exceptions; do
+            LD_PRELOAD=$SYSTEM_LIBRARIES/$allocator record --sample-bytes 4K -- "$BUILD/tests/hosts/bin/$host"
+        done
+    done
+}
+
+@test "an allocator that comes before the library is reported as unseen" {
+    preloaded env LD_PRELOAD="$SYSTEM_LIBRARIES/libjemalloc.so.2 $LIBRARY" "$PROGRAMS/families" image
+    eventually has_finals 1 families
+    run heapsip top "$(finals families)"
+    [[ $output == *"Put libheapsip.so first"* ]]
+}
+
+@test "the library needs libc alone, and exports only hooks on libc and its interface" {
+    equal "$(readelf -d "$LIBRARY" | grep -oP 'NEEDED.*\[\K[^]]+' | grep -v '^ld-linux')" libc.so.6
+    readelf -d "$LIBRARY" | grep -q BIND_NOW
+    names() { nm -D --defined-only "$1" | awk '{ sub(/@.*/, "", $3); print $3 }' | sort -u; }
+    equal "$(comm -23 <(names "$LIBRARY") <(names "$SYSTEM_LIBRARIES/libc.so.6"))" heapsip_library
+}
+
+@test "a tiny block that is refused under the host's own limit leaves an alloc-failed profile" {
+    record -- "$PROGRAMS/bounds" own-limit
+    equal "$(fact failed_size out/*/*.alloc-failed.pb.gz)" 100
+    (($(cumulative fill_up out/*/*.alloc-failed.pb.gz) > 10 * MIB))
+}

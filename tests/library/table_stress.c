@@ -1,0 +1,101 @@
+/* Runs the lock-free tables from many threads under ThreadSanitizer, then checks that the ledger adds up.
+ * Blocks pass between threads, stacks are shared, made and evicted, marks move, and the regions grow. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "profiler/ledger/names.h"
+#include "profiler/os/objects.h"
+#include "profiler/sample/arithmetic.h"
+#include "profiler/sample/live.h"
+#include "profiler/sample/pace.h"
+#include "profiler/table/addresses.h"
+
+enum { THREADS = 8, STEPS = 12000, MAILBOXES = 4096, SIZE = 100, STACKS = 50000, NAMES = 2000 };
+
+#define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "failed: %s\n", #condition), exit(1)))
+
+static uintptr_t mailboxes[MAILBOXES];
+
+static uint32_t stack_numbered(uint64_t number)
+{
+    struct hs_trace trace = {.depth = 1 + number % 40};
+    for (uint32_t i = 0; i < trace.depth; i++)
+        trace.frames[i] = number << 23 | i;
+    uint64_t hash = hs_random(&number);
+    uint32_t stack = hs_stacks_find(hash);
+    stack = stack ? stack : hs_stacks_add(hash, &trace);
+    REQUIRE(hs_stack_at(stack)->check == hs_stack_check(trace.frames, trace.depth, 0, 0));
+    return stack;
+}
+
+static void check_name(uint64_t number)
+{
+    char name[32];
+    snprintf(name, sizeof name, "name %lu", (unsigned long)number);
+    REQUIRE(strcmp(hs_ledger.regions[HS_REGION_TEXT].base + hs_names_add(name), name) == 0);
+}
+
+static void *work(void *argument)
+{
+    uint64_t self = (uintptr_t)argument, state = self;
+    for (uint64_t step = 1; step <= STEPS; step++) {
+        uint64_t random = hs_random(&state);
+        struct hs_block block = {.address = (self * STEPS + step) * 64, .size = SIZE, .weight = SIZE};
+        block.stack = stack_numbered((random >> 20) % (step % 2 ? 16 : STACKS));
+        hs_stacks_count(block.stack, SIZE, SIZE);
+        hs_live_attach(hs_live_add(&block));
+
+        uintptr_t old = HS_EXCHANGE(mailboxes[random % MAILBOXES], block.address);
+        if (old) {
+            uint32_t sample = hs_live_detach(HS_HEAP_MALLOC, old);
+            REQUIRE(sample && hs_live_block(sample).address == old);
+            hs_live_end(sample);
+        }
+        REQUIRE(hs_live_detach(HS_HEAP_MALLOC, block.address + 16) == 0);
+        if (step % 16 == 0)
+            check_name(random % NAMES);
+        if (step % 5000 == 0)
+            hs_live_mark(HS_MARK_REQUEST);
+    }
+    return NULL;
+}
+
+static void check_totals(void)
+{
+    const struct hs_region *cells = &hs_ledger.regions[HS_REGION_CELLS],
+                           *places = &hs_ledger.regions[HS_REGION_SAMPLES];
+    uint64_t allocated = 0, live = 0, filtered = 0;
+    for (uint32_t cell = 0; cell < cells->used / sizeof(union hs_ledger_cell); cell++)
+        allocated += hs_stack_at(cell)->kind == HS_CELL_STACK ? hs_stack_at(cell)->allocated_bytes : 0;
+    const struct hs_ledger_sample *samples = (const struct hs_ledger_sample *)places->base;
+    for (size_t i = 1; i < places->used / sizeof *samples; i++) {
+        live += samples[i].serial && !samples[i].death;
+        REQUIRE(!samples[i].serial || hs_stack_at(samples[i].stack)->check == samples[i].stack_check);
+    }
+    for (size_t i = 0; i < sizeof hs_address_filter; i++)
+        filtered += hs_address_filter[i];
+    REQUIRE(allocated == (uint64_t)THREADS * STEPS * SIZE);
+    REQUIRE(live == MAILBOXES && filtered == MAILBOXES);
+    REQUIRE(hs_ledger.header->live_bytes[HS_MARK_PEAK] == MAILBOXES * SIZE);
+    REQUIRE(hs_ledger.header->evicted_stacks > 0 && hs_ledger.header->lost_samples == 0);
+}
+
+int main(void)
+{
+    struct hs_draft draft = {.folder = open(".", O_PATH)};
+    hs_objects_start();
+    REQUIRE(hs_ledger_create(&draft, "", &(struct hs_ledger_header){.settings.sample_bytes = 1}) == 0);
+    REQUIRE(hs_names_start() && hs_stacks_start() && hs_live_start());
+    hs_pace_start();
+    pthread_t threads[THREADS];
+    for (uintptr_t i = 0; i < THREADS; i++)
+        pthread_create(&threads[i], NULL, work, (void *)i);
+    for (size_t i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    check_totals();
+    hs_ledger_discard(&draft);
+    return 0;
+}

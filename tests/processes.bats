@@ -1,0 +1,115 @@
+#!/usr/bin/env bats
+# Each process of a tree has its own profiles, however it was made.
+load support/common
+load support/library
+
+# For each final profile with any, the names of the functions that hold 16 MiB.
+keepers() {
+    local final
+    for final in $(finals families); do
+        heapsip top --json "$final" | jq -r '[.rows[] | select(.flat == 16777216) | .function] | sort | join(" ")'
+    done | sed '/^$/d' | sort
+}
+
+INHERITED='child_frees parent_keeps
+child_keeps grandchild_keeps parent_frees parent_keeps
+child_keeps parent_frees parent_keeps'
+
+@test "a fork child has what it inherited, and its frees are its own" {
+    record -- "$PROGRAMS/families" fork
+    equal "$(keepers)" "$INHERITED"
+}
+
+@test "so has a child that was made without the fork handlers" {
+    record -- "$PROGRAMS/families" raw-clone
+    eventually has_finals 3
+    equal "$(keepers)" "$INHERITED"
+}
+
+@test "vfork, posix_spawn and exec each start an empty profile" {
+    record -- "$PROGRAMS/families" spawn
+    equal "$(keepers)" $'image_keeps\nimage_keeps\nimage_keeps\nparent_keeps'
+}
+
+daemon_is_written() {
+    keepers | grep -qx 'child_keeps parent_keeps'
+}
+
+@test "a daemon is profiled after run has returned" {
+    record -- "$PROGRAMS/families" daemon
+    eventually daemon_is_written
+}
+
+@test "a daemon is profiled under plain preload" {
+    preloaded "$PROGRAMS/families" daemon
+    eventually daemon_is_written
+}
+
+@test "a child that is forked after setuid has its profile" {
+    record -- "$PROGRAMS/families" change-user
+    equal "$(keepers)" $'child_keeps parent_keeps\nparent_keeps'
+}
+
+@test "a program that is started as another user has its profile" {
+    local open_folder
+    open_folder=$(mktemp -d /tmp/heapsip-test.XXXXXX)
+    cp -r "$BUILD/bin" "$BUILD/lib" "$PROGRAMS/families" "$open_folder"
+    chmod -R a+rX "$open_folder"
+    PATH=$open_folder/bin:$PATH run record -- setpriv --reuid 65534 --regid 65534 --clear-groups \
+        "$open_folder/families" image
+    rm -r "$open_folder"
+    equal "$status $(keepers)" "0 image_keeps"
+}
+
+@test "a chrooted process keeps its profile, and a child that can have none is counted" {
+    run heapsip run --out out --ledgers ledgers -- "$PROGRAMS/families" jail
+    equal "$status $(keepers)" "0 parent_keeps"
+    [[ $output == *"1 fork"* ]]
+    equal "$(ls -A jail)" ""
+}
+
+@test "a fork under a filter that kills for opening a file survives" {
+    record -- "$PROGRAMS/families" sandbox
+    equal "$(keepers)" parent_keeps
+}
+
+@test "PID 1 and its children start no collector, and collect writes their profiles" {
+    run unshare --pid --fork --mount-proc env LD_PRELOAD="$LIBRARY" HEAPSIP_OUT="$PWD/out" \
+        HEAPSIP_LEDGERS="$PWD/ledgers" "$PROGRAMS/families" init
+    equal "$status ${#lines[@]}" "0 1"
+    [[ $output == *"heapsip run"*"heapsip collect"* ]]
+    heapsip collect --once --out out --ledgers ledgers
+    equal "$(keepers)" $'image_keeps\nparent_keeps'
+}
+
+@test "a host that is PID 1 is profiled under run" {
+    record -- unshare --pid --fork --mount-proc "$PROGRAMS/families" init
+    equal "$(keepers)" $'image_keeps\nparent_keeps'
+}
+
+@test "a build of 2,000 short processes leaves few folders and no ledger" {
+    # shellcheck disable=SC2016
+    printf 'all: $(shell seq 2000)\n%%:\n\t@/bin/true\n' >Makefile
+    MAKEFLAGS='' record -- make -r -j4 all
+    # A process that a busy machine holds up for a second rightly leaves one.
+    (($(finals | wc -l) < 20))
+    exists 'out/make.*'
+    run ! exists 'ledgers/*.ledger'
+}
+
+@test "under plain preload a bad value gives one line and the default" {
+    run preloaded env HEAPSIP_SAMPLE_BYTES=$'lots\e[2J' "$PROGRAMS/families" image
+    equal "$status ${#lines[@]}" "0 1"
+    [[ $output == *'HEAPSIP_SAMPLE_BYTES=lots?[2J'* ]]
+    eventually has_finals 1 families
+    equal "$(fact sample_bytes "$(finals families)")" 524288
+}
+
+@test "a ledger folder that another user planted is refused, and the host runs on" {
+    mkdir elsewhere
+    ln -s elsewhere ledgers
+    chown -h 65534 ledgers
+    run preloaded "$PROGRAMS/families" image
+    equal "$status $(ls -A elsewhere)" "0 "
+    [[ $output == *"not a private folder"* ]]
+}

@@ -1,0 +1,158 @@
+/* Makes descendants in every way. Each function named *_keeps holds 16 MiB. */
+#include "tests/programs/program.h"
+
+#include <grp.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <spawn.h>
+#include <sys/prctl.h>
+
+enum { NOBODY = 65534 };
+
+#define KEEPER(name) \
+    SITE void *name(void) \
+    { \
+        return malloc(16 * MIB); \
+    }
+
+KEEPER(parent_keeps)
+KEEPER(child_frees)
+KEEPER(parent_frees)
+KEEPER(child_keeps)
+KEEPER(grandchild_keeps)
+KEEPER(image_keeps)
+
+static void in_child(pid_t child, void (*work)(void))
+{
+    if (child == 0) {
+        work();
+        _exit(0);
+    }
+    EXPECT_EXIT(child, 0);
+}
+
+static void keep_in_child(void)
+{
+    child_keeps();
+}
+
+static void keep_in_grandchild(void)
+{
+    grandchild_keeps();
+}
+
+static void inherit_through(pid_t (*make)(void))
+{
+    parent_keeps();
+    void *for_child = child_frees(), *for_parent = parent_frees();
+    pid_t child = make();
+    free(child == 0 ? for_child : for_parent);
+    if (child == 0) {
+        child_keeps();
+        in_child(make(), keep_in_grandchild);
+        _exit(0);
+    }
+    EXPECT_EXIT(child, 0);
+}
+
+static pid_t raw_clone(void)
+{
+    return (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+}
+
+static void by_fork(void)
+{
+    inherit_through(fork);
+}
+
+static void by_raw_clone(void)
+{
+    inherit_through(raw_clone);
+}
+
+static void image(void)
+{
+    image_keeps();
+}
+
+static char *image_arguments[] = {"families", "image", NULL};
+
+static void by_spawning(void)
+{
+    const char *path = own_path();
+    parent_keeps();
+    pid_t child = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    if (child == 0) {
+        execv(path, image_arguments);
+        _exit(1);
+    }
+    EXPECT_EXIT(child, 0);
+    CHECK(posix_spawn(&child, path, NULL, NULL, image_arguments, environ) == 0, "posix_spawn failed");
+    EXPECT_EXIT(child, 0);
+    execv(path, image_arguments);
+}
+
+static void daemonise(void)
+{
+    parent_keeps();
+    if (must_fork() != 0 || setsid() < 0 || must_fork() != 0)
+        _exit(0);
+    closefrom(0);
+    CHECK(chdir("/") == 0, "chdir failed");
+    sleep_ms(500);
+    child_keeps();
+}
+
+static void become_nobody(void)
+{
+    CHECK(setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0, "cannot change the user");
+}
+
+static void change_user(void)
+{
+    become_nobody();
+    parent_keeps();
+    in_child(must_fork(), keep_in_child);
+}
+
+static void jail(void)
+{
+    CHECK(mkdir("jail", 0755) == 0 && chroot("jail") == 0 && chdir("/") == 0, "cannot enter a jail");
+    change_user();
+}
+
+/* A filter that kills for any opening of a file, installed as libseccomp does it. */
+static void sandbox(void)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_openat, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    struct sock_fprog program = {COUNT(rules), rules};
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "prctl failed");
+    CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) == 0, "seccomp failed");
+    parent_keeps();
+    in_child(must_fork(), keep_in_child);
+}
+
+static void as_init(void)
+{
+    CHECK(getpid() == 1, "this is not PID 1");
+    parent_keeps();
+    pid_t child;
+    CHECK(posix_spawn(&child, own_path(), NULL, NULL, image_arguments, environ) == 0, "posix_spawn failed");
+    EXPECT_EXIT(child, 0);
+    CHECK(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD, "there is a child that it never made");
+}
+
+int main(int count, char **arguments)
+{
+    static const struct scenario scenarios[] = {
+        {"fork", by_fork}, {"raw-clone", by_raw_clone}, {"spawn", by_spawning},
+        {"image", image},  {"daemon", daemonise},       {"change-user", change_user},
+        {"jail", jail},    {"sandbox", sandbox},        {"init", as_init},
+    };
+    return run_scenario(scenarios, COUNT(scenarios), arguments[count - 1]);
+}
