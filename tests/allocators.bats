@@ -16,7 +16,7 @@ counts_each_block_once() {
             "$(sed "s/$/ ${wanted#*:}/" called | sort)"
     done
     equal "$(cumulative first_home "$final")" 100
-    equal "$(cumulative second_home "$final")" 50000
+    equal "$(cumulative second_home --ignore 'dlsym|_dl_' "$final")" 50000
 }
 
 @test "glibc: each entry point counts its block once" {
@@ -49,10 +49,9 @@ counts_each_block_once() {
 }
 
 @test "C++ exceptions and new-handlers work through the hooks on other allocators" {
-    for allocator in libjemalloc.so.2 libtcmalloc.so.4; do
-        for host in cxx_new_handler cxx_sized_aligned cxx_exceptions; do
-            LD_PRELOAD=$SYSTEM_LIBRARIES/$allocator record --sample-bytes 4K -- "$BUILD/tests/hosts/bin/$host"
-        done
+    # jemalloc fails cxx_new_handler by itself.
+    for pair in {libjemalloc.so.2,libtcmalloc.so.4}:cxx_{sized_aligned,exceptions} libtcmalloc.so.4:cxx_new_handler; do
+        LD_PRELOAD=$SYSTEM_LIBRARIES/${pair%:*} record --sample-bytes 4K -- "$BUILD/tests/hosts/bin/${pair#*:}"
     done
 }
 

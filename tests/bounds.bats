@@ -26,9 +26,9 @@ load support/library
 # RLIMIT_FSIZE shrinks the ledger, which brings its limits within reach.
 @test "when room for samples runs out, gaps widen and the total stays true" {
     record --sample-bytes 1 -- prlimit --fsize=$((4 * MIB)) "$PROGRAMS/bounds" many-blocks
-    within "$(cumulative many_blocks "$(finals bounds)")" 100000000 15
+    within "$(cumulative many_blocks "$(finals bounds)")" 100000000 5
     (($(fact widest_sample_bytes "$(finals bounds)") > 1))
-    [[ $(fact lost_samples "$(finals bounds)") -eq 0 ]]
+    equal "$(fact lost_samples "$(finals bounds)")" 0
 }
 
 @test "when room for stacks runs out, the total stays exact and the profile says so" {
@@ -50,5 +50,5 @@ load support/library
 
 @test "a chosen interval stays as it is under a storm" {
     record --sample-bytes 512K -- "$PROGRAMS/bounds" storm
-    [[ $(fact widest_sample_bytes "$(finals)") -le 524288 ]]
+    equal "$(fact widest_sample_bytes "$(finals)")" 524288
 }

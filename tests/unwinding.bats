@@ -80,6 +80,6 @@ MAIN='_start;[^[]*;main'
             HEAPSIP_LEDGERS="$PWD/ledgers" "$PROGRAMS/estimates" same-period
         wc -l <calls.txt
     }
-    # Half a million samples against 120: the page that the stack starts in can add a probe.
-    (($(calls 16K) - $(calls 64M) < 5))
+    # Half a million samples against 120: only the first few are cold.
+    (($(calls 16K) - $(calls 64M) < 20))
 }

@@ -201,7 +201,9 @@ const uint32_t *hs_profile_add_stack(struct hs_profile *profile, const uint32_t 
 
 struct hs_sample *hs_profile_add_sample(struct hs_profile *profile, const uint32_t *stack, uint32_t depth)
 {
+    static const struct hs_label no_labels[1];
     struct hs_sample sample = {
+        .labels = no_labels,
         .stack = stack,
         .depth = depth,
         .values = hs_profile_allocate(profile, profile->type_count * sizeof *sample.values),

@@ -45,7 +45,6 @@ static int become_collector(void *argument)
 {
     struct launch *launch = argument;
     HS_SYSTEM_CALL(setsid);
-    HS_SYSTEM_CALL(chdir, "/");
     HS_SYSTEM_CALL(dup3, launch->lock, HS_COLLECTOR_LOCK_DESCRIPTOR, 0);
     HS_SYSTEM_CALL(fcntl, HS_COLLECTOR_LOCK_DESCRIPTOR, F_SETFD, 0);
     close_from(HS_COLLECTOR_LOCK_DESCRIPTOR + 1);

@@ -86,16 +86,15 @@ void hs_pace_end_work(uint64_t begun)
         end_window(now, now - start, cycle);
 }
 
-/* From three quarters full, each halving of the room that is left doubles the interval, so the room lasts. */
+/* From three quarters full, the interval is such that doubling the heap takes under a fifth of the room that is left.
+ * It is a power of two, so that it seldom changes. */
 void hs_pace_note_room(uint64_t taken, uint64_t capacity)
 {
     uint64_t interval = 0;
     if (HS_UNLIKELY(taken > capacity / 4 * 3)) {
-        const struct hs_ledger_header *header = hs_ledger.header;
-        uint64_t mean_weight = HS_LOAD(header->live_bytes[HS_MARK_PEAK]) / taken;
-        hs_wide wanted = (hs_wide)HS_MAX(mean_weight, header->settings.sample_bytes) * 2 *
-                         (capacity / 4 / (capacity - HS_MIN(taken, capacity) + 1) + 1);
-        interval = (uint64_t)HS_MIN(wanted, WIDEST_INTERVAL);
+        uint64_t live = HS_LOAD(hs_ledger.header->live_bytes[HS_MARK_PEAK]), left = capacity - HS_MIN(taken, capacity);
+        uint64_t wanted = HS_MIN(4 * live / (left + 1), WIDEST_INTERVAL / 2);
+        interval = UINT64_C(2) << (63 - __builtin_clzll(wanted | 1));
     }
     if (HS_UNLIKELY(interval != HS_LOAD(pace.for_room))) {
         HS_STORE(pace.for_room, interval);

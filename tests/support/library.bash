@@ -27,7 +27,7 @@ total() {
 
 # fact KEY FILE: the value of a #heapsip comment.
 fact() {
-    gzip -dc "$2" | grep -aoP "#heapsip $1=\K[0-9]+" | head -n 1
+    go tool pprof -raw "$2" | sed -n "s/^Comment: #heapsip $1=//p"
 }
 
 # stack_of FUNCTION FILE: the folded stacks that pass through it, without their values.
