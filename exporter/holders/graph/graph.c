@@ -1,25 +1,35 @@
 #include "exporter/holders/graph/graph.h"
 
+enum { PREFETCH_DISTANCE = 8 };
+
 void hs_digraph_clear(struct hs_digraph *graph)
 {
     g_clear_pointer(&graph->first, g_free);
     g_clear_pointer(&graph->targets, g_free);
 }
 
+/* The searches go breadth first, so that the edges of the coming nodes can be fetched meanwhile. */
+static uint32_t take(const struct hs_digraph *graph, const uint32_t *queue, size_t next, size_t count)
+{
+    if (next + 2 * PREFETCH_DISTANCE < count) {
+        __builtin_prefetch(&graph->first[queue[next + 2 * PREFETCH_DISTANCE]]);
+        __builtin_prefetch(&graph->targets[graph->first[queue[next + PREFETCH_DISTANCE]]]);
+    }
+    return queue[next];
+}
+
 static bool *surely_reached(const struct hs_digraph *graph)
 {
-    bool *reached = g_new0(bool, graph->node_count);
-    g_autofree uint32_t *pending = g_new(uint32_t, graph->node_count);
-    size_t count = 0;
-    pending[count++] = 0;
+    bool *reached = hs_large_array(bool, graph->node_count);
+    g_autofree uint32_t *queue = hs_large_array(uint32_t, graph->node_count);
     reached[0] = true;
-    while (count > 0) {
-        uint32_t node = pending[--count];
+    for (size_t next = 0, count = 1; next < count; next++) {
+        uint32_t node = take(graph, queue, next, count);
         for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++) {
             uint32_t target = graph->targets[edge];
             if (!(target & HS_EDGE_DOUBTFUL) && !reached[target]) {
                 reached[target] = true;
-                pending[count++] = target;
+                queue[count++] = target;
             }
         }
     }
@@ -67,22 +77,21 @@ static uint32_t add_root(GArray *sets, GArray *growths, uint32_t index, uint32_t
 /* A search stops at a full set, since all that lies beyond is full too. So no node is passed more than a few times. */
 uint32_t *hs_digraph_reaching_roots(const struct hs_digraph *graph, GArray *sets)
 {
-    uint32_t *set_of = g_new0(uint32_t, graph->node_count);
-    g_autofree uint32_t *pending = g_new(uint32_t, graph->node_count);
+    uint32_t *set_of = hs_large_array(uint32_t, graph->node_count);
+    g_autofree uint32_t *queue = hs_large_array(uint32_t, graph->node_count);
     g_autoptr(GArray) growths = g_array_new(false, true, sizeof(struct growth));
     g_array_set_size(growths, 1);
     g_array_append_val(sets, (struct hs_root_set){0});
     for (uint32_t child = graph->first[0]; child < graph->first[1]; child++) {
         uint32_t root = graph->targets[child];
-        size_t count = 0;
-        pending[count++] = root;
-        while (count > 0) {
-            uint32_t node = pending[--count];
+        queue[0] = root;
+        for (size_t next = 0, count = 1; next < count; next++) {
+            uint32_t node = take(graph, queue, next, count);
             for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++) {
                 uint32_t target = graph->targets[edge], grown = add_root(sets, growths, set_of[target], root);
                 if (grown != set_of[target]) {
                     set_of[target] = grown;
-                    pending[count++] = target;
+                    queue[count++] = target;
                 }
             }
         }
@@ -92,12 +101,12 @@ uint32_t *hs_digraph_reaching_roots(const struct hs_digraph *graph, GArray *sets
 
 struct hs_step *hs_digraph_shortest_paths(const struct hs_digraph *graph)
 {
-    struct hs_step *steps = g_new(struct hs_step, graph->node_count);
+    struct hs_step *steps = hs_large_array(struct hs_step, graph->node_count);
     for (uint32_t node = 0; node < graph->node_count; node++)
         steps[node] = (struct hs_step){node ? HS_NONE : 0, 0, node};
-    g_autofree uint32_t *queue = g_new0(uint32_t, graph->node_count);
+    g_autofree uint32_t *queue = hs_large_array(uint32_t, graph->node_count);
     for (size_t next = 0, count = 1; next < count; next++) {
-        uint32_t node = queue[next];
+        uint32_t node = take(graph, queue, next, count);
         for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++) {
             uint32_t target = graph->targets[edge], length = steps[node].length + 1;
             if (steps[target].previous != HS_NONE)

@@ -4,6 +4,7 @@
 #ifndef HS_HOLDERS_GRAPH_GRAPH_H
 #define HS_HOLDERS_GRAPH_GRAPH_H
 
+#include "exporter/holders/graph/arrays.h"
 #include "exporter/holders/holders.h"
 
 /* Added to the target of an edge that is probably a leftover. */

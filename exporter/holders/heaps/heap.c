@@ -1,5 +1,7 @@
 #include "exporter/holders/heaps/heap.h"
 
+#include "exporter/holders/graph/arrays.h"
+
 enum { CLUSTER_GAP = 1 << 20 };
 
 /* Blocks that lie close together, with about one bucket for each. */
@@ -43,6 +45,8 @@ void hs_heap_add(struct hs_heap *heap, uint64_t start, uint64_t size, unsigned f
 {
     struct hs_block block = {.start = start, .size = size, .flags = flags};
     g_array_append_val(heap->blocks, block);
+    if (heap->blocks->len % (1 << 18) == 0)
+        hs_prefer_huge_pages(heap->blocks->data);
 }
 
 void hs_areas_add(GArray *ranges, uint64_t start, uint64_t end)
@@ -71,7 +75,7 @@ static void add_cluster(struct hs_heap *heap, uint32_t first, uint32_t last)
     while (size >> cluster.shift > last - first + 1)
         cluster.shift++;
     size_t buckets = (size >> cluster.shift) + 2;
-    cluster.first = g_new(uint32_t, buckets);
+    cluster.first = hs_large_array(uint32_t, buckets);
     for (size_t bucket = 0; bucket < buckets; bucket++) {
         uint64_t start = cluster.range.start + (bucket << cluster.shift);
         while (first < last && hs_block_range(hs_block_at(heap, first)).end <= start)
@@ -109,12 +113,20 @@ void hs_heap_drop_free(struct hs_heap *heap)
     hs_heap_index(heap);
 }
 
-uint32_t hs_heap_search(const struct hs_heap *heap, uint64_t address)
+static const uint32_t *bucket_of(const struct hs_heap *heap, uint64_t address)
 {
-    const struct cluster *cluster = hs_areas_find(heap->clusters, address);
-    if (!cluster)
+    const struct cluster *cluster = (const struct cluster *)heap->clusters->data;
+    for (guint count = heap->clusters->len; count > 1; count -= count / 2)
+        if (cluster[count / 2].range.start <= address)
+            cluster += count / 2;
+    return hs_area_has(cluster->range, address) ? &cluster->first[(address - cluster->range.start) >> cluster->shift]
+                                                : NULL;
+}
+
+static uint32_t search_bucket(const struct hs_heap *heap, const uint32_t *bucket, uint64_t address)
+{
+    if (!bucket)
         return HS_NONE;
-    const uint32_t *bucket = &cluster->first[(address - cluster->range.start) >> cluster->shift];
     uint32_t low = bucket[0], high = bucket[1];
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
@@ -124,6 +136,26 @@ uint32_t hs_heap_search(const struct hs_heap *heap, uint64_t address)
             high = middle;
     }
     return hs_area_has(hs_block_range(hs_block_at(heap, low)), address) ? low : HS_NONE;
+}
+
+uint32_t hs_heap_search(const struct hs_heap *heap, uint64_t address)
+{
+    return search_bucket(heap, bucket_of(heap, address), address);
+}
+
+void hs_heap_search_batch(const struct hs_heap *heap, const uint64_t *addresses, size_t count, uint32_t *blocks)
+{
+    const uint32_t *buckets[HS_SEARCH_BATCH];
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(buckets[i] = bucket_of(heap, addresses[i]));
+    for (size_t i = 0; i < count; i++) {
+        if (buckets[i]) {
+            __builtin_prefetch(hs_block_at(heap, buckets[i][0]));
+            __builtin_prefetch(hs_block_at(heap, buckets[i][1]));
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        blocks[i] = search_bucket(heap, buckets[i], addresses[i]);
 }
 
 struct hs_block *hs_heap_block(const struct hs_heap *heap, uint64_t address)

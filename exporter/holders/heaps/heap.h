@@ -13,7 +13,7 @@ enum hs_block_flag {
     HS_BLOCK_UNCOLLECTABLE = 16,
 };
 
-enum { HS_MAX_LABELS = 1 << 16 };
+enum { HS_MAX_LABELS = 1 << 16, HS_SEARCH_BATCH = 128 };
 
 struct hs_block {
     uint64_t start : 48;
@@ -56,7 +56,9 @@ void hs_areas_add(GArray *ranges, uint64_t start, uint64_t end);
 void hs_heap_index(struct hs_heap *heap);
 void hs_heap_drop_free(struct hs_heap *heap);
 
+/* As hs_heap_find, for addresses within `extent`. A batch waits for all its cache misses at once. */
 uint32_t hs_heap_search(const struct hs_heap *heap, uint64_t address);
+void hs_heap_search_batch(const struct hs_heap *heap, const uint64_t *addresses, size_t count, uint32_t *blocks);
 
 /* The index of the block around `address`, or HS_NONE. */
 static inline uint32_t hs_heap_find(const struct hs_heap *heap, uint64_t address)

@@ -6,7 +6,7 @@
 static void find_owners(struct hs_analysis *analysis)
 {
     const struct hs_dominators *dominators = &analysis->dominators;
-    analysis->owner = g_new(uint32_t, analysis->graph.node_count);
+    analysis->owner = hs_large_array(uint32_t, analysis->graph.node_count);
     for (uint32_t node = 0; node < analysis->graph.node_count; node++)
         analysis->owner[node] = node < analysis->first_block ? node : HS_NONE;
     for (uint32_t i = 1; i < dominators->reachable; i++) {
@@ -58,7 +58,7 @@ static const char *function_from(const struct hs_analysis *analysis, const GArra
 static void name_stacks(struct hs_analysis *analysis)
 {
     const struct hs_dominators *dominators = &analysis->dominators;
-    g_autofree uint64_t *retained = g_new0(uint64_t, analysis->graph.node_count);
+    g_autofree uint64_t *retained = hs_large_array(uint64_t, analysis->graph.node_count);
     for (uint32_t i = dominators->reachable; i-- > 1;) {
         uint32_t node = dominators->order[i];
         retained[node] += node < analysis->first_block ? 0 : hs_node_block(analysis, node)->size;

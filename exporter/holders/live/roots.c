@@ -46,7 +46,7 @@ struct hs_root *hs_roots_get(struct hs_roots *roots, enum hs_holder_kind kind, c
     return hs_roots_by_key(roots, g_strdup_printf("%d %s", kind, name), kind, name);
 }
 
-uint32_t hs_reached_block(const struct hs_heap *heap, uint64_t value, enum hs_reach reach)
+static uint32_t reached_block(const struct hs_heap *heap, uint64_t value, enum hs_reach reach)
 {
     uint32_t block = hs_heap_find(heap, value);
     if (block != HS_NONE && !(reach & HS_REACH_ALL) && hs_block_at(heap, block)->flags & HS_BLOCK_COLLECTED)
@@ -56,7 +56,7 @@ uint32_t hs_reached_block(const struct hs_heap *heap, uint64_t value, enum hs_re
 
 void hs_root_point(struct hs_roots *roots, struct hs_root *root, uint64_t value, enum hs_reach reach)
 {
-    uint32_t target = hs_reached_block(roots->heap, value, reach);
+    uint32_t target = reached_block(roots->heap, value, reach);
     if (target == HS_NONE)
         return;
     bool is_variable = root->kind == HS_HOLDER_GLOBAL || root->kind == HS_HOLDER_THREAD_LOCAL;

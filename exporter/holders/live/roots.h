@@ -39,8 +39,6 @@ struct hs_root *hs_roots_get(struct hs_roots *roots, enum hs_holder_kind kind, c
     G_GNUC_PRINTF(3, 4);
 /* The same for roots whose names may repeat. It takes over `key`. */
 struct hs_root *hs_roots_by_key(struct hs_roots *roots, char *key, enum hs_holder_kind kind, const char *name);
-/* The block that `value` keeps alive, or HS_NONE. */
-uint32_t hs_reached_block(const struct hs_heap *heap, uint64_t value, enum hs_reach reach);
 void hs_root_point(struct hs_roots *roots, struct hs_root *root, uint64_t value, enum hs_reach reach);
 void hs_root_take(struct hs_roots *roots, struct hs_root *root, struct hs_area range, enum hs_reach reach);
 void hs_roots_forget(struct hs_roots *roots, struct hs_area range);

@@ -10,6 +10,9 @@ struct scan {
     struct hs_analysis *analysis;
     GHashTable *classes; /* from a first word that points into an image, to its label or 0 */
     size_t edge_count, edge_capacity;
+    uint64_t words[HS_SEARCH_BATCH]; /* that may be pointers, and have yet to be looked up */
+    uint32_t sources[HS_SEARCH_BATCH];
+    size_t word_count;
 };
 
 static void add_size_labels(struct hs_analysis *analysis)
@@ -48,14 +51,36 @@ static unsigned class_label(struct scan *scan, uint64_t first_word)
     return GPOINTER_TO_UINT(label);
 }
 
-static void add_edge(struct scan *scan, uint32_t target)
+/* Edges come in the order of their sources. Until the end, `first` counts those of the node before. */
+static void add_edge(struct scan *scan, uint32_t source, uint32_t target)
 {
     struct hs_digraph *graph = &scan->analysis->graph;
+    if (graph->first[source + 1] && graph->targets[scan->edge_count - 1] == target)
+        return;
+    graph->first[source + 1]++;
     if (scan->edge_count == scan->edge_capacity) {
         scan->edge_capacity = 2 * scan->edge_capacity + 1024;
-        graph->targets = g_renew(uint32_t, graph->targets, scan->edge_capacity);
+        graph->targets = hs_prefer_huge_pages(g_renew(uint32_t, graph->targets, scan->edge_capacity));
     }
     graph->targets[scan->edge_count++] = target;
+}
+
+static void look_up_words(struct scan *scan)
+{
+    const struct hs_heap *heap = scan->analysis->heap;
+    uint32_t targets[HS_SEARCH_BATCH], first_block = scan->analysis->first_block;
+    hs_heap_search_batch(heap, scan->words, scan->word_count, targets);
+    for (size_t i = 0; i < scan->word_count; i++) {
+        if (targets[i] == HS_NONE)
+            continue;
+        const struct hs_block *source = hs_block_at(heap, scan->sources[i]), *target = hs_block_at(heap, targets[i]);
+        /* libgc does not look into malloc's blocks. */
+        if (source->flags & HS_BLOCK_COLLECTED || !(target->flags & HS_BLOCK_COLLECTED))
+            add_edge(scan, first_block + scan->sources[i],
+                     (first_block + targets[i]) |
+                         (hs_may_be_no_pointer(target, scan->words[i]) ? HS_EDGE_DOUBTFUL : 0));
+    }
+    scan->word_count = 0;
 }
 
 static void scan_block(struct scan *scan, uint32_t index)
@@ -67,19 +92,26 @@ static void scan_block(struct scan *scan, uint32_t index)
     block->label = (first_word ? class_label(scan, first_word) : 0) ?: size_label(block->size);
     if (block->flags & HS_BLOCK_POINTER_FREE)
         return;
-    enum hs_reach reach = block->flags & HS_BLOCK_COLLECTED ? HS_REACH_ALL : HS_REACH_MALLOC;
-    uint32_t latest = HS_NONE;
     for (struct hs_cursor at = hs_cursor_over(range); hs_snapshot_next(heap->snapshot, &at);) {
         if (!hs_area_has(heap->extent, at.value) || hs_area_has(range, at.value))
             continue;
-        uint32_t target = hs_reached_block(heap, at.value, reach);
-        if (target == HS_NONE)
-            continue;
-        if (hs_may_be_no_pointer(hs_block_at(heap, target), at.value))
-            target |= HS_EDGE_DOUBTFUL;
-        if (target != latest)
-            add_edge(scan, scan->analysis->first_block + target);
-        latest = target;
+        scan->words[scan->word_count] = at.value;
+        scan->sources[scan->word_count++] = index;
+        if (scan->word_count == HS_SEARCH_BATCH)
+            look_up_words(scan);
+    }
+}
+
+static void add_roots(struct scan *scan)
+{
+    uint32_t first_block = scan->analysis->first_block;
+    for (uint32_t node = 1; node < first_block; node++)
+        add_edge(scan, 0, node);
+    for (uint32_t node = 1; node < first_block; node++) {
+        struct hs_root *root = scan->analysis->roots->all->pdata[node - 1];
+        for (guint i = 0; i < root->targets->len; i++)
+            add_edge(scan, node, first_block + g_array_index(root->targets, uint32_t, i));
+        g_clear_pointer(&root->targets, g_array_unref);
     }
 }
 
@@ -92,28 +124,19 @@ bool hs_analysis_scan(struct hs_analysis *analysis, GError **error)
     struct hs_digraph *graph = &analysis->graph;
     analysis->first_block = 1 + roots->len;
     graph->node_count = analysis->first_block + block_count;
-    graph->first = g_new0(uint32_t, (size_t)graph->node_count + 1);
+    graph->first = hs_large_array(uint32_t, (size_t)graph->node_count + 1);
     add_size_labels(analysis);
 
     g_autoptr(GHashTable) classes = g_hash_table_new(NULL, NULL);
-    struct scan scan = {analysis, classes, 0, 0};
-    for (uint32_t node = 0; node < graph->node_count; node++) {
-        if (node >= analysis->first_block) {
-            scan_block(&scan, node - analysis->first_block);
-        } else if (node > 0) {
-            struct hs_root *root = roots->pdata[node - 1];
-            for (guint i = 0; i < root->targets->len; i++)
-                add_edge(&scan, analysis->first_block + g_array_index(root->targets, uint32_t, i));
-            g_clear_pointer(&root->targets, g_array_unref);
-        } else {
-            for (uint32_t root = 1; root < analysis->first_block; root++)
-                add_edge(&scan, root);
-        }
-        if (scan.edge_count > HS_MAX_EDGES)
-            return hs_fail(error, "it has more than %u pointers", HS_MAX_EDGES);
-        graph->first[node + 1] = (uint32_t)scan.edge_count;
-        if (node % 1024 == 0 || node + 1 == graph->node_count)
-            hs_progress("Finding pointers", node + 1, graph->node_count);
+    struct scan scan = {.analysis = analysis, .classes = classes};
+    add_roots(&scan);
+    for (uint32_t block = 0; block < block_count; block++) {
+        scan_block(&scan, block);
+        if (block % 1024 == 0 || block + 1 == block_count)
+            hs_progress("Finding pointers", block + 1, block_count);
     }
-    return true;
+    look_up_words(&scan);
+    for (uint32_t node = 0; node < graph->node_count; node++)
+        graph->first[node + 1] += graph->first[node];
+    return scan.edge_count <= HS_MAX_EDGES || hs_fail(error, "it has more than %u pointers", HS_MAX_EDGES);
 }

@@ -94,7 +94,7 @@ void hs_analysis_fold_tree(const struct hs_analysis *analysis, GHashTable *site_
     g_autoptr(GPtrArray) branches = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) children = g_hash_table_new(hash_branch, same_branch);
     struct tree tree = {branches, children};
-    g_autofree uint32_t *branch_of = g_new0(uint32_t, analysis->graph.node_count);
+    g_autofree uint32_t *branch_of = hs_large_array(uint32_t, analysis->graph.node_count);
     for (uint32_t node = 0; node < analysis->first_block; node++)
         branch_of[node] = add_branch(&tree, NULL, hs_node_label(analysis, node))->index;
     const struct hs_dominators *dominators = &analysis->dominators;
