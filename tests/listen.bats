@@ -209,6 +209,13 @@ metric_exceeds() {
     "${clients[@]}" dribble "$PORT"
 }
 
+@test "clients that ask at once each get the answer to their own question" {
+    serve -- "$HOST" pid=ready await=end
+    run -0 "$PYTHON" "$ROOT/tests/support/clients.py" together "$PORT" "$(<ready)"
+    [[ ${#lines[@]} == 4 && $output == *"pid=$(<ready) $HOST pid=ready await=end"* ]]
+    [[ $(grep -cE '^pid=([012]) no process \1 ' <<<"$output") == 3 ]]
+}
+
 @test "requests that wait are few, and free their place when the client leaves" {
     serve -- "$HOST" pid=ready await=end
     waiting=()

@@ -124,7 +124,8 @@ three_moments() {
     echo team-a >tenant
     heapsip push --pyroscope "$URL" --pyroscope-auth-file basic --tenant-file tenant --parca "$URL" out
     HEAPSIP_PARCA_AUTH=token HEAPSIP_TENANT=team-b heapsip push --parca "$URL" out
-    heapsip push --parca "$URL" --parca-auth-file <(echo bearer a:b) out
+    echo bearer a:b >bearer
+    HEAPSIP_PARCA_AUTH=other heapsip push --parca "$URL" --parca-auth-file bearer out
     heapsip push --pyroscope "http://user:pa%20ss@${URL#http://}" out
     gives server.log 'map(.authorization)' \
         '["Basic dXNlcjpwYSBzcw==",null,"Bearer token","Bearer a:b","Basic dXNlcjpwYSBzcw=="]'
@@ -180,6 +181,9 @@ three_moments() {
     start_mock server
     printf 'one\ntwo\n' >lines
     touch empty
+    truncate -s 1G long
+    mkfifo pipe
+    echo team | iconv -t UTF-16 >wide
     while IFS='|' read -r option expected; do
         run -2 heapsip push --parca "$URL" "$option" out
         [[ $output == *"$expected"* ]]
@@ -194,7 +198,9 @@ three_moments() {
 --parca-auth-file=missing|missing: No such file
 --parca-auth-file=lines|must be one line
 --tenant-file=empty|is empty
---tenant-file=/dev/zero|is longer than
+--tenant-file=long|is longer than
+--tenant-file=pipe|must be a regular file
+--tenant-file=wide|is not UTF-8
 --ca-file=missing|missing: No such file
 --max-age=soon|not a time
 END

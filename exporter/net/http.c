@@ -52,6 +52,7 @@ struct client {
     int descriptor;
     enum phase phase;
     gint64 phase_began;
+    gint64 answer_began; /* set by the worker */
     bool replied;
     struct hs_exchange exchange;
 };
@@ -210,6 +211,7 @@ static void answer(void *job, void *context)
 {
     struct hs_http *http = context;
     struct client *client = job;
+    client->answer_began = g_get_monotonic_time();
     http->handlers.answer(http->handlers.context, &client->exchange);
     g_async_queue_push(http->answered, client);
     eventfd_write(http->wake_up, 1);
@@ -229,6 +231,31 @@ static void dismiss(struct client *client)
     enter(client, DISMISSED);
 }
 
+static bool ask_the_same(const struct hs_exchange *first, const struct hs_exchange *second)
+{
+    bool same = strcmp(first->path, second->path) == 0 && g_string_equal(first->body, second->body) &&
+                g_hash_table_size(first->parameters) == g_hash_table_size(second->parameters);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, first->parameters);
+    for (gpointer name, value, other; same && g_hash_table_iter_next(&iterator, &name, &value);)
+        same = g_hash_table_lookup_extended(second->parameters, name, NULL, &other) && g_strcmp0(value, other) == 0;
+    return same;
+}
+
+/* A reply is as good for all who had asked the same before work on it began, so a crowd costs little more than one. */
+static void share_reply(struct hs_http *http, const struct client *served)
+{
+    for (guint i = 0; i < http->clients->len; i++) {
+        struct client *client = http->clients->pdata[i];
+        if (client->phase == ANSWERING && client->phase_began <= served->answer_began &&
+            ask_the_same(&client->exchange, &served->exchange) && hs_worker_cancel(http->worker, client)) {
+            hs_reply(&client->exchange, served->exchange.content_type, g_bytes_ref(served->exchange.reply));
+            enter(client, WRITING);
+            mhd.MHD_resume_connection(client->connection);
+        }
+    }
+}
+
 static void take_back(struct hs_http *http, struct client *client)
 {
     unsigned waiting = 0;
@@ -239,6 +266,8 @@ static void take_back(struct hs_http *http, struct client *client)
     if (client->exchange.status) {
         enter(client, WRITING);
         mhd.MHD_resume_connection(client->connection);
+        if (client->exchange.status == MHD_HTTP_OK && !client->exchange.wait_seconds)
+            share_reply(http, client);
     } else {
         enter(client, WAITING);
         hs_worker_add(http->worker, client, client->exchange.wait_seconds);
@@ -257,6 +286,7 @@ static void enforce_limits(struct hs_http *http)
 {
     bool crowded = http->clients->len >= MOST_CLIENTS;
     size_t unread = 0;
+    g_autoptr(GHashTable) kept_replies = g_hash_table_new(NULL, NULL);
     for (guint i = http->clients->len; i-- > 0;) {
         struct client *client = http->clients->pdata[i];
         double seconds = (double)(g_get_monotonic_time() - client->phase_began) / G_USEC_PER_SEC;
@@ -264,8 +294,11 @@ static void enforce_limits(struct hs_http *http)
         if (client->phase == READING) {
             must_go = seconds > (crowded ? TICK_MILLISECONDS / 1000.0 : REQUEST_SECONDS);
         } else if (client->phase == WRITING) {
-            must_go = seconds > (crowded ? 1 : REPLY_SECONDS) || unread > MOST_UNREAD_BYTES;
-            unread += g_bytes_get_size(client->exchange.reply);
+            GBytes *reply = client->exchange.reply;
+            must_go = seconds > (crowded ? 1 : REPLY_SECONDS) ||
+                      (unread > MOST_UNREAD_BYTES && !g_hash_table_contains(kept_replies, reply));
+            if (!must_go && g_hash_table_add(kept_replies, reply))
+                unread += g_bytes_get_size(reply);
         } else if (is_suspended(client)) {
             must_go = has_left(client) && hs_worker_cancel(http->worker, client);
         }

@@ -26,6 +26,9 @@ static bool clean_line(const char *text, size_t size, const char *origin, char *
 
 static bool read_file(const char *path, char **value, GError **error)
 {
+    /* A pipe, as from the shell's <(...), could be read only once, and might never end. */
+    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return hs_fail_usage(error, "%s: must be a regular file, because it is read at each use", path);
     FILE *file = fopen(path, "re");
     if (!file)
         return hs_fail_usage(error, "%s: %s", path, g_strerror(errno));
@@ -42,13 +45,9 @@ bool hs_secret_from_environment(struct hs_secret *secret, const char *variable, 
     const char *path = g_getenv(file_variable), *text = g_getenv(variable);
     if (!path || !*path)
         return !text || !*text || clean_line(text, strlen(text), variable, &secret->text, error);
-    if (!read_file(path, &secret->text, error))
-        return false;
-    /* A pipe, as from the shell's <(...), can be read only once. */
-    if (g_file_test(path, G_FILE_TEST_IS_REGULAR) && !g_str_has_prefix(path, "/dev/fd/") &&
-        strcmp(path, "/dev/stdin") != 0)
-        secret->path = g_canonicalize_filename(path, NULL);
-    return true;
+    secret->path = g_canonicalize_filename(path, NULL);
+    g_autofree char *value = NULL;
+    return read_file(path, &value, error);
 }
 
 void hs_secret_clear(struct hs_secret *secret)

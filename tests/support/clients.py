@@ -1,4 +1,4 @@
-"""clients.py KIND PORT: clients that misbehave towards a test's own server on loopback."""
+"""clients.py KIND PORT [PID]: difficult clients for a test's own server on loopback."""
 import pathlib
 import socket
 import sys
@@ -45,6 +45,16 @@ def crowd():
     time.sleep(300)
 
 
+def together():
+    """Asks several things at once, and prints each distinct question with its distinct answers."""
+    queries = [f"pid={number % 3}" if number % 2 else f"pid={sys.argv[3]}" for number in range(100)]
+    connections = [send(f"GET /debug/pprof/cmdline?{query} HTTP/1.0\r\n\r\n".encode()) for query in queries]
+    answers = {(query, connection.makefile("rb").read().split(b"\r\n\r\n")[1])
+               for query, connection in zip(queries, connections)}
+    for query, answer in sorted(answers):
+        print(query, answer.replace(b"\0", b" ").decode().strip())
+
+
 def dribble():
     """Sends a request without end, a byte at a time. Succeeds if the server hangs up."""
     connection = send(b"GET / HTTP/1.1\r\nHeader: ")
@@ -57,4 +67,4 @@ def dribble():
     sys.exit("the server never hung up")
 
 
-{"malformed": malformed, "crowd": crowd, "dribble": dribble}[sys.argv[1]]()
+{"malformed": malformed, "crowd": crowd, "together": together, "dribble": dribble}[sys.argv[1]]()
