@@ -8,15 +8,17 @@
 enum {
     MOST_UNREAD_FINAL_BYTES = 16 << 20,
     FINAL_WAIT_SECONDS = 60,
-    /* Past either of these, the ended processes are forgotten; a scraper sees that as it sees a restart. */
+    /* Past these, evicted stacks or ended processes are forgotten; a scraper sees that as it sees a restart. */
+    MOST_EVICTED_ROWS = 50000,
     MOST_ENDED_ROWS = 50000,
     MOST_ENDED_MAPPINGS = 10000,
 };
 
-/* A process that a sum has counted. It stays for a while after its end, in case its final profile is still to come. */
+/* A process that has been served. It stays for a while after its end, in case its final profile is still to come. */
 struct member {
     uint64_t id;
-    struct hs_profile *profile; /* NULL once it is in `ended` */
+    struct hs_profile *profile;  /* as served; NULL once it is in `ended` */
+    struct hs_profile *snapshot; /* what that was made from, without inuse values */
     gint64 forget_at;
 };
 
@@ -25,7 +27,7 @@ struct view {
     GHashTable *members; /* id -> struct member */
     struct hs_profile *ended;
     /* Guarded by the census's mutex. */
-    GPtrArray *finals; /* of GBytes; NULL before the first sum */
+    GPtrArray *finals; /* of GBytes; NULL until a profile is served */
     size_t final_bytes;
 };
 
@@ -38,6 +40,7 @@ struct hs_census {
 static void free_member(gpointer data)
 {
     hs_profile_free(((struct member *)data)->profile);
+    hs_profile_free(((struct member *)data)->snapshot);
     g_free(data);
 }
 
@@ -80,10 +83,9 @@ GArray *hs_census_list(struct hs_census *census)
     return processes;
 }
 
-struct hs_profile *hs_census_profile(struct hs_census *census, uint64_t id, bool mappings)
+struct hs_profile *hs_census_snapshot(struct hs_census *census, uint64_t id, bool mappings)
 {
-    g_autoptr(hs_profile) profile = census->source.snapshot(census->source.context, id, mappings);
-    return profile ? hs_profile_merge_rows(profile) : NULL;
+    return census->source.snapshot(census->source.context, id, mappings);
 }
 
 void hs_census_note_final(struct hs_census *census, GBytes *file, bool mappings)
@@ -105,12 +107,44 @@ static GPtrArray *take_finals(struct hs_census *census, struct view *view)
     return finals;
 }
 
-/* Takes over `profile`, which is NULL for a process that is in `ended`. */
-static void set_member(struct view *view, uint64_t id, struct hs_profile *profile)
+static void copy_facts(struct hs_profile *target, const struct hs_profile *source)
+{
+    for (uint32_t i = 0; i < source->fact_count; i++)
+        hs_profile_add_fact(target, source->facts[i].key, "%s", source->facts[i].value);
+}
+
+/* What was served before, plus what has happened since. */
+static struct hs_profile *carry_on(struct member *before, const struct hs_profile *snapshot)
+{
+    if (!before || !before->profile || before->profile->sample_count > snapshot->sample_count + MOST_EVICTED_ROWS)
+        return hs_profile_merge_rows(snapshot);
+    hs_forget_live_values(before->profile);
+    g_autoptr(hs_profile) change = hs_allocations_since(snapshot, before->snapshot);
+    const struct hs_term terms[] = {{change, "the change", false}, {before->profile, "before", false}};
+    struct hs_profile *profile = hs_profile_sum(terms, G_N_ELEMENTS(terms), NULL);
+    copy_facts(profile, snapshot);
+    return profile;
+}
+
+static struct member *observe(struct view *view, uint64_t id, const struct hs_profile *whole)
 {
     struct member *member = g_new(struct member, 1);
-    *member = (struct member){id, profile, hs_seconds_from_now(FINAL_WAIT_SECONDS)};
+    member->id = id;
+    member->snapshot = hs_profile_merge_rows(whole);
+    member->profile = carry_on(g_hash_table_lookup(view->members, &id), member->snapshot);
+    member->forget_at = hs_seconds_from_now(FINAL_WAIT_SECONDS);
+    hs_forget_live_values(member->snapshot);
     g_hash_table_replace(view->members, &member->id, member);
+    return member;
+}
+
+/* NULL if the process has gone, or has no mappings. */
+static const struct member *refresh_member(struct hs_census *census, uint64_t id, bool mappings)
+{
+    struct view *view = &census->views[mappings];
+    const struct member *known = g_hash_table_lookup(view->members, &id);
+    g_autoptr(hs_profile) whole = !known || known->profile ? hs_census_snapshot(census, id, mappings) : NULL;
+    return whole ? observe(view, id, whole) : NULL;
 }
 
 /* Returns the id of the only live process, or 0. */
@@ -124,13 +158,8 @@ static uint64_t refresh_members(struct hs_census *census, bool mappings)
             hs_forget_live_values(member->profile);
 
     g_autoptr(GArray) processes = hs_census_list(census);
-    for (guint i = 0; i < processes->len; i++) {
-        uint64_t id = g_array_index(processes, struct hs_service_process, i).id;
-        const struct member *known = g_hash_table_lookup(view->members, &id);
-        struct hs_profile *profile = !known || known->profile ? hs_census_profile(census, id, mappings) : NULL;
-        if (profile)
-            set_member(view, id, profile);
-    }
+    for (guint i = 0; i < processes->len; i++)
+        refresh_member(census, g_array_index(processes, struct hs_service_process, i).id, mappings);
     return processes->len == 1 ? g_array_index(processes, struct hs_service_process, 0).id : 0;
 }
 
@@ -152,9 +181,17 @@ static void retire_members(struct hs_census *census, struct view *view, GPtrArra
         GBytes *file = finals->pdata[i];
         g_autoptr(hs_profile) whole = hs_pprof_read(g_bytes_get_data(file, NULL), g_bytes_get_size(file), "", NULL);
         if (whole && hs_has_heap_types(whole) && hs_profile_fact(whole, "process")) {
-            set_member(view, g_ascii_strtoull(hs_profile_fact(whole, "process"), NULL, 16), NULL);
-            g_ptr_array_add(retired, hs_profile_merge_rows(whole));
+            struct member *member = observe(view, g_ascii_strtoull(hs_profile_fact(whole, "process"), NULL, 16), whole);
+            g_clear_pointer(&member->snapshot, hs_profile_free);
+            g_ptr_array_add(retired, g_steal_pointer(&member->profile));
         }
+    }
+    g_autoptr(GArray) processes = hs_census_list(census);
+    for (guint i = 0; i < processes->len; i++) {
+        struct member *live =
+            g_hash_table_lookup(view->members, &g_array_index(processes, struct hs_service_process, i).id);
+        if (live)
+            live->forget_at = hs_seconds_from_now(FINAL_WAIT_SECONDS);
     }
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, view->members);
@@ -183,6 +220,14 @@ static void update_ended(struct hs_census *census, struct view *view)
     view->ended = sum_of(retired);
 }
 
+struct hs_profile *hs_census_profile(struct hs_census *census, uint64_t id, bool mappings)
+{
+    const struct member *member = refresh_member(census, id, mappings);
+    struct hs_profile *profile = member ? hs_profile_merge_rows(member->profile) : NULL;
+    update_ended(census, &census->views[mappings]);
+    return profile;
+}
+
 struct hs_profile *hs_census_sum(struct hs_census *census, bool mappings)
 {
     struct view *view = &census->views[mappings];
@@ -199,8 +244,8 @@ struct hs_profile *hs_census_sum(struct hs_census *census, bool mappings)
             g_ptr_array_insert(parts, member == only ? 0 : -1, member->profile);
     g_ptr_array_add(parts, view->ended);
     struct hs_profile *sum = sum_of(parts);
-    for (uint32_t i = 0; only && only->profile && i < only->profile->fact_count; i++)
-        hs_profile_add_fact(sum, only->profile->facts[i].key, "%s", only->profile->facts[i].value);
+    if (only && only->profile)
+        copy_facts(sum, only->profile);
     sum->time = g_get_real_time() * 1000;
     sum->duration = 0;
     return sum;

@@ -10,11 +10,13 @@ void hs_census_free(struct hs_census *census);
 
 /* An array of struct hs_service_process that frees its strings. */
 GArray *hs_census_list(struct hs_census *census);
-/* With merged rows. NULL if the process has gone, or has no mappings. */
-struct hs_profile *hs_census_profile(struct hs_census *census, uint64_t id, bool mappings);
+/* As the collector has it. NULL if the process has gone, or has no mappings. */
+struct hs_profile *hs_census_snapshot(struct hs_census *census, uint64_t id, bool mappings);
 
-/* The sum of the live processes, and what those that ended since the first sum had allocated. So a scraper that
- * subtracts one sum from the next never sees a total fall, and misses nothing of a process's last moments. */
+/* These two are for a scraper that subtracts each profile from the next. Their rows are merged, and what a stack has
+ * allocated stays with it, even if the ledger has evicted it since. The first gives NULL as above. The second sums the
+ * live processes, and keeps all that those allocated which have ended since the first call of either. */
+struct hs_profile *hs_census_profile(struct hs_census *census, uint64_t id, bool mappings);
 struct hs_profile *hs_census_sum(struct hs_census *census, bool mappings);
 /* Takes the bytes of a process's final profile. Any thread may call, and it does not wait for a sum. */
 void hs_census_note_final(struct hs_census *census, GBytes *file, bool mappings);

@@ -169,10 +169,10 @@ static void add_fact(struct page *page, enum metric metric, const char *labels, 
 static void add_process(struct page *page, struct hs_metrics *metrics, const struct hs_service_process *process,
                         bool labelled)
 {
-    g_autoptr(hs_profile) heaps = hs_census_profile(metrics->census, process->id, false);
+    g_autoptr(hs_profile) heaps = hs_census_snapshot(metrics->census, process->id, false);
     if (!heaps)
         return;
-    g_autoptr(hs_profile) mappings = hs_census_profile(metrics->census, process->id, true);
+    g_autoptr(hs_profile) mappings = hs_census_snapshot(metrics->census, process->id, true);
     g_autofree char *program = label_value(process->name);
     g_autofree char *labels = labelled ? g_strdup_printf("program=\"%s\",pid=\"%d\"", program, process->pid)
                                        : g_strdup("program=\"other\",pid=\"other\"");

@@ -24,8 +24,10 @@ bool hs_has_heap_types(const struct hs_profile *profile)
 
 void hs_forget_live_values(struct hs_profile *profile)
 {
-    for (uint32_t i = 0; i < profile->sample_count; i++)
+    for (uint32_t i = 0; i < profile->sample_count; i++) {
         profile->samples[i].values[HS_INUSE_OBJECTS] = profile->samples[i].values[HS_INUSE_SPACE] = 0;
+        profile->samples[i].variances = NULL;
+    }
 }
 
 static bool is_other_stacks(const struct hs_profile *profile, const struct hs_sample *row)

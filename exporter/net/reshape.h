@@ -6,7 +6,7 @@
 
 bool hs_has_heap_types(const struct hs_profile *profile);
 
-/* Sets the inuse values to zero, which leaves what was allocated. */
+/* Leaves only what was allocated: inuse values become zero, and variances unknown. */
 void hs_forget_live_values(struct hs_profile *profile);
 
 /* What is in use `now`, with what was allocated since `before`, whose inuse values must be zero. No value is negative,

@@ -24,14 +24,21 @@ struct world {
     gint allocated[PROCESS_COUNT]; /* 0 once the process is not listed; a tenth of it is in use */
 };
 
+static gint evicted; /* bytes that the ledger has moved from the one stack to [other stacks] */
+
 static struct hs_profile *profile_of(uint64_t id, int64_t allocated)
 {
     struct hs_profile *profile = hs_profile_new_heap(1);
     uint32_t location = hs_profile_named_location(profile, "shared_by_forks", NULL, 0);
     struct hs_sample *row = hs_profile_add_sample(profile, hs_profile_add_stack(profile, &location, 1), 1);
     row->heap = hs_profile_string(profile, "a \"heap\"\n");
-    row->values[HS_ALLOC_SPACE] = allocated;
+    row->values[HS_ALLOC_SPACE] = allocated - g_atomic_int_get(&evicted);
     row->values[HS_INUSE_SPACE] = allocated / 10;
+    const char *heap = row->heap;
+    location = hs_profile_named_location(profile, "[other stacks]", NULL, 0);
+    row = hs_profile_add_sample(profile, hs_profile_add_stack(profile, &location, 1), 1);
+    row->heap = heap;
+    row->values[HS_ALLOC_SPACE] = g_atomic_int_get(&evicted);
     profile->time = g_get_real_time() * 1000;
     hs_profile_add_fact(profile, "process", "%016x", (unsigned)id);
     return profile;
@@ -146,6 +153,19 @@ static void counts_a_process_once_if_it_is_listed_after_its_final_profile(void *
     expect_totals(world, "/debug/pprof/allocs", 1250, 100);
 }
 
+static void keeps_what_an_evicted_stack_had_allocated(void **state)
+{
+    struct world *world = *state;
+    expect_totals(world, "/debug/pprof/allocs?process=1", 1000, 100);
+    g_atomic_int_set(&evicted, 1000);
+    g_atomic_int_set(&world->allocated[0], 1030);
+    assert_true(page_has(world, "/debug/pprof/allocs?process=1&debug=1", "\n1: 103 [1: 1000] @"));
+    g_atomic_int_set(&world->allocated[0], 1050);
+    assert_true(page_has(world, "/debug/pprof/allocs?process=1&debug=1", "\n1: 105 [1: 1020] @"));
+    expect_totals(world, "/debug/pprof/allocs?process=1", 1050, 105);
+    g_atomic_int_set(&evicted, 0);
+}
+
 static void serves_an_empty_sum_without_processes(void **state)
 {
     struct world *world = *state;
@@ -183,6 +203,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(counts_a_process_once_if_it_goes_before_its_final_profile, start, stop),
         cmocka_unit_test_setup_teardown(counts_a_process_once_if_it_is_listed_after_its_final_profile, start, stop),
+        cmocka_unit_test_setup_teardown(keeps_what_an_evicted_stack_had_allocated, start, stop),
         cmocka_unit_test_setup_teardown(serves_an_empty_sum_without_processes, start, stop),
         cmocka_unit_test_setup_teardown(tells_processes_with_one_pid_apart_and_repeats_no_series, start, stop),
         cmocka_unit_test_setup_teardown(bounds_the_queue_and_counts_what_fails, start, stop),
