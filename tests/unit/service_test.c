@@ -173,7 +173,7 @@ static void serves_an_empty_sum_without_processes(void **state)
         g_atomic_int_set(&world->allocated[i], 0);
     expect_totals(world, "/debug/pprof/heap", 0, 0);
     assert_true(page_has(world, "/debug/pprof/heap?debug=1", "heap profile: 0: 0 [0: 0]"));
-    assert_true(page_has(world, "/", "No process"));
+    assert_true(page_has(world, "/debug/pprof/", "No process"));
 }
 
 static void tells_processes_with_one_pid_apart_and_repeats_no_series(void **state)
