@@ -259,9 +259,7 @@ struct hs_profile *hs_process_profile(struct hs_process *process, const struct h
     if (view == HS_VIEW_MAPPINGS)
         hs_profile_add_fact(profile, "view", "mmap");
     add_sighting(profile, process, reason);
-    /* At one view's peak, the host keeps no samples of the other. */
-    if (moment != HS_MARK_PEAK)
-        add_number(profile, "mapped", hs_view_totals(copy, HS_VIEW_MAPPINGS).live_bytes);
+    add_number(profile, "mapped", hs_view_totals(copy, HS_VIEW_MAPPINGS).live_bytes);
 
     const struct hs_ledger_mark *peak = &header->marks[view == HS_VIEW_HEAPS ? HS_MARK_PEAK : HS_MARK_MAPPING_PEAK];
     add_number(profile, "peak", peak->value);

@@ -153,10 +153,12 @@ static void record_failure(struct hs_recording *recording)
     recording->failure_written_at = hs_now();
 }
 
+/* It is acknowledged even if the disk refused it, or the host's next request would wait in vain. */
 static void record_request(struct hs_recording *recording)
 {
     uint32_t requests = (uint32_t)recording->header.marks[HS_MARK_REQUEST].value;
-    if (requests != recording->header.requests_taken && record_moment(recording, HS_MARK_REQUEST, HS_REASON_REQUEST))
+    if (requests != recording->header.requests_taken &&
+        (record_moment(recording, HS_MARK_REQUEST, HS_REASON_REQUEST) || !recording->dead))
         hs_ledger_acknowledge_request(recording->process->descriptor, requests);
 }
 
@@ -256,10 +258,9 @@ bool hs_recording_look(struct hs_recording *recording, bool known_dead)
 
     recording->seen_alive = MAX(now - recording->process->start_monotonic, 1);
     observe(recording, now);
-    if (now >= recording->next_retry) {
-        record_request(recording);
+    record_request(recording);
+    if (now >= recording->next_retry)
         record_failure(recording);
-    }
     record_period(recording, now);
     recording->next_look = MIN(recording->next_sighting, recording->next_periodic);
     /* The event of a file's last close comes before its lock is released. */
