@@ -16,7 +16,8 @@ load support/collector
     done
     touch go
     wait "$pid"
-    exists 'out/puppet.*/00000001.periodic.pb.gz' && exists 'out/puppet.*/*.final.pb.gz'
+    exists 'out/puppet.*/00000001.periodic.pb.gz'
+    exists 'out/puppet.*/*.final.pb.gz'
     widest_gap=$(basename -a out/puppet.*/* | awk -F. '$1 - last > gap { gap = $1 - last } { last = $1 } END { print gap }')
     (($(count 'out/puppet.*/*') >= 10 && widest_gap <= 16))
     [[ $(cat out/0* out/photos/* out/notes*/a.txt | xargs) == "mine mine mine" ]]
@@ -101,7 +102,8 @@ load support/collector
     eventually exists 'out/*/*.periodic.pb.gz'
     touch go
     wait "$pid"
-    exists 'out/*/*.final.pb.gz' && exists 'out/*/*.peak.pb.gz'
+    exists 'out/*/*.final.pb.gz'
+    exists 'out/*/*.peak.pb.gz'
     [[ $(<said) == "heapsip: $PWD/out was deleted; it is made again for new profiles" ]]
 }
 
@@ -146,7 +148,9 @@ open("logged", "wb").write(log.recv(4096))'
         [[ ${#lines[@]} == 1 && $output == *"belongs to another user"* ]]
         kill -TERM "$(collectors "$PWD/$out")"
     done
-    [[ -e ran ]] && is_empty victim && is_empty shared/folder
+    [[ -e ran ]]
+    is_empty victim
+    is_empty shared/folder
     ln -s ../victim shared/own
     heapsip run --out shared/own -- true
     exists 'victim/true.*'

@@ -186,7 +186,7 @@ load support/collector
     eventually exists second
     eventually curl -sf -o scraped.pb.gz "http://127.0.0.1:$port/debug/pprof/heap"
     (($(cumulative spread scraped.pb.gz) > 0 && $(cumulative hold scraped.pb.gz) == 0))
-    run -1 heapsip run --listen "$port" -- puppet touch third
+    run -2 heapsip run --listen "$port" -- puppet touch third
     [[ $output == *"in use"* && ! -e third ]]
     touch go
     wait "${started[@]}"

@@ -1,5 +1,6 @@
 #include "exporter/collector/finder.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/inotify.h>
@@ -154,7 +155,12 @@ static enum state judge_foreign(struct hs_finder *finder, struct entry *entry, i
         entry->unserved_since = now;
     if (!header->settings.no_collector && hs_ledger_is_alive(ledger) && now - entry->unserved_since < GRACE)
         return UNDECIDED;
-    return hs_election_is_taken(finder->options.folder, key) ? OTHERS : SERVED;
+    /* Winning also clears away the lock that a dead collector left. */
+    int lock = hs_election_win(finder->options.folder, key);
+    if (lock < 0)
+        return errno == EWOULDBLOCK ? OTHERS : SERVED;
+    hs_election_resign(finder->options.folder, key, lock);
+    return SERVED;
 }
 
 static enum state judge(struct hs_finder *finder, struct entry *entry, const char *name, int ledger, uint64_t key,

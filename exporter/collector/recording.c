@@ -16,10 +16,11 @@ static void resume_view(struct hs_recording *recording, enum hs_view view)
     const struct hs_ledger_mark *failure = &recording->header.marks[HS_MARK_FAILURE];
     struct hs_view_record *record = &recording->views[view];
     g_autoptr(GArray) shelf = hs_output_list(recording->output, process->folder_name, view);
+    record->peak_sequence = 0;
     for (guint i = 0; i < shelf->len; i++) {
         const struct hs_stored_profile *stored = &g_array_index(shelf, struct hs_stored_profile, i);
         int64_t elapsed = MAX(stored->modified - process->start_realtime, 0);
-        record->sequence = stored->sequence;
+        record->sequence = MAX(record->sequence, stored->sequence);
         record->has_final |= stored->reason == HS_REASON_FINAL;
         recording->newest_file = MAX(recording->newest_file, elapsed);
         if (stored->reason == HS_REASON_PEAK)
@@ -27,6 +28,8 @@ static void resume_view(struct hs_recording *recording, enum hs_view view)
         if (stored->reason == HS_REASON_FAILURE && (uint64_t)elapsed > failure->time)
             recording->failures_written = failure->value;
     }
+    if (!record->peak_sequence)
+        record->peak_bytes = 0;
 }
 
 /* While the output folder is out of reach, what it holds is unknown. */
@@ -186,6 +189,7 @@ static bool notice_death(struct hs_recording *recording)
     recording->dead = true;
     if (!is_worth_a_folder(recording) && age < WORTHY_AGE)
         return false;
+    recording->resumed = false; /* its peak may have been deleted since */
     resume(recording);
     bool just_died = recording->seen_alive || age < WORTHY_AGE;
     hs_process_end(recording->process, just_died ? age : MAX(last_sign_of_life(recording), recording->newest_file));

@@ -7,7 +7,8 @@ setup() {
 
 teardown() {
     touch "$BATS_TEST_TMPDIR/go"
-    kill -KILL "${started[@]}" 2>/dev/null || true
+    mapfile -t lingering < <(collectors "$BATS_TEST_TMPDIR/.*")
+    kill -KILL "${started[@]}" "${lingering[@]}" 2>/dev/null || true
     [[ -z ${public-} ]] || rm -rf "$public"
 }
 

@@ -3,7 +3,7 @@ import os
 import struct
 import sys
 
-OFFSETS = {"version": 8, "watch_failures": 400}
+OFFSETS = {"version": 8, "watch_failures": 416}
 
 if __name__ == "__main__":
     ledger = os.open(sys.argv[-1], os.O_RDWR)
