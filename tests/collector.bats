@@ -118,19 +118,9 @@ load support/collector
     [[ ${#requests[@]} == 2 && $(cumulative hold "${requests[0]}") == 2000000 && $(cumulative hold "${requests[1]}") == 5000000 ]]
 }
 
-@test "direct mappings go to mmap/, which exists only if there are any" {
-    exactly
-    heapsip run -- puppet hold 2 map 64
-    within "$(cumulative map out/*/mmap/*.final.pb.gz)" 64000000 0.1
-    exists 'out/*/mmap/*.peak.pb.gz'
-    [[ $(cumulative map out/*/*.final.pb.gz) == 0 && $(cumulative hold out/*/mmap/*.final.pb.gz) == 0 ]]
-    heapsip run --out plain -- puppet hold 2
-    run ! exists 'plain/*/mmap'
-}
-
 @test "go tool pprof reads every kind of file without the binary or a warning, and its totals are ours" {
     cp "$PROGRAMS/puppet" vanishing
-    heapsip run --sample-bytes 200K --every 500ms -- ./vanishing hold 20 map 8 spike 30 request probe 900000000000000 sleep 900 hold 5
+    heapsip run --sample-bytes 200K --every 500ms -- ./vanishing hold 20 spike 30 request probe 900000000000000 sleep 900 hold 5
     rm vanishing
     for reason in periodic final peak alloc-failed request; do
         files=(out/*/*."$reason".pb.gz)

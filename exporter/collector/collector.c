@@ -182,7 +182,7 @@ static int64_t time_to_leave(const struct collector *collector)
     if (hosts->unwritten && !collector->terminated)
         return hosts->last_death + DISK_PATIENCE;
     if (life == HS_COLLECT_DETACHED)
-        return MAX(hosts->successor_until, hosts->adopted ? 0 : collector->host_expected_until);
+        return MAX(hs_hosts_successor_deadline(hosts), hosts->adopted ? 0 : collector->host_expected_until);
     return hosts->seen_alive && !collector->terminated ? hosts->last_death + PATIENCE : 0;
 }
 

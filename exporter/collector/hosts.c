@@ -1,5 +1,8 @@
 #include "exporter/collector/hosts.h"
 
+#include <errno.h>
+#include <signal.h>
+
 #include "exporter/collector/recording.h"
 
 /* How long an exec may take to publish its ledger. */
@@ -10,7 +13,12 @@ enum { MAX_UNWRITTEN = 256 };
 
 struct host {
     struct hs_recording recording;
-    bool classified, started_by_run;
+    bool classified;
+};
+
+struct departure {
+    pid_t pid; /* 0 if it cannot be checked */
+    int64_t until;
 };
 
 static void tell_written(void *context, const struct hs_recording *recording, const char *path)
@@ -81,6 +89,7 @@ struct hs_hosts *hs_hosts_new(const struct hs_collector_options *options, const 
         .roster = hs_roster_new(options->out),
         .lineage = hs_lineage_new(),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_host),
+        .departures = g_array_new(false, false, sizeof(struct departure)),
     };
     hosts->finder = hs_finder_new(&(struct hs_finder_options){folder, hs_out_key(options->out), options->only_family,
                                                               hosts->symbols, hosts, adopt, stir});
@@ -90,6 +99,7 @@ struct hs_hosts *hs_hosts_new(const struct hs_collector_options *options, const 
 void hs_hosts_free(struct hs_hosts *hosts)
 {
     g_hash_table_unref(hosts->by_name);
+    g_array_unref(hosts->departures);
     hs_roster_free(hosts->roster);
     hs_lineage_free(hosts->lineage);
     hs_finder_free(hosts->finder);
@@ -102,11 +112,37 @@ static void classify(struct hs_hosts *hosts, struct host *host)
 {
     const struct hs_process *process = host->recording.process;
     struct hs_client *watcher = hs_clients_watcher(hosts->clients, process->family);
-    if (watcher)
+    if (watcher) {
         watcher->ledgers++;
-    host->started_by_run = watcher && !process->forked && process->parent_pid == watcher->pid;
-    host->recording.descendant = watcher ? !host->started_by_run : hs_lineage_is_descendant(hosts->lineage, process);
+        host->recording.descendant = process->forked || process->parent_pid != watcher->pid;
+    } else {
+        host->recording.descendant = hs_lineage_is_descendant(hosts->lineage, process);
+    }
     host->classified = true;
+}
+
+/* A dead ledger may mean an exec, whose new image has yet to publish its own. After `run` we should be gone at once, so
+ * its processes are waited for only while their ids exist. Otherwise lingering also saves starting a collector for each
+ * of many short hosts. */
+static void expect_successor(struct hs_hosts *hosts, const struct hs_process *process)
+{
+    int64_t now = hs_now();
+    guint expired = 0;
+    while (expired < hosts->departures->len && g_array_index(hosts->departures, struct departure, expired).until < now)
+        expired++;
+    g_array_remove_range(hosts->departures, 0, expired);
+    bool can_tell = hs_clients_watcher(hosts->clients, process->family) && process->pid_namespace == hs_pid_namespace();
+    g_array_append_vals(hosts->departures, &(struct departure){can_tell ? process->own_pid : 0, now + SUCCESSION}, 1);
+}
+
+int64_t hs_hosts_successor_deadline(const struct hs_hosts *hosts)
+{
+    for (guint i = hosts->departures->len; i-- > 0;) {
+        const struct departure *departure = &g_array_index(hosts->departures, struct departure, i);
+        if (!departure->pid || kill(departure->pid, 0) == 0 || errno == EPERM)
+            return departure->until;
+    }
+    return 0;
 }
 
 static void note_death(struct hs_hosts *hosts, const struct host *host)
@@ -114,9 +150,7 @@ static void note_death(struct hs_hosts *hosts, const struct host *host)
     const struct hs_recording *recording = &host->recording;
     hosts->last_death = hs_now();
     hosts->seen_alive += recording->seen_alive > 0;
-    /* `run` keeps us for as long as its child can exec. */
-    if (!host->started_by_run || !hs_clients_watcher(hosts->clients, recording->process->family))
-        hosts->successor_until = hosts->last_death + SUCCESSION;
+    expect_successor(hosts, recording->process);
     if (hosts->clients->host == recording->process->pid)
         hosts->clients->host = 0;
     hs_roster_remove(hosts->roster, recording->process);

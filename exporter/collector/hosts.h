@@ -22,12 +22,12 @@ struct hs_hosts {
     struct hs_roster *roster;
     struct hs_lineage *lineage;
     GHashTable *by_name;
+    GArray *departures;
 
     /* As of the last hs_hosts_look. */
     unsigned living, unwritten; /* the latter are dead, and wait for the disk */
     int64_t next_look;
     int64_t last_death;
-    int64_t successor_until; /* until then, the exec of one that died may yet publish a ledger */
     uint64_t adopted, seen_alive, finals;
 };
 
@@ -38,6 +38,8 @@ void hs_hosts_free(struct hs_hosts *hosts);
 
 /* Does what is due for each process. */
 void hs_hosts_look(struct hs_hosts *hosts);
+/* Until then, a process whose ledger has died may yet publish another. */
+int64_t hs_hosts_successor_deadline(const struct hs_hosts *hosts);
 
 /* False for a moment if the client's child has forked on its way out: the lock is shared until the new ledger is there.
  */

@@ -56,7 +56,9 @@ fact() {
 import gzip, re, sys
 data = gzip.open(sys.argv[2]).read()
 for found in re.finditer(rb"#heapsip " + sys.argv[1].encode() + b"=", data):
-    print(data[found.end():found.start() + data[found.start() - 1]].decode())
+    before = data[found.start() - 2:found.start()]
+    length = before[0] - 128 + 128 * before[1] if before[0] > 127 else before[1]
+    print(data[found.end():found.start() + length].decode())
 END
 }
 
