@@ -23,7 +23,12 @@ function varint(value) {
 }
 
 const number = (field, value) => [field * 8, ...varint(value)];
-const message = (field, ...parts) => [field * 8 + 2, ...varint(parts.flat().length), ...parts.flat()];
+const packed = (values) => [].concat(...values.map(varint));
+
+function message(field, ...parts) {
+    const body = [].concat(...parts);
+    return [field * 8 + 2].concat(varint(body.length), body);
+}
 
 function indexer(first, onNew) {
     const indexes = new Map();
@@ -48,10 +53,8 @@ export function writeProfile(path, { rows, types = HEAP_TYPES, facts = {} }) {
     string("");
     for (const [name, unit] of types) add(message(1, number(1, string(name)), number(2, string(unit))));
     for (const { stack, values, labels = {} } of rows) {
-        const locations = stack.map(location).reverse().flatMap(varint);
-        add(
-            message(2, message(1, locations), message(2, values.flatMap(varint)), ...Object.entries(labels).map(label)),
-        );
+        const locations = packed(stack.map(location).reverse());
+        add(message(2, message(1, locations), message(2, packed(values)), ...Object.entries(labels).map(label)));
     }
     for (const [key, value] of Object.entries(facts)) add(number(13, string(`#heapsip ${key}=${value}`)));
     if (facts.elapsed) add(number(9, STARTED + BigInt(facts.elapsed)));
