@@ -75,6 +75,7 @@ static int by_cumulative(const void *left, const void *right)
 {
     const struct hs_top_row *first = left, *second = right;
     int order = larger_first(first->cumulative.value, second->cumulative.value);
+    order = order ? order : larger_first(first->as_site.value, second->as_site.value);
     return order ? order : strcmp(first->function, second->function);
 }
 

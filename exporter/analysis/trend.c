@@ -149,6 +149,8 @@ struct hs_trend hs_trend_of(const struct hs_group *group, double deviations)
     if (!hs_trend_is_leak(&trend)) {
         if (trend.pattern == HS_PATTERN_RECENT && turns_over(group, &trend))
             trend.pattern = HS_PATTERN_TURNS_OVER;
+        else if (trend.pattern == HS_PATTERN_RECENT && trend.moment + 1 < group->timeline->moments->len)
+            trend.pattern = HS_PATTERN_SPIKE; /* it came late, and has gone */
         judge_height(group, deviations, &trend);
     } else if (trend.rate * (trend.end - trend.start) < least_leak(group, &trend)) {
         trend.pattern = HS_PATTERN_NONE;

@@ -27,8 +27,11 @@ static void describe_pattern(GString *text, const struct hs_suspect *suspect, do
     switch (trend->pattern) {
     case HS_PATTERN_PILES_UP:
         describe_growth(text, trend);
-        g_string_append(text, trend->from_ages_alone ? " A bounded pool or cache would hold few of the oldest."
-                                                     : " It adds far more lasting blocks than it frees.");
+        if (suspect->turnover.bytes <= 1.1 * trend->bytes)
+            g_string_append(text, " It frees next to nothing.");
+        else
+            g_string_append(text, trend->from_ages_alone ? " A bounded pool or cache would hold few of the oldest."
+                                                         : " It adds far more lasting blocks than it frees.");
         break;
     case HS_PATTERN_CLIMBS:
         g_string_append_printf(

@@ -77,10 +77,12 @@ static void set_labels(struct writer *writer, const struct hs_sample *sample)
     writer->sample.n_labels = 0;
     if (*sample->heap)
         add_label(writer, writer->heap_key, index_of(writer, sample->heap), 0, 0);
-    for (const struct hs_label *label = sample->labels; label < sample->labels + sample->label_count; label++)
+    for (uint32_t i = 0; i < sample->label_count; i++) {
+        const struct hs_label *label = &sample->labels[i];
         if (*label->key)
             add_label(writer, index_of(writer, label->key), index_of(writer, label->text),
                       *label->text ? 0 : label->number, *label->text ? 0 : index_of(writer, label->unit));
+    }
     if (writer->form == HS_PPROF_SCRAPE)
         return;
     if (sample->size)
