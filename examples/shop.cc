@@ -55,7 +55,7 @@ std::vector<char> scale_photo()
 /* It fills over the first ticks, and then the imported rows go. */
 void load_catalog()
 {
-    for (int i = 0; i < 40 && g_catalog.size() < PRODUCTS; i++)
+    for (int i = 0; i < 20 && g_catalog.size() < PRODUCTS; i++)
         g_catalog.push_back({describe(int(g_catalog.size())), scale_photo()});
     if (g_catalog.size() == PRODUCTS)
         g_import_rows.clear();

@@ -36,7 +36,10 @@ static char *make_subtitle(const struct hs_profile *old, const struct hs_profile
     g_autofree char *before = old ? hs_caption_profile(old) : NULL;
     if (!before)
         return g_steal_pointer(&after);
-    return *before && *after ? g_strconcat(before, " → ", after, NULL) : g_strdup("");
+    const char *comma = strchr(after, ',');
+    size_t repeated =
+        comma && strncmp(before, after, (size_t)(comma - after) + 1) == 0 ? (size_t)(comma - after) + 2 : 0;
+    return *before && *after ? g_strconcat(before, " → ", after + repeated, NULL) : g_strdup("");
 }
 
 static json_t *list_notes(const struct hs_profile *profile)

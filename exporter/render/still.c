@@ -145,7 +145,7 @@ static void draw_legend(const struct still *still)
     double x = WIDTH - MARGIN;
     for (size_t i = G_N_ELEMENTS(code); i-- > 0;) {
         const struct key *key = still->tree.is_signed ? &change[i] : &code[i];
-        x -= 30 + 6.6 * (double)strlen(key->meaning);
+        x -= 32 + 7.2 * (double)strlen(key->meaning);
         hs_markup(still->page,
                   "<rect class=\"%s\" x=\"%g\" y=\"19\" width=\"12\" height=\"12\" rx=\"3\"/>"
                   "<text class=\"remark\" x=\"%g\" y=\"30\">%s</text>\n",
