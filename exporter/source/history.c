@@ -1,6 +1,5 @@
 #include "exporter/source/history.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,11 +33,10 @@ static bool parse_name(const char *name, struct hs_history_file *file)
 
 static GDir *open_folder(const char *path, GError **error)
 {
-    GDir *folder = g_dir_open(path, 0, NULL);
-    if (!folder)
-        (void)hs_fail(error, "%s: %s", path,
-                      errno == ENOTDIR ? "is a file; this needs a folder of profiles" : g_strerror(errno));
-    return folder;
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return g_dir_open(path, 0, error);
+    (void)hs_fail(error, "%s: is a file; this needs a folder of profiles", path);
+    return NULL;
 }
 
 GArray *hs_history_list(const char *folder, bool mappings, GError **error)
