@@ -236,6 +236,22 @@ kill_host_and_collector() {
     [[ $output == *"another collector already serves"* ]]
 }
 
+@test "without inotify, a slow poll finds hosts and their deaths" {
+    unshare --user --map-root-user sh -ec 'echo 0 >/proc/sys/user/max_inotify_instances
+        heapsip run --every 200ms -- sh -c "puppet hold 20 sleep 600; puppet await go"' 3>&- &
+    eventually exists 'out/puppet.*/*.final.pb.gz'
+    [[ $(readlink "/proc/$(collectors)"/fd/*) != *inotify* ]]
+    touch go
+    wait $!
+}
+
+@test "a collector that is itself preloaded does not wait for itself" {
+    preloaded HEAPSIP_COLLECTOR=none puppet
+    timeout 60 env LD_PRELOAD="$LIBRARY" HEAPSIP_COLLECTOR=none heapsip collect
+    [[ $(ls out) == puppet.* ]]
+    is_empty ledgers
+}
+
 @test "a backlog of more ledgers than descriptors is worked off" {
     for _ in {1..100}; do preloaded HEAPSIP_COLLECTOR=none puppet; done
     prlimit --nofile=48 heapsip collect --once

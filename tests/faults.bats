@@ -80,6 +80,25 @@ load support/collector
     [[ -e ran && $(wc -l <said) == 1 && $(<said) == *"/dev/shm/heapsip-0: No space left on device"* ]]
 }
 
+@test "tmpfs that fills up under a host gives one message, and totals that are still near" {
+    scene() {
+        mkdir ledgers && mount -t tmpfs -o size=400k none ledgers
+        heapsip run --quiet --sample-bytes 1K -- puppet hold 2000 2>said
+    }
+    privately scene
+    [[ $(wc -l <said) == 1 && $(<said) == *"file system is full"* && $(fact note out/*/*.final.pb.gz) == *ledger* ]]
+    within "$(cumulative hold --type alloc_space out/*/*.final.pb.gz)" 2000000000 20
+}
+
+@test "a sidecar whose ledger folder is deleted says so and fails, so that it is started again" {
+    start heapsip collect --stay
+    eventually exists 'ledgers/*.socket'
+    rm -r ledgers
+    status=0
+    wait "$pid" || status=$?
+    [[ $status == 1 && $(<said) == *"ledgers was deleted"* ]]
+}
+
 @test "an unwritable output folder gives one message, and writing starts when it is mended" {
     make_public_copy
     mkdir -m 555 "$public/out"

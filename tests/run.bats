@@ -201,6 +201,12 @@ load support/collector
     [[ $output == *"2 processes have profiles; the largest has its own in out/puppet."* ]]
 }
 
+@test "the summary of a killed process shows its end, also after a higher peak" {
+    exactly
+    run -137 heapsip run -- puppet spike 90 hold 20 raise 9
+    [[ $output == *"90.0 MB live at the peak"*" spike "*"20.0 MB live at the end"*" hold "* ]]
+}
+
 @test "the summary tells the holder from the call that failed" {
     exactly
     run -1 heapsip run -- puppet hold 40 overreach 1000000000000000 release quit 1

@@ -58,6 +58,13 @@ static bool is_detached(const struct collector *collector)
     return collector->options->life == HS_COLLECT_DETACHED;
 }
 
+/* Hosts then make another, which we do not see. */
+static bool has_lost_folder(const struct collector *collector)
+{
+    struct stat status;
+    return fstat(collector->folder->descriptor, &status) == 0 && status.st_nlink == 0;
+}
+
 static void read_signals(struct collector *collector)
 {
     for (struct signalfd_siginfo signal; read(collector->signals, &signal, sizeof signal) > 0;) {
@@ -176,8 +183,10 @@ static int64_t time_to_leave(const struct collector *collector)
         return 0;
     if (life == HS_COLLECT_ONCE)
         return hs_finder_has_backlog(hosts->finder) && !hosts->unwritten && !hosts->living ? INT64_MAX : 0;
-    if (hosts->living || hs_clients_any_unfinished(collector->clients) || hs_finder_is_undecided(hosts->finder) ||
-        (!collector->terminated && (life == HS_COLLECT_STAY || (life == HS_COLLECT_USUAL && !hosts->adopted))))
+    if (hosts->living || hs_clients_any_unfinished(collector->clients) || hs_finder_is_undecided(hosts->finder))
+        return INT64_MAX;
+    bool awaits_hosts = life == HS_COLLECT_STAY || (life == HS_COLLECT_USUAL && !hosts->adopted);
+    if (awaits_hosts && !collector->terminated && !has_lost_folder(collector))
         return INT64_MAX;
     if (hosts->unwritten && !collector->terminated)
         return hosts->last_death + DISK_PATIENCE;
@@ -267,6 +276,8 @@ static bool run_elected(struct collector *collector, GError **error)
     if (hosts->unwritten)
         return hs_fail(error, "the last profiles of %u processes are not written; their ledgers stay in %s",
                        hosts->unwritten, collector->folder->path);
+    if (!is_detached(collector) && has_lost_folder(collector))
+        return hs_fail(error, "%s was deleted; start the collector again", collector->folder->path);
     if (!options->quiet && !is_detached(collector))
         hs_say("final profiles written to %s: %" PRIu64, options->out, hosts->finals);
     return true;

@@ -205,6 +205,11 @@ static enum state try_to_adopt(struct hs_finder *finder, struct entry *entry, co
         return OTHERS;
     if (!hs_ledger_read_header(ledger, &header, &error))
         return hs_ledger_is_claimed(ledger) ? OTHERS : refuse(finder, name, ledger, error);
+    /* With LD_PRELOAD set for a whole container, we would wait for our own death. */
+    if (header.pid == getpid() && header.pid_namespace == hs_pid_namespace() && hs_ledger_is_alive(ledger)) {
+        unlinkat(folder_of(finder, name), name, 0);
+        return REFUSED;
+    }
     enum state state = judge(finder, entry, name, ledger, key, &header);
     if (state != SERVED)
         return state;

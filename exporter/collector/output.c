@@ -25,8 +25,8 @@ void hs_output_free(struct hs_output *output)
     g_free(output);
 }
 
-/* A disk that hovers around full fails and recovers all day. A message is repeated only after an hour without it. */
-static void say_once(struct hs_output *output, const char *message)
+/* A disk that hovers around full fails and recovers all day. */
+void hs_output_say_once(struct hs_output *output, const char *message)
 {
     guint now = (guint)(hs_now() / HS_SECOND) + 1, last = GPOINTER_TO_UINT(g_hash_table_lookup(output->said, message));
     if (!last || now - last > QUIET_SECONDS)
@@ -38,7 +38,7 @@ static void set_fault(struct hs_output *output, const char *place_and_cause)
 {
     g_free(output->fault);
     output->fault = g_strdup_printf("cannot write profiles to %s; heapsip keeps trying", place_and_cause);
-    say_once(output, output->fault);
+    hs_output_say_once(output, output->fault);
 }
 
 static int open_out(struct hs_output *output)
@@ -51,7 +51,7 @@ static int open_out(struct hs_output *output)
         if (error)
             set_fault(output, error->message);
         else if (output->existed && !output->fault)
-            say_once(output, remade);
+            hs_output_say_once(output, remade);
         output->surveyed = false;
     }
     output->existed = out >= 0;
@@ -80,7 +80,7 @@ static void make_room(struct hs_output *output, int out, const char *folder_name
     if (room == 0) {
         g_autofree char *message = g_strdup_printf("--keep (%s) is too small for one profile; only the newest is kept",
                                                    hs_format_bytes((double)keep).text);
-        say_once(output, message);
+        hs_output_say_once(output, message);
     }
     if (!output->surveyed || output->used > room || output->unsurveyed > keep / 10) {
         output->used = hs_thin(out, folder_name, room, room - room / 10);

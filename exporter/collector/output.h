@@ -21,6 +21,9 @@ void hs_output_free(struct hs_output *output);
 /* Tries to make the folder, so that a fault is told before the first period ends. */
 void hs_output_prepare(struct hs_output *output);
 
+/* hs_say, unless that message was due within the last hour too. */
+void hs_output_say_once(struct hs_output *output, const char *message);
+
 /* Gives the file's path (g_free), or NULL with `fault` set. */
 char *hs_output_write(struct hs_output *output, const char *folder_name, enum hs_view view, uint32_t sequence,
                       enum hs_reason reason, GBytes *bytes);

@@ -257,6 +257,9 @@ bool hs_recording_look(struct hs_recording *recording, bool known_dead)
     struct hs_ledger_header header;
     if (hs_ledger_read_header(recording->process->descriptor, &header, NULL))
         recording->header = header;
+    if (recording->header.lost_samples || recording->header.flags & HS_LEDGER_WIDENED_FOR_ROOM)
+        hs_output_say_once(recording->output, "a ledger is short of room, or the ledgers' file system is full; "
+                                              "profiles are coarser, and say what was lost");
     if (!alive)
         return record_death(recording);
 

@@ -77,7 +77,7 @@ static char *describe_site(const char *function, const char *file, int64_t line)
     return *place ? g_strdup_printf("%s (%s)", name, place) : g_steal_pointer(&name);
 }
 
-static void say_holders(const struct hs_profile *profile, const char *what, const char *when)
+static void say_holders(const struct hs_profile *profile, const char *when)
 {
     g_autoptr(hs_top) top = hs_top_new(profile, profile->default_type);
     hs_top_sort_by_site(top);
@@ -85,7 +85,7 @@ static void say_holders(const struct hs_profile *profile, const char *what, cons
         hs_say("no sampled memory was live %s", when);
         return;
     }
-    hs_say("%s %s %s, held most by", hs_format_bytes((double)top->total.value).text, what, when);
+    hs_say("%s live %s, held most by", hs_format_bytes((double)top->total.value).text, when);
     for (uint32_t i = 0; i < MIN(top->row_count, HOLDERS_SHOWN); i++) {
         const struct hs_top_row *row = &top->rows[i];
         double share = 100.0 * (double)row->as_site.value / (double)top->total.value;
@@ -95,12 +95,17 @@ static void say_holders(const struct hs_profile *profile, const char *what, cons
     }
 }
 
+static const char *describe_last(const struct hs_profile *last)
+{
+    return g_strcmp0(hs_profile_fact(last, "reason"), "final") == 0 ? "at the end" : "when last seen";
+}
+
 /* The end tells most, unless the process had torn its heap down by then. */
 static const struct hs_profile *choose_moment(const struct evidence *evidence, const char **when)
 {
     double highest = MAX(live_bytes(evidence->peak), live_bytes(evidence->failure));
     if (evidence->last && live_bytes(evidence->last) >= highest / 2) {
-        *when = g_strcmp0(hs_profile_fact(evidence->last, "reason"), "final") == 0 ? "at the end" : "when last seen";
+        *when = describe_last(evidence->last);
         return evidence->last;
     }
     bool at_failure = evidence->failure && live_bytes(evidence->failure) >= highest / 2;
@@ -108,12 +113,15 @@ static const struct hs_profile *choose_moment(const struct evidence *evidence, c
     return at_failure ? evidence->failure : evidence->peak;
 }
 
-static void say_memory(const struct evidence *heaps, const char *folder)
+static void say_memory(const struct evidence *heaps, const char *folder, bool killed)
 {
     const char *when;
     const struct hs_profile *moment = choose_moment(heaps, &when);
     if (moment)
-        say_holders(moment, "live", when);
+        say_holders(moment, when);
+    /* A process that is killed tears nothing down, so its end is a fact of its own. */
+    if (killed && moment != heaps->last && live_bytes(heaps->last) > 0)
+        say_holders(heaps->last, describe_last(heaps->last));
     /* Mappings may be mere reservations, or the arenas behind a heap. They matter where the heaps leave RSS
      * unexplained. */
     int64_t rss = moment ? hs_profile_fact_number(moment, "rss_anonymous", 0) : 0;
@@ -178,7 +186,7 @@ void hs_print_summary(const struct hs_ending *ending, const struct hs_link *link
         hs_say("%u of its descendants still run, and are still profiled", link->living);
     if (folder) {
         say_whereabouts(link);
-        say_memory(&evidence, folder);
+        say_memory(&evidence, folder, WIFSIGNALED(ending->status));
         if (evidence.failure)
             say_failure(evidence.failure);
         if (evidence.last)
