@@ -6,6 +6,8 @@
 #include <sys/sysmacros.h>
 #include <syslog.h>
 
+#include "exporter/collector/locked.h"
+
 enum { FIRST_PSEUDO_TERMINAL_MAJOR = 136, LAST_PSEUDO_TERMINAL_MAJOR = 143 };
 
 /* Guards `audience`, and changes to its array, against hs_say on another thread. */
@@ -32,7 +34,7 @@ static void tell_terminal(pid_t host, const char *line)
 
 static void deliver(const char *line)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    HS_LOCKED(&lock);
     bool told = false;
     for (guint i = 0; audience && i < audience->all->len; i++)
         if (client_at(audience, i)->family)
@@ -57,7 +59,7 @@ struct hs_clients *hs_clients_new(bool detached)
 
 static void drop(struct hs_clients *clients, guint index)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    HS_LOCKED(&lock);
     close(client_at(clients, index)->socket);
     g_array_remove_index_fast(clients->all, index);
 }
@@ -73,7 +75,7 @@ void hs_clients_free(struct hs_clients *clients)
 
 void hs_clients_add(struct hs_clients *clients, int socket)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+    HS_LOCKED(&lock);
     g_array_append_vals(clients->all, &(struct hs_client){.socket = socket}, 1);
 }
 

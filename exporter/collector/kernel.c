@@ -165,23 +165,34 @@ static uint64_t read_number(const char *folder, const char *file)
     return g_ascii_strtoull(text, NULL, 10);
 }
 
+/* Without the page cache, which the kernel gives back before it kills. */
+static uint64_t read_used(const char *folder, bool unified)
+{
+    uint64_t used = read_number(folder, unified ? "memory.current" : "memory.usage_in_bytes");
+    g_autofree char *statistics = read_text("%s/memory.stat", folder);
+    uint64_t cache = number_after(statistics, unified ? "\nactive_file " : "\ntotal_active_file ") +
+                     number_after(statistics, unified ? "\ninactive_file " : "\ntotal_inactive_file ");
+    return used - MIN(used, cache);
+}
+
 void hs_cgroup_read_usage(const struct hs_cgroup *cgroup, struct hs_memory_usage *usage)
 {
     if (!cgroup->folder)
         return;
-    const char *used_file = cgroup->unified ? "memory.current" : "memory.usage_in_bytes";
     g_autofree char *folder = g_strdup(cgroup->folder);
+    size_t tightest = strlen(folder);
     usage->memory_limit = 0;
-    usage->memory_used = read_number(folder, used_file);
     for (;; *strrchr(folder, '/') = '\0') {
         uint64_t limit = read_number(folder, cgroup->unified ? "memory.max" : "memory.limit_in_bytes");
         if (limit > 0 && limit < (usage->memory_limit ? usage->memory_limit : NO_LIMIT)) {
             usage->memory_limit = limit;
-            usage->memory_used = read_number(folder, used_file);
+            tightest = strlen(folder);
         }
         if (strlen(folder) <= cgroup->mount_length)
-            return;
+            break;
     }
+    g_autofree char *limited = g_strndup(cgroup->folder, tightest);
+    usage->memory_used = read_used(limited, cgroup->unified);
 }
 
 uint64_t hs_cgroup_oom_kills(const struct hs_cgroup *cgroup)

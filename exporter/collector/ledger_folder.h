@@ -12,7 +12,7 @@
 #define HS_FAMILY_SUFFIX ".family"
 /* HS_GUEST_PREFIX, in two parts. */
 #define HS_GUEST_FOLDER "/dev/shm"
-#define HS_GUEST_NAME (HS_GUEST_PREFIX + sizeof HS_GUEST_FOLDER)
+#define HS_GUEST_NAME (&HS_GUEST_PREFIX[sizeof HS_GUEST_FOLDER])
 
 struct hs_ledger_folder {
     int descriptor;

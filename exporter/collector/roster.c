@@ -1,5 +1,7 @@
 #include "exporter/collector/roster.h"
 
+#include "exporter/collector/locked.h"
+
 struct hs_roster {
     char *out;
     GMutex lock;
@@ -29,13 +31,13 @@ void hs_roster_free(struct hs_roster *roster)
 
 void hs_roster_add(struct hs_roster *roster, struct hs_process *process)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roster->lock);
+    HS_LOCKED(&roster->lock);
     g_ptr_array_add(roster->processes, hs_process_hold(process));
 }
 
 void hs_roster_remove(struct hs_roster *roster, struct hs_process *process)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roster->lock);
+    HS_LOCKED(&roster->lock);
     g_ptr_array_remove(roster->processes, process);
 }
 
@@ -43,7 +45,7 @@ void hs_roster_remove(struct hs_roster *roster, struct hs_process *process)
 static GPtrArray *hold_processes(struct hs_roster *roster, const uint64_t *id)
 {
     GPtrArray *held = new_process_array();
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&roster->lock);
+    HS_LOCKED(&roster->lock);
     for (guint i = 0; i < roster->processes->len; i++) {
         struct hs_process *process = roster->processes->pdata[i];
         if (!id || process->id == *id)

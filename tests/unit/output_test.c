@@ -110,6 +110,7 @@ static void the_lowest_limit_among_a_cgroups_ancestors_counts(void **state G_GNU
     put("memory.max", "9000\n");
     put("pod/memory.max", "5000\n");
     put("pod/memory.current", "4000\n");
+    put("pod/memory.stat", "anon 3000\ninactive_file 600\nactive_file 100\n");
     put("pod/app/memory.max", "max\n");
     put("pod/app/memory.current", "1000\n");
     put("pod/app/memory.events", "low 0\nhigh 0\nmax 7\noom 3\noom_kill 2\noom_group_kill 0\n");
@@ -118,7 +119,7 @@ static void the_lowest_limit_among_a_cgroups_ancestors_counts(void **state G_GNU
     struct hs_memory_usage usage = {0};
     hs_cgroup_read_usage(&cgroup, &usage);
     assert_int_equal(usage.memory_limit, 5000);
-    assert_int_equal(usage.memory_used, 4000);
+    assert_int_equal(usage.memory_used, 3300);
     assert_int_equal(hs_cgroup_oom_kills(&cgroup), 2);
 }
 
