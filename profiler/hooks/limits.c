@@ -11,16 +11,6 @@
 #include "profiler/process/process.h"
 #include "profiler/sample/pace.h"
 
-#define NEXT(function) \
-    ({ \
-        static __typeof__(function) *next_; \
-        if (!HS_LOAD(next_)) { \
-            hs_objects_start(); \
-            HS_STORE(next_, hs_next_symbol(#function)); \
-        } \
-        next_; \
-    })
-
 /* Both kinds of struct rlimit start with the soft limit. */
 static int after_setting(int result, int resource, const void *limit)
 {
@@ -32,22 +22,22 @@ static int after_setting(int result, int resource, const void *limit)
 
 HS_EXPORT int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit)
 {
-    return after_setting(NEXT(setrlimit)(resource, limit), resource, limit);
+    return after_setting(HS_NEXT(setrlimit)(resource, limit), resource, limit);
 }
 
 HS_EXPORT int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *limit)
 {
-    return after_setting(NEXT(setrlimit64)(resource, limit), resource, limit);
+    return after_setting(HS_NEXT(setrlimit64)(resource, limit), resource, limit);
 }
 
 HS_EXPORT int prlimit(pid_t pid, enum __rlimit_resource resource, const struct rlimit *limit, struct rlimit *old)
 {
-    return after_setting(NEXT(prlimit)(pid, resource, limit, old), resource, limit);
+    return after_setting(HS_NEXT(prlimit)(pid, resource, limit, old), resource, limit);
 }
 
 HS_EXPORT int prlimit64(pid_t pid, enum __rlimit_resource resource, const struct rlimit64 *limit, struct rlimit64 *old)
 {
-    return after_setting(NEXT(prlimit64)(pid, resource, limit, old), resource, limit);
+    return after_setting(HS_NEXT(prlimit64)(pid, resource, limit, old), resource, limit);
 }
 
 static void before_filter(bool is_strict)
@@ -73,7 +63,7 @@ HS_EXPORT int prctl(int option, ...)
     long third = va_arg(list, long), fourth = va_arg(list, long);
     va_end(list);
     before_control(option, first);
-    return NEXT(prctl)(option, first, second, third, fourth);
+    return HS_NEXT(prctl)(option, first, second, third, fourth);
 }
 
 /* `syscall` is in os/x86_64_syscall.S, since a call that switches stacks must find its caller's frame as it was.

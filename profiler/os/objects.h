@@ -20,6 +20,17 @@ const struct link_map *hs_objects_defining(const char *name, const struct link_m
 void *hs_first_symbol(const char *name);
 void *hs_next_symbol(const char *name);
 
+/* For an exported hook: the next definition of that function, found on first use. */
+#define HS_NEXT(function) \
+    ({ \
+        static __typeof__(function) *next_; \
+        if (!HS_LOAD(next_)) { \
+            hs_objects_start(); \
+            HS_STORE(next_, hs_next_symbol(#function)); \
+        } \
+        next_; \
+    })
+
 /* One object's own definition. All of these take NULL for the object, and give NULL if there is none. */
 const Elf64_Sym *hs_object_definition(const struct link_map *object, const char *name);
 void *hs_object_symbol(const struct link_map *object, const char *name);

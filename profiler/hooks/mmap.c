@@ -1,0 +1,144 @@
+#include "profiler/hooks/mmap.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+
+#include "profiler/hooks/count.h"
+#include "profiler/process/process.h"
+#include "profiler/sample/mappings.h"
+#include "profiler/unwind/readable.h"
+
+enum { MOST_OBJECTS = 8, MOST_FILTERS = 8 };
+
+static struct hs_segments left_out[MOST_OBJECTS];
+static hs_mmap_filter *filters[MOST_FILTERS];
+static uint32_t left_out_count, filter_count;
+
+void hs_mmap_leave_out_object(const struct link_map *object)
+{
+    if (left_out_count < MOST_OBJECTS)
+        left_out[left_out_count++] = hs_object_segments(object);
+}
+
+void hs_mmap_add_filter(hs_mmap_filter *backs_a_heap)
+{
+    uint32_t place = HS_ADD(filter_count, 1) - 1;
+    if (place < MOST_FILTERS)
+        HS_STORE(filters[place], backs_a_heap);
+}
+
+static bool is_left_out(uintptr_t caller, size_t size)
+{
+    for (uint32_t i = 0; i < left_out_count; i++)
+        if (hs_segment_at(left_out[i], PT_LOAD, caller))
+            return true;
+    hs_mmap_filter *backs_a_heap;
+    for (unsigned i = 0; i < MOST_FILTERS && (backs_a_heap = HS_LOAD(filters[i])); i++)
+        if (backs_a_heap(caller, size))
+            return true;
+    return hs_thread.busy;
+}
+
+static uintptr_t end_of(const void *start, size_t size)
+{
+    return (uintptr_t)start + HS_ROUND_UP(size, HS_PAGE_BYTES);
+}
+
+static enum hs_access access_by(int protection)
+{
+    return protection & (PROT_READ | PROT_WRITE | PROT_EXEC) ? HS_ACCESS_OPEN : HS_ACCESS_RESERVED;
+}
+
+static void *after_mapping(void *start, size_t size, int protection, int flags, const void *caller)
+{
+    if (flags & MAP_FIXED)
+        hs_readable_changed();
+    if (!hs_process_ready())
+        return start;
+    bool is_memory = (flags & MAP_ANONYMOUS) || ((flags & MAP_TYPE) == MAP_PRIVATE && (protection & PROT_WRITE));
+    bool is_tracked = is_memory && !is_left_out((uintptr_t)caller, size);
+    enum hs_access access = is_tracked ? access_by(protection) : HS_ACCESS_UNTRACKED;
+    /* Programs probe for room with reservations, fixed places and huge pages, and expect to be refused. */
+    if (start != MAP_FAILED)
+        hs_mappings_map((uintptr_t)start, end_of(start, size), access);
+    else if (errno == ENOMEM && access == HS_ACCESS_OPEN && !(flags & (MAP_FIXED | MAP_HUGETLB | MAP_NORESERVE)))
+        hs_count_failure(HS_HEAP_MMAP, size);
+    return start;
+}
+
+HS_EXPORT void *mmap(void *hint, size_t size, int protection, int flags, int descriptor, off_t offset)
+{
+    void *start = HS_NEXT(mmap)(hint, size, protection, flags, descriptor, offset);
+    return after_mapping(start, size, protection, flags, __builtin_return_address(0));
+}
+
+HS_EXPORT void *mmap64(void *hint, size_t size, int protection, int flags, int descriptor, off64_t offset)
+{
+    void *start = HS_NEXT(mmap64)(hint, size, protection, flags, descriptor, offset);
+    return after_mapping(start, size, protection, flags, __builtin_return_address(0));
+}
+
+HS_EXPORT int munmap(void *start, size_t size)
+{
+    uint64_t ticket = hs_mappings_ticket();
+    hs_readable_changed();
+    int result = HS_NEXT(munmap)(start, size);
+    if (result == 0 && hs_process_ready())
+        hs_mappings_unmap((uintptr_t)start, end_of(start, size), ticket);
+    return result;
+}
+
+HS_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
+{
+    va_list list;
+    va_start(list, flags);
+    void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(list, void *) : NULL;
+    va_end(list);
+    uintptr_t old_end = end_of(old, flags & MREMAP_DONTUNMAP ? 0 : old_size);
+    bool only_shrinks = !(flags & MREMAP_FIXED) && end_of(old, size) <= old_end;
+    uint64_t ticket = hs_mappings_ticket();
+    uint32_t move = !only_shrinks && hs_process_ready() ? hs_mappings_begin_move((uintptr_t)old, old_end) : 0;
+    hs_readable_changed();
+    void *start = HS_NEXT(mremap)(old, old_size, size, flags, wanted);
+    if (!hs_process_ready())
+        return start;
+    if (!only_shrinks)
+        hs_mappings_end_move(move, (uintptr_t)start, end_of(start, start == MAP_FAILED ? 0 : size));
+    else if (start != MAP_FAILED)
+        hs_mappings_unmap(end_of(old, size), old_end, ticket);
+    return start;
+}
+
+static int after_protecting(int result, void *start, size_t size, int protection)
+{
+    if (!(protection & PROT_READ))
+        hs_readable_changed();
+    if (result == 0 && size > 0 && hs_process_ready())
+        hs_mappings_protect((uintptr_t)start, end_of(start, size), access_by(protection));
+    return result;
+}
+
+HS_EXPORT int mprotect(void *start, size_t size, int protection)
+{
+    return after_protecting(HS_NEXT(mprotect)(start, size, protection), start, size, protection);
+}
+
+HS_EXPORT int pkey_mprotect(void *start, size_t size, int protection, int key)
+{
+    return after_protecting(HS_NEXT(pkey_mprotect)(start, size, protection, key), start, size, protection);
+}
+
+/* The allocators whose blocks we sample are those that come after us. libc's own calls never reach these hooks. */
+static void start(void)
+{
+    const struct link_map *object = hs_objects_self();
+    if (hs_objects_defining("malloc", NULL) != object)
+        return;
+    while ((object = hs_objects_defining("malloc", object)))
+        if (object != hs_objects_libc())
+            hs_mmap_leave_out_object(object);
+}
+
+static const struct hs_part mappings = {.start = start, .after_fork = hs_mappings_after_fork};
+HS_REGISTER_PART(mappings);
