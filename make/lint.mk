@@ -16,7 +16,7 @@ lint-tidy: $(C_FILES:%=$(BUILD)/lint/%.ok)
 lint-shell:
 	@shellcheck -x -P SCRIPTDIR $(sort $(SHELL_FILES))
 lint-python:
-	@/usr/bin/python3 -m flake8 $(wildcard scripts $(CODE_FOLDERS))
+	@/usr/bin/python3 -m flake8 $(wildcard $(CODE_FOLDERS)) $(shell grep -rl '^.!/usr/bin/python3' scripts $(wildcard $(CODE_FOLDERS)))
 format:
 	@clang-format -i $(C_FILES) $(HEADERS)
 

@@ -24,7 +24,7 @@ load support/library
 
 @test "--sample-bytes 1 is exact, down to empty blocks" {
     record --sample-bytes 1 -- "$PROGRAMS/estimates" exact
-    equal "$(heapsip top --json "$(finals)" | jq -c '.rows[] | select(.function == "tiny_blocks") | [.flat, .low, .high]')" \
+    equal "$(heapsip top --json "$(finals)" | jq -c '.rows[] | select(.function == "tiny_blocks") | [.cumulative, .low, .high]')" \
         '[3200000,3200000,3200000]'
     equal "$(cumulative mixed_sizes "$(finals)")" 4647200
     equal "$(cumulative empty_blocks --type inuse_objects "$(finals)")" 7

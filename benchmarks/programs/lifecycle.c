@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { TRIES = 31, BLOCK = 64 * 1024, BLOCKS = (1 << 30) / BLOCK };
+enum { TRIES = 15, BLOCK = 64 * 1024, BLOCKS = (1 << 30) / BLOCK };
 
 static void *volatile kept;
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 TRUTHS = {"tiny_blocks": 100000 * 32, "mixed_sizes": 100 * (3 * 24 + 2 * 200 + 2 * 3000 + 40000),
-          "near_interval": 200 * 15000, "far_above": 100 * 100000}
+          "near_interval": 200 * 15000, "far_above": 1000 * 80000}
 
 runs = []
 for path in sys.argv[1:]:

@@ -20,9 +20,10 @@ SITE void near_interval(void)
     keep_blocks(200, 15000);
 }
 
+/* Enough that some are missed in each run: with under one miss, no interval can hold the truth just 95% of the time. */
 SITE void far_above(void)
 {
-    keep_blocks(100, 100000);
+    keep_blocks(1000, 80000);
 }
 
 /* Each child has a seed of its own, and holds enough to leave a profile. */
