@@ -99,6 +99,13 @@ load support/collector
     [[ $status == 1 && $(<said) == *"ledgers was deleted"* ]]
 }
 
+@test "a collector with too few descriptors says so, and leaves the work to the next" {
+    run -0 prlimit --nofile=28 heapsip run --quiet -- puppet hold 5
+    [[ $output == *"needs a limit of at least 32 open files"*"heapsip collect --once"* ]]
+    heapsip run -- true
+    exists 'out/puppet.*/*.final.pb.gz'
+}
+
 @test "an unwritable output folder gives one message, and writing starts when it is mended" {
     make_public_copy
     mkdir -m 555 "$public/out"

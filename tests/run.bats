@@ -45,7 +45,7 @@ load support/collector
 
 @test "COMMAND has the descriptors, mask and ignored signals that run was given" {
     inspect='grep -E "^Sig(Blk|Ign)" /proc/self/status; ls /proc/self/fd'
-    given=(env --ignore-signal=INT,CHLD,PIPE --block-signal=USR1)
+    given=(env "--ignore-signal=INT,CHLD,PIPE" --block-signal=USR1)
     for words in "" "heapsip run --quiet --" "heapsip run --exec --"; do
         # shellcheck disable=SC2086
         "${given[@]}" $words grep -E '^(Sig(Blk|Ign)|ShdPnd)' /proc/self/status >>signals

@@ -34,13 +34,14 @@ static int collect(int count G_GNUC_UNUSED, char **arguments G_GNUC_UNUSED, GErr
         return HS_ERROR_USAGE;
     hs_net_options_export();
     /* The family is a secret, so it is not on the command line. */
-    const char *family = for_family ? g_getenv("HEAPSIP_FAMILY") : NULL;
+    const char *secret = for_run ? g_getenv("HEAPSIP_FAMILY") : NULL;
+    uint64_t family = secret ? g_ascii_strtoull(secret, NULL, 16) : 0;
     struct hs_collector_options options = {
         .out = given.out,
         .ledgers = given.ledgers,
         .life = chosen_life(),
-        .has_client = for_run,
-        .only_family = family ? g_ascii_strtoull(family, NULL, 16) : 0,
+        .client_family = family,
+        .only_family = for_family ? family : 0,
         .default_keep_bytes = given.settings.keep_bytes,
         .every = given.every_typed ? given.settings.every : 0,
         .keep_bytes = given.keep_typed ? given.settings.keep_bytes : 0,

@@ -6,7 +6,7 @@
 #include <sys/sysmacros.h>
 #include <syslog.h>
 
-#include "exporter/collector/locked.h"
+#include "exporter/base/lock.h"
 
 enum { FIRST_PSEUDO_TERMINAL_MAJOR = 136, LAST_PSEUDO_TERMINAL_MAJOR = 143 };
 
@@ -34,7 +34,7 @@ static void tell_terminal(pid_t host, const char *line)
 
 static void deliver(const char *line)
 {
-    HS_LOCKED(&lock);
+    HS_LOCK_FOR_SCOPE(&lock);
     bool told = false;
     for (guint i = 0; audience && i < audience->all->len; i++)
         if (client_at(audience, i)->family)
@@ -59,7 +59,7 @@ struct hs_clients *hs_clients_new(bool detached)
 
 static void drop(struct hs_clients *clients, guint index)
 {
-    HS_LOCKED(&lock);
+    HS_LOCK_FOR_SCOPE(&lock);
     close(client_at(clients, index)->socket);
     g_array_remove_index_fast(clients->all, index);
 }
@@ -73,10 +73,11 @@ void hs_clients_free(struct hs_clients *clients)
     g_free(clients);
 }
 
-void hs_clients_add(struct hs_clients *clients, int socket)
+struct hs_client *hs_clients_add(struct hs_clients *clients, int socket)
 {
-    HS_LOCKED(&lock);
+    HS_LOCK_FOR_SCOPE(&lock);
     g_array_append_vals(clients->all, &(struct hs_client){.socket = socket}, 1);
+    return client_at(clients, clients->all->len - 1);
 }
 
 void hs_clients_serve(struct hs_clients *clients, void *context,

@@ -30,7 +30,7 @@ struct hs_clients {
 struct hs_clients *hs_clients_new(bool detached);
 void hs_clients_free(struct hs_clients *clients);
 
-void hs_clients_add(struct hs_clients *clients, int socket);
+struct hs_client *hs_clients_add(struct hs_clients *clients, int socket);
 /* Accepts new clients, and passes on all messages that wait. A NULL message says that the client has hung up. */
 void hs_clients_serve(struct hs_clients *clients, void *context,
                       void (*handle)(void *context, struct hs_client *client, const struct hs_message *message));

@@ -20,6 +20,8 @@
 #define PATIENCE (2 * SECOND)
 #define CHORE_PERIOD (60 * SECOND)
 
+enum { FEWEST_DESCRIPTORS = 32 };
+
 struct collector {
     const struct hs_collector_options *options;
     struct hs_ledger_folder *folder;
@@ -51,6 +53,14 @@ static int take_over_process(void)
     sigaddset(&handled, SIGINT);
     sigprocmask(SIG_SETMASK, &handled, NULL);
     return signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+/* One that took office without them would keep a collector that has them from starting. */
+static bool has_enough_descriptors(GError **error)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_cur >= FEWEST_DESCRIPTORS ||
+           hs_fail(error, "the collector needs a limit of at least %d open files (ulimit -Hn)", FEWEST_DESCRIPTORS);
 }
 
 static bool is_detached(const struct collector *collector)
@@ -183,7 +193,8 @@ static int64_t time_to_leave(const struct collector *collector)
         return 0;
     if (life == HS_COLLECT_ONCE)
         return hs_finder_has_backlog(hosts->finder) && !hosts->unwritten && !hosts->living ? INT64_MAX : 0;
-    if (hosts->living || hs_clients_any_unfinished(collector->clients) || hs_finder_is_undecided(hosts->finder))
+    if (hosts->living || hs_clients_any_unfinished(collector->clients) ||
+        (hs_finder_is_undecided(hosts->finder) && !hosts->unwritten))
         return INT64_MAX;
     bool awaits_hosts = life == HS_COLLECT_STAY || (life == HS_COLLECT_USUAL && !hosts->adopted);
     if (awaits_hosts && !collector->terminated && !has_lost_folder(collector))
@@ -267,7 +278,7 @@ static bool run_elected(struct collector *collector, GError **error)
         leave_office(collector);
         return false;
     }
-    if (hosts->adopted || options->has_client || options->life != HS_COLLECT_ONCE)
+    if (hosts->adopted || options->life != HS_COLLECT_ONCE)
         hs_output_prepare(hosts->output);
     if (!options->quiet && !hosts->adopted && (options->life == HS_COLLECT_USUAL || options->life == HS_COLLECT_STAY))
         hs_say("waiting for profiled processes in %s", collector->folder->path);
@@ -292,12 +303,12 @@ bool hs_collect(const struct hs_collector_options *options, GError **error)
         .signals = take_over_process(),
         .clients = hs_clients_new(options->life == HS_COLLECT_DETACHED),
     };
-    if (options->has_client)
-        hs_clients_add(collector.clients, HS_COLLECTOR_CLIENT_DESCRIPTOR);
+    if (options->client_family)
+        hs_clients_add(collector.clients, HS_COLLECTOR_CLIENT_DESCRIPTOR)->family = options->client_family;
     g_autoptr(GError) cause = NULL;
     g_autoptr(hs_ledger_folder) folder = collector.folder = hs_ledger_folder_open(
         options->ledgers, HS_FOLDER_CREATE | (is_detached(&collector) ? 0 : HS_FOLDER_OF_ANYONE), &cause);
-    if (folder && get_elected(&collector, &cause))
+    if (folder && has_enough_descriptors(&cause) && get_elected(&collector, &cause))
         run_elected(&collector, &cause);
     else if (!cause && !is_detached(&collector))
         hs_say("another collector already serves %s", options->out);

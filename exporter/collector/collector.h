@@ -21,7 +21,7 @@ struct hs_collector_options {
     const char *out;     /* absolute */
     const char *ledgers; /* absolute; NULL for the default */
     enum hs_collector_life life;
-    bool has_client;
+    uint64_t client_family;      /* not 0: `run` started us, and waits at the client descriptor */
     uint64_t only_family;        /* not 0: serve this process tree alone, beside the output folder's own collector */
     uint64_t default_keep_bytes; /* until a ledger says otherwise */
     uint64_t every, keep_bytes;  /* not 0: instead of what the ledgers say */

@@ -80,6 +80,9 @@ enum hs_receipt hs_control_receive(int socket, int wait_milliseconds, struct hs_
     if (wait_milliseconds != 0)
         poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, wait_milliseconds);
     ssize_t length = recv(socket, message, sizeof *message - 1, MSG_DONTWAIT);
+    /* A peer that closed without reading all we sent gives this once, ahead of what it had sent. */
+    if (length < 0 && errno == ECONNRESET)
+        length = recv(socket, message, sizeof *message - 1, MSG_DONTWAIT);
     if (length < 0 && (errno == EAGAIN || errno == EINTR))
         return HS_NOTHING_YET;
     if (length < FIXED_BYTES)

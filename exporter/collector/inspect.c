@@ -151,6 +151,7 @@ char *hs_request_profile(pid_t pid, const char *ledgers, GError **error)
     return NULL;
 }
 
+/* That of the likeliest collector that is there. */
 static char *find_fault(const struct found *found)
 {
     g_autoptr(hs_ledger_folder) folder = NULL;
@@ -158,6 +159,8 @@ static char *find_fault(const struct found *found)
     char *fault = NULL;
     for (guint i = 0; keys && i < keys->len && !fault; i++)
         fault = hs_posted_fault(folder, g_array_index(keys, uint64_t, i));
+    if (fault && !*fault)
+        g_clear_pointer(&fault, g_free);
     return fault;
 }
 

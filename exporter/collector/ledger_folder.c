@@ -128,8 +128,8 @@ char *hs_posted_fault(const struct hs_ledger_folder *folder, uint64_t key)
     g_auto(hs_descriptor) lock =
         hs_open_state_file(folder->descriptor, hs_key_file_name(key, HS_LOCK_SUFFIX).text, O_RDONLY);
     char text[MAX_FAULT_LENGTH];
-    ssize_t length = lock < 0 ? 0 : read(lock, text, sizeof text);
-    return length > 0 ? g_strndup(text, (size_t)length) : NULL;
+    ssize_t length = lock < 0 ? -1 : read(lock, text, sizeof text);
+    return length >= 0 ? g_strndup(text, (size_t)length) : NULL;
 }
 
 GArray *hs_possible_collectors(const struct hs_ledger_folder *folder, uint64_t out_key, uint64_t family)

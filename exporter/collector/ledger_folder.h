@@ -47,6 +47,7 @@ void hs_election_resign(const struct hs_ledger_folder *folder, uint64_t key, int
 
 /* The lock file holds the collector's present fault, for `ps`; NULL is none. */
 void hs_post_fault(int lock, const char *fault);
+/* "" for none, and NULL if there is no such lock. */
 char *hs_posted_fault(const struct hs_ledger_folder *folder, uint64_t key);
 
 /* The uint64_t keys of the collectors that could be serving a ledger, the likeliest first. */

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "exporter/collector/locked.h"
+#include "exporter/base/lock.h"
 #include "exporter/symbols/perf_map.h"
 
 enum { MAIN_MODULE = 1 };
@@ -66,7 +66,7 @@ static struct hs_module *open_module(struct hs_namer *namer, const struct hs_led
 
 void hs_namer_update(struct hs_namer *namer, const struct hs_ledger_copy *copy)
 {
-    HS_LOCKED(&symbols_lock);
+    HS_LOCK_FOR_SCOPE(&symbols_lock);
     if (namer->modules->len < copy->modules->len)
         g_ptr_array_set_size(namer->modules, (int)copy->modules->len);
     for (guint i = 1; i < copy->modules->len; i++)
@@ -77,7 +77,7 @@ void hs_namer_update(struct hs_namer *namer, const struct hs_ledger_copy *copy)
 
 void hs_namer_trim(struct hs_symbols *symbols)
 {
-    HS_LOCKED(&symbols_lock);
+    HS_LOCK_FOR_SCOPE(&symbols_lock);
     hs_symbols_trim(symbols);
 }
 
@@ -94,7 +94,7 @@ static uint32_t find_mapping(struct hs_locations *locations, struct hs_module *m
 /* pprof takes the first mapping for the main program. */
 static void add_main_mapping(struct hs_locations *locations)
 {
-    HS_LOCKED(&symbols_lock);
+    HS_LOCK_FOR_SCOPE(&symbols_lock);
     const GPtrArray *modules = locations->namer->modules;
     if (modules->len > MAIN_MODULE && modules->pdata[MAIN_MODULE])
         find_mapping(locations, modules->pdata[MAIN_MODULE]);
@@ -132,7 +132,7 @@ static uint32_t add_script_location(struct hs_locations *locations, uint64_t fra
 
 static uint32_t add_native_location(struct hs_locations *locations, uint64_t frame)
 {
-    HS_LOCKED(&symbols_lock);
+    HS_LOCK_FOR_SCOPE(&symbols_lock);
     const struct hs_namer *namer = locations->namer;
     uint32_t index = HS_FRAME_MODULE(frame);
     uint64_t address = MAX(HS_FRAME_ADDRESS(frame), 1) - 1;

@@ -6,8 +6,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "exporter/base/lock.h"
 #include "exporter/base/text.h"
-#include "exporter/collector/locked.h"
 #include "exporter/net/url.h"
 
 enum { MAX_NAME_LENGTH = 64 };
@@ -100,7 +100,7 @@ void hs_process_release(struct hs_process *process)
 
 int64_t hs_process_elapsed(struct hs_process *process)
 {
-    HS_LOCKED(&process->lock);
+    HS_LOCK_FOR_SCOPE(&process->lock);
     return process->ended ? process->ended : MAX(hs_now() - process->start_monotonic, 1);
 }
 
@@ -108,7 +108,7 @@ int64_t hs_process_elapsed(struct hs_process *process)
 static void take_sighting(struct hs_process *process)
 {
     struct hs_sighting sighting = {.elapsed = hs_process_elapsed(process)};
-    HS_LOCKED(&process->lock);
+    HS_LOCK_FOR_SCOPE(&process->lock);
     if (process->ended || !process->pid || !hs_read_rss(process->pid, &sighting.usage) ||
         !hs_ledger_is_alive(process->descriptor))
         return;
@@ -134,7 +134,7 @@ void hs_process_observe(struct hs_process *process)
 void hs_process_extend_trail(struct hs_process *process, const struct hs_ledger_header *header)
 {
     int64_t elapsed = hs_process_elapsed(process);
-    HS_LOCKED(&process->lock);
+    HS_LOCK_FOR_SCOPE(&process->lock);
     struct hs_trail *trail = &process->trail;
     if (trail->count > 0 && elapsed - trail->points[trail->count - 1].elapsed < trail->spacing)
         return;
@@ -150,7 +150,7 @@ void hs_process_extend_trail(struct hs_process *process, const struct hs_ledger_
 
 void hs_process_end(struct hs_process *process, int64_t elapsed)
 {
-    HS_LOCKED(&process->lock);
+    HS_LOCK_FOR_SCOPE(&process->lock);
     process->ended = CLAMP(elapsed, 1, (int64_t)MAX_TIME);
     uint64_t kills = hs_cgroup_oom_kills(&process->cgroup);
     process->oom_kills = kills - MIN(kills, process->earlier_oom_kills);
@@ -210,7 +210,7 @@ static void add_losses(struct hs_profile *profile, const struct hs_ledger_copy *
 
 static void add_sighting(struct hs_profile *profile, struct hs_process *process, enum hs_reason reason)
 {
-    HS_LOCKED(&process->lock);
+    HS_LOCK_FOR_SCOPE(&process->lock);
     const struct hs_sighting *sighting = reason == HS_REASON_PEAK ? &process->highest : &process->last;
     hs_add_usage_facts(profile, &sighting->usage);
     if (sighting->usage.rss)
@@ -236,7 +236,7 @@ static void add_time(struct hs_profile *profile, struct hs_process *process, con
     int64_t shown = (int64_t)MIN(
         moment == HS_NOW ? MAX((uint64_t)elapsed, header->last_sample_time) : header->marks[moment].time, MAX_TIME);
     /* The wall clock may have been set since the start. That matters only if we saw the process live. */
-    HS_LOCKED(&process->lock);
+    HS_LOCK_FOR_SCOPE(&process->lock);
     int64_t start = process->ended && !process->pid ? process->start_realtime
                                                     : g_get_real_time() * 1000 - (hs_now() - process->start_monotonic);
     profile->time = start + shown;

@@ -1,6 +1,6 @@
 #include "exporter/collector/roster.h"
 
-#include "exporter/collector/locked.h"
+#include "exporter/base/lock.h"
 
 struct hs_roster {
     char *out;
@@ -31,13 +31,13 @@ void hs_roster_free(struct hs_roster *roster)
 
 void hs_roster_add(struct hs_roster *roster, struct hs_process *process)
 {
-    HS_LOCKED(&roster->lock);
+    HS_LOCK_FOR_SCOPE(&roster->lock);
     g_ptr_array_add(roster->processes, hs_process_hold(process));
 }
 
 void hs_roster_remove(struct hs_roster *roster, struct hs_process *process)
 {
-    HS_LOCKED(&roster->lock);
+    HS_LOCK_FOR_SCOPE(&roster->lock);
     g_ptr_array_remove(roster->processes, process);
 }
 
@@ -45,7 +45,7 @@ void hs_roster_remove(struct hs_roster *roster, struct hs_process *process)
 static GPtrArray *hold_processes(struct hs_roster *roster, const uint64_t *id)
 {
     GPtrArray *held = new_process_array();
-    HS_LOCKED(&roster->lock);
+    HS_LOCK_FOR_SCOPE(&roster->lock);
     for (guint i = 0; i < roster->processes->len; i++) {
         struct hs_process *process = roster->processes->pdata[i];
         if (!id || process->id == *id)
