@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "exporter/analysis/coverage.h"
 #include "exporter/analysis/estimate.h"
 #include "exporter/analysis/frames.h"
 #include "exporter/render/markup.h"
@@ -99,12 +98,11 @@ json_t *hs_moment_summary(const struct hs_profile *profile, const char *reason, 
                      list_classes(tally.sizes, SIZE_CLASSES), "ages", list_classes(tally.ages, AGE_CLASSES + 1));
 }
 
-json_t *hs_moment_residency(const struct hs_profile *profile)
+json_t *hs_moment_residency(const struct hs_coverage *coverage)
 {
-    struct hs_coverage coverage = hs_coverage_of(profile);
-    if (coverage.rss == 0)
+    if (coverage->rss == 0)
         return json_null();
-    return json_pack("{sI s[IIIII] ss}", "total", (json_int_t)coverage.rss, "parts", (json_int_t)coverage.heaps,
-                     (json_int_t)coverage.mappings, (json_int_t)coverage.stacks, (json_int_t)coverage.files,
-                     (json_int_t)coverage.rest, "advice", coverage.advice ? coverage.advice : "");
+    return json_pack("{sI s[IIIII] ss}", "total", (json_int_t)coverage->rss, "parts", (json_int_t)coverage->heaps,
+                     (json_int_t)coverage->mappings, (json_int_t)coverage->stacks, (json_int_t)coverage->files,
+                     (json_int_t)coverage->rest, "advice", coverage->advice ? coverage->advice : "");
 }

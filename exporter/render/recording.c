@@ -87,13 +87,16 @@ static json_t *choose_sites(struct reader *reader, const struct hs_verdict *verd
 static void add_moment(struct reader *reader, const struct hs_history_file *file, struct hs_profile *profile)
 {
     struct hs_recording *recording = reader->recording;
-    json_t *residency = hs_moment_residency(profile);
+    struct hs_coverage coverage = hs_coverage_of(profile);
+    bool is_usual = g_strcmp0(file->path, reader->usual_path) == 0;
+    if (is_usual)
+        recording->advice = coverage.advice;
     hs_profile_filter(profile, reader->filter);
     json_t *moment = hs_moment_summary(profile, file->reason, reader->sites);
-    json_object_set_new(moment, "rss", residency);
+    json_object_set_new(moment, "rss", hs_moment_residency(&coverage));
     json_object_set_new(moment, "index", json_integer((json_int_t)json_array_size(reader->moments)));
     json_object_set_new(moment, "key", json_sprintf("%" G_GUINT64_FORMAT, file->sequence));
-    json_object_set_new(moment, "isUsual", json_boolean(g_strcmp0(file->path, reader->usual_path) == 0));
+    json_object_set_new(moment, "isUsual", json_boolean(is_usual));
     json_array_append_new(reader->moments, moment);
 
     if (!recording->graph)

@@ -12,6 +12,7 @@ struct hs_recording {
     struct hs_graph *graph;
     json_t *summary;         /* the `Recording` of viewer/timeline.js */
     struct hs_profile *last; /* the newest profile; a peak only if there is no other */
+    const char *advice;      /* if most of RSS is unseen at the moment shown first, else NULL */
 };
 
 /* Reads the view that `filter` asks for. The verdict on that view says which sites to chart. */

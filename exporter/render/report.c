@@ -56,7 +56,7 @@ GString *hs_report(const char *folder, const struct hs_filter *filter, GError **
     hs_markup_open_page(page, title, hs_report_styles);
     hs_markup(page, "<main class=\"page report\">\n");
     hs_section_header(page, title, recording->last, filter);
-    hs_section_verdict(page, verdict);
+    hs_section_verdict(page, verdict, recording->advice);
     hs_markup(page,
               "<div id=\"explorer\"><noscript><p class=\"note\">The timeline and the flame graphs need JavaScript."
               "</p></noscript></div>\n");

@@ -101,9 +101,9 @@ static void append_findings(GString *page, const char *heading, const struct hs_
                   count - MOST_FINDINGS);
 }
 
-void hs_section_verdict(GString *page, const struct hs_verdict *verdict)
+void hs_section_verdict(GString *page, const struct hs_verdict *verdict, const char *advice)
 {
-    const char *mood = verdict->leak_count ? "leaking" : verdict->too_short ? "unsure" : "clean";
+    const char *mood = verdict->leak_count ? "leaking" : verdict->too_short || advice ? "unsure" : "clean";
     hs_markup(page, "<section id=\"verdict\" class=\"%s\">\n<h2>%s</h2>\n", mood, verdict->headline);
     if (verdict->leak_count && verdict->seconds_to_limit >= 0)
         hs_markup(
@@ -116,6 +116,8 @@ void hs_section_verdict(GString *page, const struct hs_verdict *verdict)
     append_findings(page, "Large, but not shown to leak", verdict->findings + verdict->leak_count,
                     verdict->finding_count - verdict->leak_count);
     hs_markup(page, "</section>\n");
+    if (advice && !g_strv_contains(verdict->notes, advice))
+        hs_markup(page, "<p class=\"note\">%s</p>\n", advice);
     for (const char *const *note = verdict->notes; *note; note++)
         hs_markup(page, "<p class=\"note\">%s</p>\n", *note);
 }

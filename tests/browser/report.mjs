@@ -111,6 +111,12 @@ export async function charts(open) {
     assertHolds(await card(page, "Block ages"), "up to 2.5 min 12.5 MB", "up to 20.0 min 62.5 MB");
     await page.getByLabel("Moment").selectOption({ index: 4 });
     assertHolds(await card(page, "What RSS is made of"), "2.0 GB", "Most of RSS is unseen");
+
+    const unseen = times(20, (i) => ({ seconds: 60 * (i + 1), rows: [], facts: { rss: (i + 1) * 100 * MB } }));
+    heapsip("report", writeHistory("unseen", unseen), "-o", "unseen.html");
+    const blind = await open("unseen.html");
+    assert.equal(await blind.locator("#verdict").getAttribute("class"), "unsure");
+    assertHolds((await blind.locator("main > .note").allTextContents()).join(), "Most of RSS is unseen");
 }
 
 export async function mappings(open) {
@@ -120,7 +126,9 @@ export async function mappings(open) {
         serverHistory().map((at, i) => ({ ...at, rows: mapped(i + 1), facts: { view: "mmap" } })),
     );
     const page = await open(report(serverHistory()));
-    assert.equal(await frame(page, "add_segment").count(), 0, "no byte counts twice");
+    assert.equal(await textOf(page, ".total"), "160.0 MB", "it opens on the view of the largest leak");
+    await page.getByRole("button", { name: "Heaps" }).click();
+    assert.equal(await textOf(page, ".total"), "150.0 MB", "no byte counts twice");
     await page.getByRole("button", { name: "Direct mappings" }).click();
     assertHolds(await tooltipOf(page, "add_segment"), "160.0 MB 100.0% of all");
     assertHolds(await textOf(page, ".timeline + .legend"), "add_segment");

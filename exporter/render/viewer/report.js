@@ -19,6 +19,8 @@ class Explorer {
     /** @param {HTMLElement} parent */
     constructor(parent) {
         this.recordings = [...RECORDING_LABELS.keys()].filter(embedded).map(readRecording);
+        const largestLeak = document.querySelector("article.leak .site");
+        this.usualView = largestLeak?.getAttribute("data-heap") === "mmap" ? "mappings" : "heaps";
         this.tabs = html("div", { class: "controls" });
         this.remark = html("p", { class: "faint" });
         this.timeline = new Timeline((after, before) => view.set({ at: after.key, since: before?.key ?? "" }));
@@ -48,7 +50,7 @@ class Explorer {
 
     chosen() {
         const { name, recording, graph } =
-            this.recordings.find((one) => one.name === view.get("view")) ?? this.recordings[0];
+            this.recordings.find((one) => one.name === (view.get("view") || this.usualView)) ?? this.recordings[0];
         const moment = (/** @type {string} */ key) => recording.moments.find((one) => one.key === view.get(key));
         const usual = recording.moments.find((one) => one.isUsual) ?? recording.moments[recording.moments.length - 1];
         return { name, recording, graph, after: moment("at") ?? usual, before: moment("since") };
@@ -104,7 +106,7 @@ class Explorer {
             { class: "control", "aria-pressed": String(isChosen) },
             RECORDING_LABELS.get(name) ?? name,
         );
-        tab.addEventListener("click", () => view.set({ view: name === "heaps" ? "" : name, zoom: "" }));
+        tab.addEventListener("click", () => view.set({ view: name, zoom: "" }));
         return tab;
     }
 
@@ -130,7 +132,7 @@ class Explorer {
                 heap: "",
                 type: "",
                 since: "",
-                view: site.getAttribute("data-heap") === "mmap" ? "mappings" : "",
+                view: site.getAttribute("data-heap") === "mmap" ? "mappings" : "heaps",
             });
             const { moments, sites } = this.chosen().recording;
             const part = sites.findIndex((candidate) => candidate.name === search);

@@ -301,7 +301,7 @@ class Timeline {
         const peak = moments.find((moment) => moment.reason === "peak") ?? highest;
         const marks = [...MARKS].flatMap(([reason, label]) => {
             const moment = reason === "peak" ? peak : moments.findLast((candidate) => candidate.reason === reason);
-            return moment
+            return moment && (reason !== "peak" || sumOf(peak.live) > 0)
                 ? [{ x: this.x(moment), text: reason === "peak" ? `peak, ${formatBytes(sumOf(peak.live))}` : label }]
                 : [];
         });
