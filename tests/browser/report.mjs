@@ -120,7 +120,8 @@ export async function charts(open) {
 }
 
 export async function mappings(open) {
-    const mapped = (minute) => [live(["main", "add_segment"], 8 * MB * minute, { heap: "mmap" })];
+    const mapped = (minute) =>
+        times(16 * minute, (i) => sampled(["main", "add_segment"], 9000 + i, { born: 3.75 * i + 1, heap: "mmap" }));
     writeHistory(
         "server/mmap",
         serverHistory().map((at, i) => ({ ...at, rows: mapped(i + 1), facts: { view: "mmap" } })),
@@ -142,7 +143,7 @@ export async function short(open) {
     const peak = { seconds: 1.9, reason: "peak", rows: [live(["main", "build"], 80 * MB)] };
     const final = { seconds: 2, reason: "final", rows: [allocated(["main", "build"], 80 * MB)] };
     const page = await open(report([peak, final]));
-    assert.equal(await page.locator("#verdict").getAttribute("class"), "unsure");
+    assert.equal(await textOf(page, "#verdict h2"), heapsip("leaks", "server").split("\n")[0]);
     assertHolds(await tooltipOf(page, "build"), "Live bytes 80.0 MB");
     assertHolds(await page.locator(".timeline").textContent(), "1.90 s (peak)", "2.00 s (process ended)");
     assertHolds(await card(page, "Block sizes"), "up to 1 KiB 80.0 MB");
