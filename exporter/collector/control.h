@@ -12,7 +12,7 @@ enum hs_message_kind {
     HS_MESSAGE_DUMP,      /* write a profile of the process `id` */
     /* From it. */
     HS_MESSAGE_SAY,      /* `text` is for the user */
-    HS_MESSAGE_FOLDER,   /* process `id`, `pid`, whose peak is `amount`, has a new profile in the folder `text` */
+    HS_MESSAGE_FOLDER,   /* process `id`, whose peak is `amount`, has a new profile in the folder `text` */
     HS_MESSAGE_FINISHED, /* of `id` ledgers, `amount` live on; the socket closes once nothing is left to wait for */
     HS_MESSAGE_DUMPED,   /* `text` is the file */
     HS_MESSAGE_FAILED,   /* `text` is why */

@@ -34,7 +34,7 @@ static void tell_written(void *context, const struct hs_recording *recording, co
     if (watcher) {
         const struct hs_ledger_mark *marks = recording->header.marks;
         g_autofree char *folder = g_build_filename(hosts->output->path, process->folder_name, NULL);
-        hs_control_send(watcher->socket, HS_MESSAGE_FOLDER, process->own_pid, process->id,
+        hs_control_send(watcher->socket, HS_MESSAGE_FOLDER, 0, process->id,
                         MAX(marks[HS_MARK_PEAK].value, marks[HS_MARK_MAPPING_PEAK].value), folder);
     }
 }

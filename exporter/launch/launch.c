@@ -20,7 +20,7 @@
 #define FINISH_PATIENCE (120 * SECOND)
 #define PUSH_PATIENCE (15 * SECOND)
 
-enum { FINISH_TRIES = 3, SMALLEST_LEDGER_BYTES = 256 * 1024 };
+enum { FINISH_TRIES = 10, SMALLEST_LEDGER_BYTES = 256 * 1024 };
 
 struct launch {
     const struct hs_launch_options *options;
@@ -158,6 +158,8 @@ static int run_child(struct launch *launch)
     await_last_profiles(launch);
     if (failure)
         return failure;
+    if (link->finished && link->ledgers == 0)
+        hs_link_look_for_folder(link, launch->child.pid, hs_now() - start);
 
     if (!link->finished && launch->starts_collector)
         hs_say("the last profiles may be missing; `heapsip collect --once --out %s --ledgers %s` writes them",

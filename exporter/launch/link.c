@@ -1,11 +1,15 @@
 #include "exporter/launch/link.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #include "exporter/collector/collector.h"
 #include "exporter/collector/control.h"
-#include "exporter/collector/process.h"
+#include "exporter/collector/shelf.h"
 #include "exporter/launch/preload.h"
 
 #define SECOND ((int64_t)HS_SECOND)
@@ -136,15 +140,15 @@ void hs_link_join(struct hs_link *link)
     link->retry_at = INT64_MAX;
 }
 
-static void note_folder(struct hs_link *link, const struct hs_message *message)
+static void note_folder(struct hs_link *link, uint64_t id, uint64_t peak_bytes, const char *folder)
 {
     link->ledgers++;
     if (g_hash_table_size(link->processes) < MAX_COUNTED)
-        g_hash_table_add(link->processes, GSIZE_TO_POINTER(message->id));
-    if (link->largest.folder && message->amount < link->largest.peak_bytes)
+        g_hash_table_add(link->processes, GSIZE_TO_POINTER(id));
+    if (link->largest.folder && peak_bytes < link->largest.peak_bytes)
         return;
     g_free(link->largest.folder);
-    link->largest = (struct hs_tree_process){g_strdup(message->text), message->pid, message->amount};
+    link->largest = (struct hs_tree_process){g_strdup(folder), peak_bytes};
 }
 
 void hs_link_attend(struct hs_link *link)
@@ -155,7 +159,7 @@ void hs_link_attend(struct hs_link *link)
         if (message.kind == HS_MESSAGE_SAY) {
             say_unless_just_said(link, message.text);
         } else if (message.kind == HS_MESSAGE_FOLDER) {
-            note_folder(link, &message);
+            note_folder(link, message.id, message.amount, message.text);
         } else if (message.kind == HS_MESSAGE_FINISHED) {
             link->finished = true;
             link->ledgers += message.id;
@@ -165,6 +169,22 @@ void hs_link_attend(struct hs_link *link)
     if (receipt == HS_HUNG_UP) {
         close(g_steal_fd(&link->socket));
         plan_retry(link);
+    }
+}
+
+void hs_link_look_for_folder(struct hs_link *link, pid_t pid, int64_t age)
+{
+    g_auto(hs_descriptor) out = hs_folder_open(link->out, 0, NULL);
+    g_autoptr(GPtrArray) names = hs_folder_list(out);
+    g_autofree char *part = g_strdup_printf("Z.%d.", pid);
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i], *found = hs_is_process_folder_name(name) ? strstr(name, part) : NULL;
+        struct stat status;
+        if (!found || fstatat(out, name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+            status.st_mtime < time(NULL) - age / SECOND - 2)
+            continue;
+        g_autofree char *folder = g_build_filename(link->out, name, NULL);
+        note_folder(link, g_ascii_strtoull(found + strlen(part), NULL, 16), 0, folder);
     }
 }
 

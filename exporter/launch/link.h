@@ -9,7 +9,6 @@
 
 struct hs_tree_process {
     char *folder; /* NULL if there is no such process */
-    pid_t pid;
     uint64_t peak_bytes;
 };
 
@@ -46,5 +45,9 @@ void hs_link_join(struct hs_link *link);
 void hs_link_attend(struct hs_link *link);
 /* Asks for the last profiles. Attend until `finished`, and then until `socket` is -1. */
 void hs_link_finish(struct hs_link *link, pid_t ended);
+
+/* While we were between two collectors, one may have served the process, which started `age` ago, without telling us.
+ */
+void hs_link_look_for_folder(struct hs_link *link, pid_t pid, int64_t age);
 
 #endif
