@@ -1,0 +1,144 @@
+/* A patched function jumps to its island, a page within reach of a 32-bit jump, and from there to the hook. The island
+ * also holds the displaced instructions, followed by a jump back. None of them is a call, so no return address ever
+ * points into an island. */
+#include <string.h>
+#include <sys/mman.h>
+
+#include "profiler/os/patch.h"
+#include "profiler/os/system.h"
+
+enum { JUMP = 0xe9, SHORT_JUMP = 0xeb, ESCAPE = 0x0f, SHORT_BRANCH = 0x70, BRANCH = 0x80 };
+enum { JUMP_BYTES = 5, FAR_JUMP_BYTES = 14, ISLAND_BYTES = 96 };
+
+_Static_assert(HS_MOST_PATCHES <= HS_PAGE_BYTES / ISLAND_BYTES, "all islands share a page");
+
+struct instruction {
+    unsigned size;     /* 0 if unknown */
+    unsigned relative; /* offset of a 32-bit distance from the instruction's end, or 0 */
+};
+
+/* `at` is the offset of the ModRM byte. */
+static struct instruction with_operands(const uint8_t *code, unsigned at, unsigned immediate)
+{
+    unsigned mode = code[at] >> 6, base = code[at] & 7, size = at + 1 + immediate;
+    if (mode == 0 && base == 5)
+        return (struct instruction){size + 4, at + 1};
+    if (mode != 3 && base == 4)
+        size += mode == 0 && (code[at + 1] & 7) == 5 ? 5 : 1;
+    return (struct instruction){size + (mode == 1 ? 1 : mode == 2 ? 4 : 0), 0};
+}
+
+/* Knows what compilers put at the start of a function, but for short jumps. */
+static struct instruction decode(const uint8_t *code)
+{
+    static const uint8_t end_branch[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    static const uint8_t two_operands[] = {0x01, 0x29, 0x31, 0x39, 0x3b, 0x63, 0x85, 0x89, 0x8b, 0x8d};
+    if (memcmp(code, end_branch, sizeof end_branch) == 0)
+        return (struct instruction){sizeof end_branch, 0};
+    if (code[0] == JUMP)
+        return (struct instruction){JUMP_BYTES, 1};
+    if (code[0] == ESCAPE && (code[1] & 0xf0) == BRANCH)
+        return (struct instruction){JUMP_BYTES + 1, 2};
+    unsigned at = (code[0] & 0xf0) == 0x40; /* REX */
+    uint8_t operation = code[at++];
+    if ((operation & 0xf8) == 0x50) /* push */
+        return (struct instruction){at, 0};
+    if ((operation & 0xf8) == 0xb8) /* mov of a constant */
+        return (struct instruction){at + (at == 2 && (code[0] & 8) ? 8 : 4), 0};
+    if (operation == 0x80 || operation == 0x83 || operation == 0x81) /* arithmetic with a constant */
+        return with_operands(code, at, operation == 0x81 ? 4 : 1);
+    return memchr(two_operands, operation, sizeof two_operands) ? with_operands(code, at, 0) : (struct instruction){0};
+}
+
+static bool write_distance(uint8_t *place, const uint8_t *from, const uint8_t *to)
+{
+    intptr_t distance = (intptr_t)to - (intptr_t)from;
+    int32_t narrow = (int32_t)distance;
+    memcpy(place, &narrow, sizeof narrow);
+    return narrow == distance;
+}
+
+static bool write_jump(uint8_t *place, const uint8_t *to)
+{
+    place[0] = JUMP;
+    return write_distance(place + 1, place + JUMP_BYTES, to);
+}
+
+/* Moves one instruction, widening a short jump, and advances both places. */
+static bool move_instruction(const uint8_t **from, uint8_t **to, const uint8_t *function)
+{
+    const uint8_t *code = *from, *target;
+    uint8_t *copy = *to;
+    struct instruction instruction = decode(code);
+    if (code[0] == SHORT_JUMP || (code[0] & 0xf0) == SHORT_BRANCH) {
+        *from += 2;
+        target = *from + (int8_t)code[1];
+        copy[0] = code[0] == SHORT_JUMP ? JUMP : ESCAPE;
+        copy[1] = BRANCH | (code[0] & 0x0f);
+        instruction = decode(copy);
+    } else {
+        int32_t distance;
+        *from += instruction.size;
+        memcpy(copy, code, instruction.size);
+        memcpy(&distance, code + instruction.relative, sizeof distance);
+        target = *from + distance;
+    }
+    *to += instruction.size;
+    if (!instruction.relative)
+        return instruction.size > 0;
+    return (uintptr_t)target - (uintptr_t)function >= JUMP_BYTES &&
+           write_distance(copy + instruction.relative, *to, target);
+}
+
+static bool build_island(uint8_t *island, const struct hs_patch *patch)
+{
+    static const uint8_t jump_through_next_word[] = {0xff, 0x25, 0, 0, 0, 0};
+    memcpy(mempcpy(island, jump_through_next_word, sizeof jump_through_next_word), &patch->hook, sizeof patch->hook);
+    const uint8_t *from = patch->function;
+    uint8_t *to = island + FAR_JUMP_BYTES;
+    while (from < patch->function + JUMP_BYTES)
+        if (!move_instruction(&from, &to, patch->function))
+            return false;
+    return from <= patch->function + patch->size && write_jump(to, from);
+}
+
+/* Looks below the code, since the program's break grows above it. */
+static uint8_t *map_near(uintptr_t code)
+{
+    for (uintptr_t distance = 1 << 20; distance < code && distance <= 1 << 30; distance *= 2) {
+        uintptr_t wanted = (code - distance) & -HS_PAGE_BYTES;
+        long page =
+            HS_SYSTEM_CALL(mmap, wanted, HS_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+        if ((uintptr_t)page == wanted)
+            return (uint8_t *)page;
+        if (page > 0)
+            hs_unmap((void *)page, HS_PAGE_BYTES);
+    }
+    /* A large program at a fixed address leaves room only at the very bottom. */
+    long page = HS_SYSTEM_CALL(mmap, 1 << 20, HS_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    return page > 0 ? (uint8_t *)page : NULL;
+}
+
+bool hs_patch_all(const struct hs_patch *patches, size_t count)
+{
+    uintptr_t low = UINTPTR_MAX, high = 0;
+    for (size_t i = 0; i < count; i++) {
+        low = HS_MIN(low, (uintptr_t)patches[i].function & -HS_PAGE_BYTES);
+        high = HS_MAX(high, (uintptr_t)patches[i].function + JUMP_BYTES);
+    }
+    uint8_t *islands = count && count <= HS_MOST_PATCHES ? map_near(low) : NULL;
+    bool is_ready = islands;
+    for (size_t i = 0; i < count && is_ready; i++)
+        is_ready = build_island(islands + i * ISLAND_BYTES, &patches[i]);
+    if (!is_ready || HS_SYSTEM_CALL(mprotect, islands, HS_PAGE_BYTES, PROT_READ | PROT_EXEC) != 0 ||
+        HS_SYSTEM_CALL(mprotect, low, high - low, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
+        hs_unmap(islands, HS_PAGE_BYTES);
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        *patches[i].original = islands + i * ISLAND_BYTES + FAR_JUMP_BYTES;
+        write_jump(patches[i].function, islands + i * ISLAND_BYTES);
+    }
+    HS_SYSTEM_CALL(mprotect, low, high - low, PROT_READ | PROT_EXEC);
+    return true;
+}

@@ -1,0 +1,48 @@
+%% Leaks in each of the VM's heaps. In every story, churn/1 allocates more and keeps nothing.
+-module(erlang_stories).
+-export([main/1]).
+
+-define(STEPS, 400).
+
+main([Story]) ->
+    ets:new(rows, [named_table, public]),
+    register(keeper, spawn_link(fun() -> keep_state([]) end)),
+    register(deaf, spawn_link(fun() -> receive stop -> ok end end)),
+    [step(Story, Step) || Step <- lists:seq(1, ?STEPS)],
+    io:format("ets=~b processes=~b~n", [erlang:memory(ets), erlang:memory(processes)]),
+    halt(0).
+
+step(Story, Step) ->
+    leak(Story, Step),
+    churn(Step),
+    timer:sleep(2).
+
+leak(table, Step) -> insert_row(Step);
+leak(mailbox, Step) -> send_unread(Step);
+leak(state, Step) ->
+    keeper ! {add, Step, self()},
+    receive added -> ok end.
+
+%% 10,000 list cells are 160 kB, so each story keeps 64 MB.
+cells(Step) -> lists:seq(Step, Step + 9999).
+
+insert_row(Step) ->
+    true = ets:insert(rows, {Step, cells(Step)}),
+    ok.
+
+send_unread(Step) ->
+    deaf ! {unread, cells(Step)},
+    ok.
+
+keep_state(State) ->
+    receive
+        {add, Step, From} ->
+            Grown = grow_state(Step, State),
+            From ! added,
+            keep_state(Grown)
+    end.
+
+grow_state(Step, State) -> [cells(Step) | State].
+
+churn(Step) ->
+    byte_size(binary:copy(<<Step:64>>, 50000)) + length(cells(Step)).
