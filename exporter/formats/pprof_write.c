@@ -116,6 +116,17 @@ static size_t prepare_sample(struct writer *writer)
     return SAMPLE_FRAME_BYTES + (depth + profile->type_count) * NUMBER_BYTES + labels * LABEL_BYTES;
 }
 
+/* Packed messages join by concatenation, so neighbours with one stack have it packed once. */
+static size_t pack_stack(const struct writer *writer, const struct hs_sample *sample, uint8_t *packed)
+{
+    Pprof__Sample stack = PPROF__SAMPLE__INIT;
+    stack.locations = writer->sample.locations;
+    stack.n_locations = sample->depth;
+    for (uint32_t frame = 0; frame < sample->depth; frame++)
+        stack.locations[frame] = sample->stack[frame] + 1;
+    return pprof__sample__pack(&stack, packed);
+}
+
 static void write_samples(struct writer *writer, Pprof__Profile *message)
 {
     const struct hs_profile *profile = writer->profile;
@@ -127,16 +138,16 @@ static void write_samples(struct writer *writer, Pprof__Profile *message)
         writer->nanoseconds = index_of_copy(writer, "nanoseconds");
     }
     g_autofree uint8_t *packed = g_malloc(prepare_sample(writer));
+    size_t stack_size = 0;
     message->n_samples = profile->sample_count;
     message->samples = NEW_ARRAY(writer, ProtobufCBinaryData, profile->sample_count);
     for (uint32_t i = 0; i < profile->sample_count; i++) {
         const struct hs_sample *sample = &profile->samples[i];
-        writer->sample.n_locations = sample->depth;
-        for (uint32_t frame = 0; frame < sample->depth; frame++)
-            writer->sample.locations[frame] = sample->stack[frame] + 1;
+        if (i == 0 || sample->stack != sample[-1].stack || sample->depth != sample[-1].depth)
+            stack_size = pack_stack(writer, sample, packed);
         writer->sample.values = sample->values;
         set_labels(writer, sample);
-        size_t size = pprof__sample__pack(&writer->sample, packed);
+        size_t size = stack_size + pprof__sample__pack(&writer->sample, packed + stack_size);
         message->samples[i] = (ProtobufCBinaryData){size, memcpy(NEW_ARRAY(writer, uint8_t, size), packed, size)};
     }
 }
