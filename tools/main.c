@@ -128,12 +128,14 @@ static bool read_options(const struct hs_command *command, int *count, char ***w
 /* `ps` shows the original words, so a URL with credentials moves to a copy that lasts as long as the process. */
 static void hide_credentials_from_ps(char **words)
 {
+    static GSList *copies;
     for (; *words; words++) {
         if (!strchr(*words, '@') || !strstr(*words, "://"))
             continue;
         char *shown = *words;
         g_autofree char *hidden = hs_hide_credentials(shown);
         *words = g_strdup(shown);
+        copies = g_slist_prepend(copies, *words);
         strncpy(shown, hidden, strlen(*words));
     }
 }

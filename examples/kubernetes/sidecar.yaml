@@ -23,7 +23,6 @@ spec:
       image: heapsip
       restartPolicy: Always
       command: [heapsip, collect, --stay, --listen, ":6060", --listen-token-file, /secret/token]
-      # Both containers must give the same two paths.
       env:
         - {name: HEAPSIP_OUT, value: /profiles/heapsip}
         - {name: HEAPSIP_LEDGERS, value: /ledgers/heapsip}

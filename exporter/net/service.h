@@ -30,8 +30,7 @@ struct hs_service_source {
 };
 
 /* Reads the HEAPSIP_* variables (a bad one is wrong usage), loads the libraries that they need and binds the port.
- * It starts no thread, so a fork child may go on with it. To learn whether a collector that is yet to be executed
- * will be able to start, open and close one. */
+ * To learn whether a collector that is yet to be executed will be able to start, open and close one. */
 struct hs_service *hs_service_open(GError **error);
 
 /* Whether anything is switched on. */
