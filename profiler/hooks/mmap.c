@@ -14,6 +14,12 @@ enum { MOST_OBJECTS = 8, MOST_FILTERS = 8 };
 static struct hs_segments left_out[MOST_OBJECTS];
 static hs_mmap_filter *filters[MOST_FILTERS];
 static uint32_t left_out_count, filter_count;
+static void (*protection_watcher)(uintptr_t caller);
+
+void hs_mmap_watch_protection(void (*before)(uintptr_t caller))
+{
+    HS_STORE(protection_watcher, before);
+}
 
 void hs_mmap_leave_out_object(const struct link_map *object)
 {
@@ -121,6 +127,9 @@ static int after_protecting(int result, void *start, size_t size, int protection
 
 HS_EXPORT int mprotect(void *start, size_t size, int protection)
 {
+    void (*before)(uintptr_t) = HS_LOAD(protection_watcher);
+    if (before)
+        before((uintptr_t)__builtin_return_address(0));
     return after_protecting(HS_NEXT(mprotect)(start, size, protection), start, size, protection);
 }
 
