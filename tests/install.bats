@@ -57,6 +57,8 @@ works() {
 
 @test "run and flamegraph work when installed from a clone" {
     works "$WORK/from clone"
+    ln -s "$WORK/from clone/bin/heapsip" link
+    ./link run --quiet --ledgers ledgers -- cat /proc/self/maps | grep -F "$WORK/from clone/lib/libheapsip.so"
 }
 
 @test "run and flamegraph work when installed from the tarball, and so does plain preload" {

@@ -47,11 +47,6 @@ bool hs_service_is_wanted(const struct hs_service *service)
     return service && (service->descriptor >= 0 || pushes(service));
 }
 
-int hs_service_descriptor(const struct hs_service *service)
-{
-    return service ? service->descriptor : -1;
-}
-
 static struct hs_collector_counts count(void *context)
 {
     struct hs_service *service = context;
@@ -72,7 +67,7 @@ bool hs_service_start(struct hs_service *service, const struct hs_service_source
         if (!service->pushers[kind])
             return false;
     }
-    if (hs_service_descriptor(service) < 0)
+    if (!service || service->descriptor < 0)
         return true;
     struct hs_census *census = hs_census_new(source);
     service->site = (struct hs_site){

@@ -35,8 +35,6 @@ struct hs_service *hs_service_open(GError **error);
 
 /* Whether anything is switched on. */
 bool hs_service_is_wanted(const struct hs_service *service);
-/* The listening socket, or -1: the one descriptor that a fork child must keep. It is close-on-exec. */
-int hs_service_descriptor(const struct hs_service *service);
 
 /* Starts to answer and push. Copies `source`, which is used until hs_service_close. */
 bool hs_service_start(struct hs_service *service, const struct hs_service_source *source, GError **error);
