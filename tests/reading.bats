@@ -38,6 +38,11 @@ pprof_total() {
     [[ $stderr == *"$damaged"* && $output == log_request* ]]
 }
 
+@test "a leak of direct mappings is named with no flag" {
+    heapsip run --quiet -- "$BUILD/tests/workloads/mmap_growth"
+    [ "$(heapsip leaks --json heapsip-out | jq -c '[.leaks[] | [.site, .heap]]')" = '[["add_segment","mmap"]]' ]
+}
+
 @test "top and diff put 160 MB on make_buffer" {
     within "$(cumulative make_buffer "$RECORDED/holders")" 160e6 25
     profiles=("$RECORDED"/holders/*/*.periodic.pb.gz)

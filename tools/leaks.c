@@ -32,12 +32,12 @@ static json_t *as_json(const struct hs_verdict *verdict, const char *folder)
 {
     const char *word = verdict->leak_count ? "leak" : verdict->too_short ? "too-short" : "no-leak";
     return json_pack(
-        "{so ss ss so so so so so}", "source", hs_json_text(folder), "verdict", word, "summary", verdict->headline,
+        "{so ss ss so so so so so ss?}", "source", hs_json_text(folder), "verdict", word, "summary", verdict->headline,
         "leaks", findings_as_json(verdict->findings, verdict->leak_count), "others",
         findings_as_json(verdict->findings + verdict->leak_count, verdict->finding_count - verdict->leak_count),
         "memory_limit", verdict->memory_limit ? json_integer(verdict->memory_limit) : json_null(), "seconds_to_limit",
         verdict->seconds_to_limit < 0 ? json_null() : json_real(verdict->seconds_to_limit), "notes",
-        hs_json_texts(verdict->notes));
+        hs_json_texts(verdict->notes), "advice", verdict->unseen);
 }
 
 /* From the site outwards; what the site called is the allocator's business. */
@@ -95,6 +95,8 @@ static bool print_verdict(const struct hs_verdict *verdict, const char *folder, 
     g_autofree char *limit = hs_verdict_limit(verdict);
     if (limit)
         hs_append_line(text, "%s", limit);
+    if (verdict->unseen)
+        hs_append_line(text, "%s", verdict->unseen);
     if (verdict->too_short)
         hs_append_line(text, "Record for longer, or with a shorter --every or a smaller --sample-bytes.");
     for (const char *const *note = verdict->notes; *note; note++)

@@ -159,6 +159,7 @@ struct hs_verdict *hs_verdict_of_timelines(const struct hs_timeline *shown, cons
     add_timeline(verdict, shown);
 
     verdict->too_short = verdict->leak_count == 0 && is_too_short(verdict, shown);
+    verdict->unseen = verdict->leak_count ? NULL : shown->unseen;
     verdict->ended = shown->ended;
     verdict->notes = keep_texts(verdict->storage, (const char *const *)shown->caveats);
     verdict->memory_limit = shown->memory_limit;
@@ -190,6 +191,8 @@ static struct hs_timeline *read_timeline(const char *folder, bool mappings, cons
     if (!hs_history_read(files, filter, quiet, add_profile, timeline, error))
         return NULL;
     hs_timeline_finish(timeline);
+    if (hs_filter_is_set(filter))
+        timeline->unseen = NULL; /* what the filter removed was seen */
     return g_steal_pointer(&timeline);
 }
 

@@ -48,6 +48,7 @@ struct hs_verdict {
     uint32_t finding_count, leak_count;
     bool too_short;           /* there is no leak, but one could not have shown yet */
     const char *headline;     /* the verdict in one sentence */
+    const char *unseen;       /* advice, if there is no leak but most of RSS is unseen; else NULL */
     double bytes_per_second;  /* of all leaks */
     int64_t memory_limit;     /* 0 if unknown */
     double seconds_to_limit;  /* from the last profile, at that rate; negative if unknown */
@@ -83,8 +84,8 @@ char *hs_finding_name(const struct hs_finding *finding);
 /* A sentence on when the memory limit is reached, or NULL if that is unknown. Free with g_free. */
 char *hs_verdict_limit(const struct hs_verdict *verdict);
 
-/* A few printable lines, without newlines, for the summary of a run: the headline, further leaks, and the time to the
- * limit. Free with g_strfreev. */
+/* A few printable lines, without newlines, for the summary of a run: the headline, further leaks, the time to the
+ * limit, and what is unseen. Free with g_strfreev. */
 char **hs_verdict_summary(const struct hs_verdict *verdict);
 
 #endif

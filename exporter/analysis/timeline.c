@@ -97,6 +97,8 @@ static void read_last_facts(struct hs_timeline *timeline, const struct hs_profil
     read_trail(timeline->trail, hs_profile_fact(profile, "trail"));
     g_strfreev(timeline->caveats);
     timeline->caveats = hs_profile_caveats(profile);
+    struct hs_coverage coverage = hs_coverage_of(profile);
+    timeline->unseen = hs_profile_fact_number(profile, "peak", 0) < coverage.rss / 2 ? coverage.advice : NULL;
 }
 
 /* Two profiles may show one instant, such as the peak and the end; they become two, a microsecond apart. */

@@ -43,7 +43,8 @@ struct hs_timeline {
     /* From the last moment; 0 if unknown. */
     int64_t samples, memory_limit, memory_used;
     char **caveats;
-    GHashTable *known; /* id -> index in `lives` + 1 */
+    const char *unseen; /* advice, if most of RSS is unseen and the heap was never that large; else NULL */
+    GHashTable *known;  /* id -> index in `lives` + 1 */
 };
 
 struct hs_timeline *hs_timeline_new(void);

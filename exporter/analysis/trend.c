@@ -131,6 +131,15 @@ static bool climbed_until_peak(const struct hs_group *group, double deviations, 
     return true;
 }
 
+/* A mapping that is stretched in place frees nothing, but each of its sizes is a life that ends. */
+static bool replaces_blocks(const struct hs_group *group, const struct hs_trend *trend)
+{
+    double gone = 0;
+    for (size_t i = 0; i < group->life_count; i++)
+        gone += group->lives[i]->last_seen < seconds_at(group, trend->moment) ? group->lives[i]->weight : 0;
+    return gone > trend->bytes / 4 || !hs_frees_little(group, trend);
+}
+
 struct hs_trend hs_trend_of(const struct hs_group *group, double deviations)
 {
     struct hs_trend trend = {.moment = moment_to_judge(group)};
@@ -142,7 +151,7 @@ struct hs_trend hs_trend_of(const struct hs_group *group, double deviations)
             trend.pattern != HS_PATTERN_STOPPED)
             judge_from_onset(group, deviations, &trend, end);
     }
-    if (trend.pattern != HS_PATTERN_PILES_UP && !hs_frees_little(group, &trend) &&
+    if (trend.pattern != HS_PATTERN_PILES_UP && replaces_blocks(group, &trend) &&
         !hs_judge_climb(group, deviations, &trend))
         climbed_until_peak(group, deviations, &trend);
 

@@ -103,7 +103,8 @@ char *hs_describe_verdict(const struct hs_verdict *verdict, double seconds)
     if (verdict->leak_count)
         return describe_leak(&verdict->findings[0]);
     if (!verdict->too_short)
-        return g_strdup_printf("No leak found in %s of history.", TIME(seconds));
+        return g_strdup_printf("No leak found in %s of history%s.", TIME(seconds),
+                               verdict->unseen ? ", in the memory that was sampled" : "");
     if (verdict->finding_count == 0 || verdict->findings[0].kind != HS_FINDING_TOO_SHORT)
         return g_strdup_printf("Too short to tell: %s of history cannot show a leak.", TIME(seconds));
     g_autofree char *name = hs_finding_name(&verdict->findings[0]);
@@ -138,6 +139,7 @@ char **hs_verdict_summary(const struct hs_verdict *verdict)
     if (verdict->leak_count > SUMMARY_LEAKS)
         add_line(lines, g_strdup_printf("`heapsip leaks` lists %u more.", verdict->leak_count - SUMMARY_LEAKS));
     add_line(lines, hs_verdict_limit(verdict));
+    add_line(lines, g_strdup(verdict->unseen));
     g_ptr_array_add(lines, NULL);
     return (char **)g_ptr_array_free(lines, false);
 }

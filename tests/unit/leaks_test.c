@@ -259,6 +259,39 @@ static void mappings_that_back_a_heap_are_not_named(void **state G_GNUC_UNUSED)
     assert_int_equal(asked->leak_count, 2);
 }
 
+/* One block, of one identity and birth, with RSS far above it. */
+static struct hs_verdict *judge_one_block(int64_t growth)
+{
+    g_autoptr(hs_timeline) timeline = hs_timeline_new();
+    for (int second = 1; second <= 20; second++) {
+        g_autoptr(hs_profile) profile = hs_profile_new_heap(1);
+        uint32_t location = hs_profile_named_location(profile, "stretch", "/src/program.c", 1);
+        struct hs_sample *row = hs_profile_add_sample(profile, hs_profile_add_stack(profile, &location, 1), 1);
+        row->values[HS_INUSE_SPACE] = row->values[HS_ALLOC_SPACE] = (int64_t)MB + second * growth;
+        row->id = 1;
+        hs_profile_add_fact(profile, "elapsed", "%d000000000", second);
+        hs_profile_add_fact(profile, "rss", "2000000000");
+        hs_timeline_add(timeline, profile);
+    }
+    hs_timeline_finish(timeline);
+    return hs_verdict_of_timelines(timeline, NULL);
+}
+
+static void a_block_that_is_stretched_in_place_leaks(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(hs_verdict) verdict = judge_one_block(8000000);
+    assert_int_equal(verdict->leak_count, 1);
+    assert_float_equal(verdict->bytes_per_second, 8 * MB, 1000);
+}
+
+static void no_leak_is_qualified_if_most_of_rss_is_unseen(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(hs_verdict) verdict = judge_one_block(0);
+    g_auto(GStrv) lines = hs_verdict_summary(verdict);
+    assert_string_equal(lines[0], "No leak found in 20.0 s of history, in the memory that was sampled.");
+    assert_true(g_str_has_prefix(lines[1], "Most of RSS is unseen"));
+}
+
 static void a_long_history_is_read_evenly_in_time(void **state G_GNUC_UNUSED)
 {
     g_autoptr(GArray) files = g_array_new(false, false, sizeof(struct hs_history_file));
@@ -291,6 +324,8 @@ int main(void)
         cmocka_unit_test(a_sawtooth_in_step_with_the_profiles_is_no_leak),
         cmocka_unit_test(a_leak_counts_only_its_own_stacks),
         cmocka_unit_test(mappings_that_back_a_heap_are_not_named),
+        cmocka_unit_test(a_block_that_is_stretched_in_place_leaks),
+        cmocka_unit_test(no_leak_is_qualified_if_most_of_rss_is_unseen),
         cmocka_unit_test(a_long_history_is_read_evenly_in_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
