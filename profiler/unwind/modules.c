@@ -5,10 +5,11 @@
 #include "profiler/ledger/names.h"
 #include "profiler/table/addresses.h"
 
-enum { MODULE_BYTES = sizeof(struct hs_ledger_module) };
+enum { MODULE_BYTES = sizeof(struct hs_ledger_module), MOST_WATCHERS = 4 };
 
 static const struct link_map *loaded[HS_MAX_MODULES];
 static const char *program_path, *first_folder;
+static void (*watchers[MOST_WATCHERS])(const struct link_map *object);
 
 static struct hs_ledger_module *module_at(uint32_t module)
 {
@@ -89,9 +90,20 @@ uint32_t hs_modules_note(const struct link_map *object)
         if (HS_LOAD(loaded[module]) == object && module_at(module)->bias == object->l_addr)
             return module;
     uint32_t module = find_or_add(describe(object));
-    if (module && HS_EXCHANGE(loaded[module], object) != object)
-        hs_address_add((uintptr_t)object, HS_MODULE_WATCH + module);
+    if (!module || HS_EXCHANGE(loaded[module], object) == object)
+        return module;
+    hs_address_add((uintptr_t)object, HS_MODULE_WATCH + module);
+    for (unsigned i = 0; i < MOST_WATCHERS && HS_LOAD(watchers[i]); i++)
+        watchers[i](object);
     return module;
+}
+
+void hs_modules_watch(void (*watcher)(const struct link_map *object))
+{
+    unsigned place = 0;
+    while (place < MOST_WATCHERS - 1 && watchers[place])
+        place++;
+    HS_STORE(watchers[place], watcher);
 }
 
 bool hs_modules_is_at(uint32_t module, uintptr_t link_map)

@@ -17,6 +17,9 @@ bool hs_modules_start(const char *program_path, const char *folder);
 /* The module of a loaded object; 0 if there is no room. */
 uint32_t hs_modules_note(const struct link_map *object);
 
+/* Tells `watcher` of each object that is noted from now on, inside a hook. For the constructor only. */
+void hs_modules_watch(void (*watcher)(const struct link_map *object));
+
 bool hs_modules_is_at(uint32_t module, uintptr_t link_map);
 void hs_modules_unloaded(uint32_t module);
 

@@ -1,0 +1,173 @@
+#include "profiler/runtime/python_layout.h"
+
+#include "profiler/ledger/names.h"
+#include "profiler/unwind/reader.h"
+
+static const struct hs_python_layout layouts[] = {
+    {8, {176, 24, -1}, {32, 24, 104, 0}, {176, 112, 104, 40, 120}, 48, 72},
+    {9, {176, 24, -1}, {32, 24, 104, 0}, {176, 112, 104, 40, 120}, 48, 72},
+    {10, {176, 24, -1}, {32, 24, 96, 0}, {176, 112, 104, 40, 120}, 48, 72},
+    {11, {152, 56, 8}, {32, 48, 56, 68}, {184, 128, 112, 72, 136}, 48, 72},
+    {12, {136, 56, 0}, {0, 8, 56, 70}, {192, 128, 112, 68, 136}, 40, 56},
+    {13, {152, 72, -1}, {0, 8, 56, 70}, {200, 128, 112, 68, 136}, 40, 56},
+    {14, {152, 72, -1}, {0, 8, 56, 74}, {208, 128, 112, 68, 136}, 40, 56},
+};
+
+enum { OBJECT_LENGTH = 16, BYTES_CONTENTS = 32, STRING_STATE = 32, TYPE_SIZE = 32, TYPE_MEMBERS = 240 };
+enum { STRING_IS_COMPACT = 1 << 5, STRING_IS_ASCII = 1 << 6, CODE_UNIT = 2 };
+
+struct member {
+    const char *name;
+    int type;
+    intptr_t offset;
+    int flags;
+    const char *description;
+};
+
+static bool has_member(uintptr_t type, const char *name, intptr_t offset)
+{
+    for (const struct member *member = (const struct member *)HS_POINTER(type, TYPE_MEMBERS); member && member->name;
+         member++)
+        if (strcmp(member->name, name) == 0)
+            return member->offset == offset;
+    return false;
+}
+
+/* Builds without the GIL, or that trace references, have longer object headers, and fail the first test. */
+static bool agrees(const struct hs_python_layout *layout, uintptr_t type)
+{
+    return HS_POINTER(type, TYPE_SIZE) == layout->code.size &&
+           has_member(type, layout->minor >= 11 ? "co_qualname" : "co_name", layout->code.name) &&
+           has_member(type, "co_filename", layout->code.file) &&
+           has_member(type, "co_firstlineno", layout->code.first_line);
+}
+
+const struct hs_python_layout *hs_python_layout(const char *version, uintptr_t code_type)
+{
+    if (strncmp(version, "3.", 2) != 0)
+        return NULL;
+    unsigned minor = 0;
+    for (version += 2; *version >= '0' && *version <= '9'; version++)
+        minor = minor * 10 + (unsigned)(*version - '0');
+    version += strspn(version, ".0123456789");
+    if (*version == 'a' || *version == 'b') /* layouts change until the first release candidate */
+        return NULL;
+    for (const struct hs_python_layout *layout = layouts; layout < layouts + HS_COUNT(layouts); layout++)
+        if (layout->minor == minor)
+            return agrees(layout, code_type) ? layout : NULL;
+    return NULL;
+}
+
+/* Up to 3.9: pairs of steps, in bytes of code and in lines, that lead to the start of each line. */
+static int64_t lines_by_starts(struct hs_reader table, int64_t offset)
+{
+    int64_t lines = 0;
+    for (; table.end - table.at >= 2 && (offset -= table.at[0]) >= 0; table.at += 2)
+        lines += (int8_t)table.at[1];
+    return lines;
+}
+
+/* 3.10: pairs of a run's length and its step in lines. */
+static int64_t lines_by_runs(struct hs_reader table, int64_t offset)
+{
+    int64_t lines = 0;
+    for (; table.end - table.at >= 2 && offset >= 0; table.at += 2) {
+        offset -= table.at[0];
+        lines += (int8_t)table.at[1] == INT8_MIN ? 0 : (int8_t)table.at[1];
+    }
+    return lines;
+}
+
+/* Six bits a byte, the lowest first, with the sign in the lowest of all. */
+static int64_t signed_step(struct hs_reader table)
+{
+    uint64_t value = 0, byte = 0x40;
+    for (unsigned shift = 0; shift < 36 && (byte & 0x40); shift += 6) {
+        byte = hs_read_fixed(&table, 1);
+        value |= (byte & 0x3f) << shift;
+    }
+    return value & 1 ? -(int64_t)(value >> 1) : (int64_t)(value >> 1);
+}
+
+/* From 3.11: an entry starts at each byte with the top bit set, which also holds its form and its length. */
+static int64_t lines_by_locations(struct hs_reader table, int64_t offset)
+{
+    enum { SAME_LINE = 10, NO_COLUMNS = 13, LONG = 14 };
+    int64_t lines = 0;
+    while (table.at < table.end && offset >= 0) {
+        uint8_t byte = *table.at++, form = byte >> 3 & 15;
+        if (!(byte & 0x80))
+            continue;
+        offset -= CODE_UNIT * ((byte & 7) + 1);
+        if (form == NO_COLUMNS || form == LONG)
+            lines += signed_step(table);
+        else if (form > SAME_LINE && form < NO_COLUMNS)
+            lines += form - SAME_LINE;
+    }
+    return lines;
+}
+
+static int64_t lines_past_first(const struct hs_python_layout *layout, uintptr_t frame, uintptr_t code)
+{
+    uintptr_t bytes = HS_POINTER(code, layout->code.lines);
+    if (!hs_may_be_pointer(bytes))
+        return 0;
+    const uint8_t *start = (const uint8_t *)bytes + BYTES_CONTENTS;
+    struct hs_reader table = {start, start + HS_POINTER(bytes, OBJECT_LENGTH), false};
+    if (layout->minor >= 11)
+        return lines_by_locations(table,
+                                  (int64_t)(HS_POINTER(frame, layout->frame.position) - code) - layout->code.size);
+    int64_t position = HS_FIELD(int32_t, frame, layout->frame.position);
+    return layout->minor == 10 ? lines_by_runs(table, position * CODE_UNIT) : lines_by_starts(table, position);
+}
+
+/* Lone surrogates stand for the bytes of a file name that were not valid text. */
+static char *put_letter(char *end, uint32_t letter)
+{
+    if (letter < 0x80 || (letter >= 0xdc80 && letter <= 0xdcff)) {
+        *end++ = (char)letter;
+        return end;
+    }
+    unsigned following = 1 + (letter >= 0x800) + (letter >= 0x10000);
+    *end++ = (char)(0xff80 >> following | letter >> 6 * following);
+    while (following--)
+        *end++ = (char)(0x80 | (letter >> 6 * following & 0x3f));
+    return end;
+}
+
+/* As UTF-8. The buffer is needed unless the string is ASCII. */
+static const char *text_of(const struct hs_python_layout *layout, uintptr_t string, char *buffer, size_t capacity)
+{
+    uint32_t state = hs_may_be_pointer(string) ? HS_FIELD(uint32_t, string, STRING_STATE) : 0;
+    size_t width = state >> 2 & 7;
+    if (!(state & STRING_IS_COMPACT) || width > sizeof(uint32_t))
+        return "?";
+    if (state & STRING_IS_ASCII)
+        return (const char *)string + layout->ascii_letters;
+    if (!buffer)
+        return NULL;
+    char *end = buffer;
+    for (size_t i = 0; i < HS_POINTER(string, OBJECT_LENGTH) && end + sizeof(uint32_t) < buffer + capacity; i++) {
+        uint32_t letter = 0;
+        memcpy(&letter, (const char *)string + layout->other_letters + i * width, width);
+        end = put_letter(end, letter);
+    }
+    *end = '\0';
+    return buffer;
+}
+
+static HS_COLD uint64_t frame_beyond_ascii(const struct hs_python_layout *layout, uintptr_t code, uint32_t line)
+{
+    char name[160], file[400];
+    return hs_script_frame(text_of(layout, HS_POINTER(code, layout->code.name), name, sizeof name),
+                           text_of(layout, HS_POINTER(code, layout->code.file), file, sizeof file), line);
+}
+
+uint64_t hs_python_frame(const struct hs_python_layout *layout, uintptr_t frame, uintptr_t code)
+{
+    int64_t signed_line = HS_FIELD(int32_t, code, layout->code.first_line) + lines_past_first(layout, frame, code);
+    uint32_t line = (uint32_t)HS_MAX(signed_line, 0);
+    const char *name = text_of(layout, HS_POINTER(code, layout->code.name), NULL, 0);
+    const char *file = text_of(layout, HS_POINTER(code, layout->code.file), NULL, 0);
+    return name && file ? hs_script_frame(name, file, line) : frame_beyond_ascii(layout, code, line);
+}
