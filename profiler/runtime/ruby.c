@@ -200,6 +200,17 @@ static void extend(struct hs_trace *trace)
     HS_SUBTRACT(readers, 1);
 }
 
+/* Compaction takes away the access to pages of objects. No reader starts during a collection, and this lets one that
+ * started before it finish. */
+static void before_protect(uintptr_t caller)
+{
+    if (!hs_range_holds(interpreter.code, caller))
+        return;
+    uint32_t count;
+    for (unsigned i = 0; i < LONGEST_WAIT_MILLISECONDS && (count = HS_LOAD(readers)) && ruby.is_collecting(); i++)
+        hs_nap(&readers, count);
+}
+
 static bool maps_page(uintptr_t caller, size_t size)
 {
     if (!hs_range_holds(interpreter.code, caller) || !hs_script_is_loaded(&interpreter) || !ruby.layout ||
@@ -226,7 +237,7 @@ static bool bind_to(const struct link_map *object)
         ruby.loader = (struct hs_range){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end};
     ruby.ractor_class = hs_script_variable(object, "rb_cRactor");
     ruby.teardown = hs_script_function(object, "ruby_vm_destruct");
-    ruby.is_ruby_thread = hs_object_symbol(object, "ruby_thread_has_gvl_p");
+    ruby.is_ruby_thread = hs_object_symbol(object, "ruby_native_thread_p");
     ruby.is_collecting = hs_object_symbol(object, "rb_during_gc");
     ruby.own_thread = hs_object_symbol(object, "rb_thread_current");
     return ruby.ractor_class && ruby.is_ruby_thread && ruby.is_collecting && ruby.own_thread;
@@ -245,6 +256,7 @@ static void offer(const struct link_map *object)
         if (!HS_EXCHANGE(is_extending, true)) {
             hs_capture_add_extender(extend);
             hs_mmap_add_filter(maps_page);
+            hs_mmap_watch_protection(before_protect);
         }
     } else {
         hs_ledger_note("Ruby ", name ? name : "of this version",
