@@ -25,8 +25,7 @@ struct hs_clients {
     pid_t host; /* whose terminal is told, if no `run` is there to tell; or 0 */
 };
 
-/* From then on, hs_say also tells each `run`. Without one, a detached collector tells syslog and the host's terminal.
- */
+/* From then on, hs_say also tells each `run`. Without one, a detached collector tells syslog and a terminal. */
 struct hs_clients *hs_clients_new(bool detached);
 void hs_clients_free(struct hs_clients *clients);
 

@@ -191,10 +191,10 @@ static int64_t time_to_leave(const struct collector *collector)
     enum hs_collector_life life = collector->options->life;
     if (collector->interrupted)
         return 0;
+    bool more_to_come = hs_finder_is_undecided(hosts->finder) && !hosts->unwritten;
     if (life == HS_COLLECT_ONCE)
-        return hs_finder_has_backlog(hosts->finder) && !hosts->unwritten && !hosts->living ? INT64_MAX : 0;
-    if (hosts->living || hs_clients_any_unfinished(collector->clients) ||
-        (hs_finder_is_undecided(hosts->finder) && !hosts->unwritten))
+        return more_to_come ? INT64_MAX : 0;
+    if (hosts->living || hs_clients_any_unfinished(collector->clients) || more_to_come)
         return INT64_MAX;
     bool awaits_hosts = life == HS_COLLECT_STAY || (life == HS_COLLECT_USUAL && !hosts->adopted);
     if (awaits_hosts && !collector->terminated && !has_lost_folder(collector))

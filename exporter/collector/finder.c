@@ -36,7 +36,7 @@ struct hs_finder {
     size_t served, most_served;
     bool backlog, undecided;
     uint64_t scans;
-    int64_t next_scan;
+    int64_t started, next_scan;
 };
 
 static bool watch(int notifier, const char *path)
@@ -51,6 +51,7 @@ struct hs_finder *hs_finder_new(const struct hs_finder_options *options)
     struct hs_finder *finder = g_new(struct hs_finder, 1);
     *finder = (struct hs_finder){
         .options = *options,
+        .started = hs_now(),
         .notifier = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
         .guest_folder = geteuid() == 0 ? open(HS_GUEST_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1,
         .entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
@@ -93,11 +94,6 @@ void hs_finder_scan_soon(struct hs_finder *finder)
 bool hs_finder_is_undecided(const struct hs_finder *finder)
 {
     return finder->undecided || finder->backlog;
-}
-
-bool hs_finder_has_backlog(const struct hs_finder *finder)
-{
-    return finder->backlog;
 }
 
 static bool is_guest(const char *name)
@@ -167,13 +163,15 @@ static enum state judge(struct hs_finder *finder, struct entry *entry, const cha
                         const struct hs_ledger_header *header)
 {
     const struct hs_finder_options *options = &finder->options;
-    if (hs_ledger_is_claimed(ledger) || (is_guest(name) && !is_trusted(finder, header->family)))
+    if (is_guest(name) && !is_trusted(finder, header->family))
         return OTHERS;
-    if (options->only_family)
-        return header->family == options->only_family ? SERVED : OTHERS;
-    if (hs_election_is_taken(options->folder, hs_family_key(header->family)))
+    if (options->only_family ? header->family != options->only_family
+                             : hs_election_is_taken(options->folder, hs_family_key(header->family)))
         return OTHERS;
-    return key == options->out_key ? SERVED : judge_foreign(finder, entry, ledger, key, header);
+    /* A collector that is killed may give up its lock a moment before its claims. */
+    if (hs_ledger_is_claimed(ledger))
+        return key == options->out_key && hs_now() - finder->started < GRACE ? UNDECIDED : OTHERS;
+    return key == options->out_key || options->only_family ? SERVED : judge_foreign(finder, entry, ledger, key, header);
 }
 
 /* One of another version waits for a collector that can read it. */
@@ -252,7 +250,7 @@ static void consider(struct hs_finder *finder, const char *name)
         entry->unserved_since = 0;
     if (entry->state == UNDECIDED) {
         finder->undecided = true;
-        finder->next_scan = MIN(finder->next_scan, entry->unserved_since + GRACE);
+        finder->next_scan = MIN(finder->next_scan, hs_now() + GRACE / 20);
     }
 }
 

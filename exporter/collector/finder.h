@@ -37,8 +37,6 @@ void hs_finder_release(struct hs_finder *finder, const char *name);
 
 /* Whether some ledger may yet become ours. */
 bool hs_finder_is_undecided(const struct hs_finder *finder);
-/* Whether some wait because we have no descriptors to spare. */
-bool hs_finder_has_backlog(const struct hs_finder *finder);
 /* Whether there is a ledger with our key that was not there at the last update. Claims nothing. */
 bool hs_finder_sees_news(const struct hs_finder *finder);
 

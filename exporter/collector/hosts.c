@@ -43,8 +43,7 @@ static void adopt(void *context, const char *name, struct hs_process *process, b
 {
     struct hs_hosts *hosts = context;
     const struct hs_collector_options *options = hosts->options;
-    /* Another user must not be able to empty our output folder with a tiny cap, unless we were started to serve them.
-     */
+    /* Another user may not empty our output folder with a tiny cap, unless we were started to serve them. */
     bool has_say = process->owner == geteuid() || (!guest && options->life != HS_COLLECT_DETACHED);
     struct host *host = g_aligned_alloc0(1, sizeof *host, _Alignof(struct host));
     host->recording = (struct hs_recording){
@@ -209,7 +208,8 @@ static gboolean lingers(gpointer name G_GNUC_UNUSED, gpointer value, gpointer cl
 
 bool hs_hosts_can_finish(struct hs_hosts *hosts, const struct hs_client *client)
 {
-    return hs_now() >= client->ended_at + SUCCESSION || !g_hash_table_find(hosts->by_name, lingers, (gpointer)client);
+    return hs_now() >= client->ended_at + SUCCESSION ||
+           (!hs_finder_is_undecided(hosts->finder) && !g_hash_table_find(hosts->by_name, lingers, (gpointer)client));
 }
 
 unsigned hs_hosts_finish(struct hs_hosts *hosts, const struct hs_client *client)

@@ -41,8 +41,8 @@ void hs_hosts_look(struct hs_hosts *hosts);
 /* Until then, a process whose ledger has died may yet publish another. */
 int64_t hs_hosts_successor_deadline(const struct hs_hosts *hosts);
 
-/* False for a moment if the client's child has forked on its way out: the lock is shared until the new ledger is there.
- */
+/* False for a moment if a ledger may be missing. A child that forks on its way out shares its lock until the new ledger
+ * is there. */
 bool hs_hosts_can_finish(struct hs_hosts *hosts, const struct hs_client *client);
 /* Writes the last profiles of the client's dead, its child among them. Gives the number that live on. */
 unsigned hs_hosts_finish(struct hs_hosts *hosts, const struct hs_client *client);

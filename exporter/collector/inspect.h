@@ -16,8 +16,7 @@ struct hs_profile *hs_inspect_process(pid_t pid, uint64_t **addresses, GError **
  * another container's; or NULL. */
 struct hs_profile *hs_inspect_view(pid_t pid, const char *ledgers, bool mappings, GError **error);
 
-/* Has the collector of `pid` write a `request` profile, and gives its path. Fails with HS_NO_COLLECTOR if it has none.
- */
+/* Has the collector of `pid` write a `request` profile, and gives its path. Without one: HS_NO_COLLECTOR. */
 char *hs_request_profile(pid_t pid, const char *ledgers, GError **error);
 enum { HS_NO_COLLECTOR = 200 };
 

@@ -1,7 +1,8 @@
 /* Copies a ledger into memory of our own.
- * Trust: the host may change, cut or forge the file at any time. It is read with pread, never mapped, and every offset,
- *        count and index in a copy has been checked. Time and memory grow with the bytes read, up to the layout's
- * limits. Errors name the cause but not the file, which the caller knows. */
+ * Trust:  the host may change, cut or forge the file at any time. It is read with pread, never mapped, and every
+ *         offset, count and index in a copy has been checked.
+ * Cost:   time and memory grow with the bytes read, up to the layout's limits.
+ * Errors: they name the cause but not the file, which the caller knows. */
 #ifndef HS_COLLECTOR_LEDGER_H
 #define HS_COLLECTOR_LEDGER_H
 

@@ -71,8 +71,7 @@ void hs_output_prepare(struct hs_output *output)
         set_fault_from_errno(output);
 }
 
-/* Thins a tenth below the cap, so that the folder is counted rarely; but also now and then, as others may write there.
- */
+/* Thins a tenth below the cap, so as to count the folder rarely; but counts now and then, as others write too. */
 static void make_room(struct hs_output *output, int out, const char *folder_name, uint64_t size)
 {
     uint64_t needed = (size + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES, keep = output->keep_bytes;

@@ -160,8 +160,7 @@ void hs_child_attend(struct hs_child *child)
     for (struct signalfd_siginfo signal; read(child->signals, &signal, sizeof signal) > 0;)
         pass_on(child, &signal);
     reap(child);
-    /* Whoever stops the child alone, as with `kill -STOP`, will continue it alone, and we would stay stopped for ever.
-     */
+    /* Whoever stops the child alone, as with `kill -STOP`, will continue it alone, and we would stay stopped. */
     if (child->stopped && (child->asked_to_stop || (WSTOPSIG(child->status) != SIGSTOP && is_in_foreground())))
         stop_with(child);
 }

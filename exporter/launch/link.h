@@ -46,8 +46,7 @@ void hs_link_attend(struct hs_link *link);
 /* Asks for the last profiles. Attend until `finished`, and then until `socket` is -1. */
 void hs_link_finish(struct hs_link *link, pid_t ended);
 
-/* While we were between two collectors, one may have served the process, which started `age` ago, without telling us.
- */
+/* While we were between two collectors, a third may have served the process, which started `age` ago. */
 void hs_link_look_for_folder(struct hs_link *link, pid_t pid, int64_t age);
 
 #endif
