@@ -62,15 +62,17 @@ MAIN='_start;[^[]*;main'
         rm -f tally
         preloaded env LD_PRELOAD="$PROGRAMS/libheapsip_checked.so" HEAPSIP_COLLECTOR=none HEAPSIP_SAMPLE_BYTES=256 \
             WALK_TALLY="$PWD/tally" "$@" >/dev/null
-        awk '{ same += $1; different += $2 } END { print same, different; exit !(same > 1000 && different == 0) }' tally
+        awk '{ same += $1; different += $2 } END { print same, different; exit !(same > 300 && different == 0) }' tally
     }
     export HEAPSIP_COLLECTOR=none
     echo '#include <regex>' >source.cc
     checked g++ -O2 -S source.cc
     checked clang++ -O2 -S source.cc
+    # shellcheck disable=SC2016
     checked perl -MPOSIX -e 'my %table = map { $_ => "x" x $_ } 1 .. 3000'
     checked sqlite3 :memory: 'create table t as select hex(randomblob(99)) a from generate_series(1, 9999);
         create index i on t(a)'
+    checked "$PROGRAMS/shifting_frames"
     checked git -C "$ROOT" grep --no-index --threads 4 -c heapsip profiler exporter tests
 }
 

@@ -3,7 +3,7 @@
 #include "profiler/os/system.h"
 #include "profiler/unwind/readable.h"
 #include "profiler/unwind/rules.h"
-#include "profiler/unwind/x86_64.h"
+#include "profiler/unwind/trail.h"
 
 /* A stack is left for another at a signal frame, and where generated code has a stack of its own, as Erlang's does. */
 enum { MOST_STACK_SWITCHES = 4 };
@@ -15,7 +15,12 @@ struct walk {
     unsigned switches;
 };
 
-enum outcome { GOES_ON, ENDED, BROKE };
+enum outcome { GOES_ON, ENDED, BROKE, GOES_TOO_FAR };
+
+static uint32_t flags_for(enum outcome outcome)
+{
+    return outcome == GOES_TOO_FAR ? HS_STACK_TOO_DEEP : outcome == BROKE ? HS_STACK_BROKEN : 0;
+}
 
 static uintptr_t word_at(uintptr_t address)
 {
@@ -105,13 +110,13 @@ static enum outcome step(struct walk *walk, union hs_rule rule)
     return step_to(walk, base, rule.saved_frame_pointer ? base + (uintptr_t)(intptr_t)rule.saved_frame_pointer : 0);
 }
 
-/* The common case of `step`: cached rules of the plain kinds, within memory known to be readable. Stops at the first
- * frame that needs more, and returns the end of the frames. It is a function of its own so that all of it fits in
- * registers. */
-static HS_NOINLINE uint64_t *step_quickly(struct walk *walk, uint64_t *frame, const uint64_t *limit)
+/* The common case of `step`: cached rules of the plain kinds, up to `high`, which is known to be readable. Stops at the
+ * first frame that needs more, and returns the end of the frames. As a function of its own, it all fits in registers.
+ */
+static HS_NOINLINE uint64_t *step_quickly(struct walk *walk, uint64_t *frame, const uint64_t *limit, uintptr_t high)
 {
     uintptr_t address = walk->registers.return_address, stack = walk->registers.stack_pointer;
-    uintptr_t frame_pointer = walk->registers.frame_pointer, high = walk->readable.high;
+    uintptr_t frame_pointer = walk->registers.frame_pointer;
     union hs_rule rule;
     while (frame < limit && HS_LIKELY(hs_rule_read(hs_rule_first_place(address), address, &rule))) {
         uintptr_t base;
@@ -139,37 +144,73 @@ static HS_NOINLINE uint64_t *step_quickly(struct walk *walk, uint64_t *frame, co
     return frame;
 }
 
-static bool is_shown(union hs_rule rule)
+static bool is_own(union hs_rule rule)
 {
-    return rule.kind != HS_RULE_OWN_STACK_POINTER && rule.kind != HS_RULE_OWN_FRAME_POINTER &&
-           rule.kind != HS_RULE_FIBER_START && rule.kind != HS_RULE_NOT_CODE;
+    return rule.kind == HS_RULE_OWN_STACK_POINTER || rule.kind == HS_RULE_OWN_FRAME_POINTER;
 }
 
-HS_NOINLINE void hs_walk(struct hs_trace *trace)
+static bool is_shown(union hs_rule rule)
 {
-    struct walk walk = {.registers = hs_registers_here()};
-    walk.readable = hs_readable_around(walk.registers.stack_pointer);
-    walk.proven.low = walk.readable.low;
+    return !is_own(rule) && rule.kind != HS_RULE_FIBER_START && rule.kind != HS_RULE_NOT_CODE;
+}
+
+/* Walks again, slowly. A trail is made of plain frames that reach the outermost or the limit, or is not made. */
+static HS_COLD void lay_trail(struct hs_trail *trail, struct hs_registers start)
+{
+    struct walk walk = {.registers = start, .readable = hs_readable_around(start.stack_pointer)};
+    uint32_t flags = HS_STACK_BROKEN;
+    union hs_rule rule;
+    while (is_own(rule = hs_rule_for(walk.registers.return_address)) && step(&walk, rule) == GOES_ON)
+        continue;
+    while (rule.kind == HS_RULE_STACK_POINTER || rule.kind == HS_RULE_FRAME_POINTER || rule.kind == HS_RULE_OUTERMOST) {
+        enum outcome outcome = hs_trail_add(trail, &walk.registers, rule) ? step(&walk, rule) : GOES_TOO_FAR;
+        if (outcome != GOES_ON) {
+            flags = flags_for(outcome);
+            break;
+        }
+        rule = hs_rule_for(walk.registers.return_address);
+    }
+    hs_trail_end(trail, flags);
+}
+
+/* Returns how many frames it unwound, and did not copy from the trail. */
+HS_INLINE uint32_t unwind(struct walk *walk, struct hs_trail *trail, struct hs_trace *trace)
+{
     uint64_t *frame = trace->frames, *limit = frame + HS_MAX_DEPTH;
     enum outcome outcome = GOES_ON;
     bool guessed = false;
     while (outcome == GOES_ON) {
-        frame = step_quickly(&walk, frame, limit);
-        uintptr_t address = walk.registers.return_address;
-        union hs_rule rule = hs_rule_for(address);
-        if (walk.switches == 0 && rule.kind != HS_RULE_NOT_CODE && (rule.module || !guessed))
-            walk.proven.high = walk.registers.stack_pointer;
+        uintptr_t junction = hs_trail_next_junction(trail, walk->registers.stack_pointer);
+        frame = step_quickly(walk, frame, limit, HS_MIN(junction, walk->readable.high));
+        uint32_t unwound = trace->depth = (uint32_t)(frame - trace->frames);
+        if (walk->registers.stack_pointer == junction &&
+            hs_trail_join(trail, &walk->registers, trace->frames, &trace->depth, &trace->flags))
+            return unwound;
+
+        union hs_rule rule = hs_rule_for(walk->registers.return_address);
+        if (walk->switches == 0 && rule.kind != HS_RULE_NOT_CODE && (rule.module || !guessed))
+            walk->proven.high = walk->registers.stack_pointer;
         guessed = guessed || rule.kind == HS_RULE_NO_TABLES;
-        if (is_shown(rule)) {
-            if (frame == limit)
-                break;
-            *frame++ = address;
-        }
-        outcome = step(&walk, rule);
+        bool fits = !is_shown(rule) || frame < limit;
+        if (fits && is_shown(rule))
+            *frame++ = walk->registers.return_address;
+        outcome = fits ? step(walk, rule) : GOES_TOO_FAR;
     }
-    hs_readable_remember(walk.proven.low, walk.proven.high);
-    trace->depth = (uint32_t)(frame - trace->frames);
-    trace->flags = outcome == GOES_ON ? HS_STACK_TOO_DEEP : outcome == BROKE ? HS_STACK_BROKEN : 0;
+    hs_readable_remember(walk->proven.low, walk->proven.high);
+    trace->flags = flags_for(outcome);
+    return trace->depth = (uint32_t)(frame - trace->frames);
+}
+
+HS_NOINLINE void hs_walk(struct hs_trace *trace)
+{
+    const struct hs_registers start = hs_registers_here();
+    struct walk walk = {.registers = start, .readable = hs_readable_around(start.stack_pointer)};
+    walk.proven.low = walk.readable.low;
+    struct hs_trail *trail = hs_trail_borrow();
+    hs_trail_check(trail, start.stack_pointer, walk.readable);
+    if (hs_trail_start_over(trail, unwind(&walk, trail, trace)))
+        lay_trail(trail, start);
+    hs_trail_return(trail);
 }
 
 void hs_walk_name_modules(struct hs_trace *trace)
