@@ -202,7 +202,7 @@ uint32_t hs_stacks_inherit(const struct hs_region *parent_cells, uint32_t stack,
     uint32_t known = hs_stacks_find(original.private_to_host);
     if (known)
         return known;
-    scratch->heap = heap;
+    scratch->heap = original.heap;
     return read_parent_stack(parent_cells, &original, scratch) ? hs_stacks_add(original.private_to_host, scratch)
                                                                : heap;
 }
