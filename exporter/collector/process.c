@@ -109,8 +109,11 @@ static void take_sighting(struct hs_process *process)
 {
     struct hs_sighting sighting = {.elapsed = hs_process_elapsed(process)};
     HS_LOCK_FOR_SCOPE(&process->lock);
-    if (process->ended || !process->pid || !hs_read_rss(process->pid, &sighting.usage) ||
-        !hs_ledger_is_alive(process->descriptor))
+    if (process->ended || !process->pid)
+        return;
+    sighting.residence = process->last.residence;
+    hs_residence_update(&sighting.residence, process->pid, process->descriptor);
+    if (!hs_read_rss(process->pid, &sighting.usage) || !hs_ledger_is_alive(process->descriptor))
         return;
     if (hs_cgroup_locate(&process->cgroup, process->pid))
         process->earlier_oom_kills = hs_cgroup_oom_kills(&process->cgroup);
@@ -213,6 +216,7 @@ static void add_sighting(struct hs_profile *profile, struct hs_process *process,
     HS_LOCK_FOR_SCOPE(&process->lock);
     const struct hs_sighting *sighting = reason == HS_REASON_PEAK ? &process->highest : &process->last;
     hs_add_usage_facts(profile, &sighting->usage);
+    hs_residence_add_facts(profile, &sighting->residence);
     if (sighting->usage.rss)
         add_number(profile, "rss_elapsed", (uint64_t)sighting->elapsed);
     if (reason == HS_REASON_FINAL && process->cgroup.folder)

@@ -4,6 +4,7 @@
 #define HS_COLLECTOR_PROCESS_H
 
 #include "exporter/collector/kernel.h"
+#include "exporter/collector/residence.h"
 #include "exporter/collector/rows.h"
 
 enum hs_reason {
@@ -21,6 +22,7 @@ extern const char *const hs_reason_names[HS_REASON_COUNT];
 struct hs_sighting {
     int64_t elapsed;
     struct hs_memory_usage usage;
+    struct hs_residence residence;
 };
 
 enum { HS_TRAIL_POINTS = 48 };
