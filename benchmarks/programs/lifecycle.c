@@ -1,7 +1,7 @@
 /* Prints the median milliseconds that starting a process, or forking, takes until the child has been waited for.
  *
- *   lifecycle start [VARIABLE=VALUE...]   runs /bin/true with those variables
- *   lifecycle fork [touched]              forks with 1 GiB live, from 32 stacks */
+ *   lifecycle start            runs /bin/true
+ *   lifecycle fork [touched]   forks with 1 GiB live, from 32 stacks */
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,7 +46,7 @@ int main(int count, char **arguments)
         if (child == 0)
             _exit(0);
         if (!forks)
-            posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){"true", NULL}, arguments + 2);
+            posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){"true", NULL}, environ);
         if (child < 0 || waitpid(child, NULL, 0) != child)
             return 1;
         times[i] = milliseconds() - start;
