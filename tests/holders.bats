@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # `heapsip holders PID`: the answers, on programs whose heaps are known.
+# shellcheck disable=SC2154 # `start` sets $host
 load support/common
 load support/holders
 

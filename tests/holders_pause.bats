@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # `heapsip holders PID` leaves the process as it found it. holders_waits ends if any of its calls is disturbed.
+# shellcheck disable=SC2154 # `start` sets $host
 load support/common
 load support/holders
 

@@ -48,7 +48,8 @@ static struct hs_holders *ask(const char *subject, GError **error)
 static bool save_tree(const struct hs_holders *holders, GError **error)
 {
     g_autofree char *title = g_strdup_printf("Who holds the memory of %s", holders->subject);
-    struct hs_flamegraph_options picture = {.title = title, .subtitle = "Each box keeps those that rest on it alive"};
+    struct hs_flamegraph_options picture = {
+        .title = title, .subtitle = "Each box keeps those below it alive", .shows_holders = true};
     if (!hs_flamegraph_format_of(hs_reading.output, &picture.format))
         return hs_output_profile(holders->tree, error);
     g_autoptr(GString) text = hs_flamegraph(holders->tree, &picture);

@@ -78,7 +78,7 @@ void hs_holders_add_branch(struct hs_holders *holders, const char *const *frames
 {
     if (bytes == 0)
         return;
-    g_autofree uint32_t *locations = g_new(uint32_t, depth);
+    uint32_t *locations = g_newa(uint32_t, depth);
     for (uint32_t i = 0; i < depth; i++)
         locations[depth - 1 - i] = hs_profile_named_location(holders->tree, frames[i], "", 0);
     const uint32_t *stack = hs_profile_add_stack(holders->tree, locations, depth);

@@ -29,8 +29,7 @@ static void *hold_on_stack(void *unused)
             GC_FREE(GC_MALLOC(size));
     wipe_stack();
     pthread_barrier_wait(&built);
-    for (;;)
-        pause();
+    pause();
     return list ? unused : NULL;
 }
 

@@ -16,9 +16,9 @@ enum { CALLS = 7, LONG_SECONDS = 1000 };
 struct link *g_kept;
 static atomic_int signals;
 
-static void count_signal(int signal)
+static void count_signal(__attribute__((unused)) int signal)
 {
-    signals += signal == SIGRTMIN;
+    signals++;
 }
 
 static void *wait_in(void *call)

@@ -21,7 +21,7 @@ teardown() {
 # ask ARGUMENTS...: leaves the answer in answer.json, and checks that its rows add up and are sorted.
 ask() {
     heapsip holders --json "$@" >answer.json
-    holds '[.holders[].retained] as $rows | ($rows | add) + .unreachable == .total and $rows == ($rows | sort | reverse)'
+    holds '([.holders[].retained] | add) + .unreachable == .total and ([.holders[].retained] | . == (sort | reverse))'
 }
 
 # holds FILTER: it is true of the answer.

@@ -63,7 +63,7 @@ static void add_binary(struct account *account, const struct hs_binary *binary)
     if (size == 0)
         return;
     struct hs_holder *holder = binary->holder_count > 1 ? account->shared : binary->holders[0] ?: account->unreachable;
-    if (holder == account->shared)
+    if (binary->holder_count > 1)
         add_sharing(account, binary, size);
     struct hs_erlang_holding *holding = &holder->erlang;
     holder->retained += size;

@@ -38,7 +38,7 @@ static void sum_rows(struct hs_analysis *analysis)
 static const char *function_from(const struct hs_analysis *analysis, const GArray *frames, guint first)
 {
     g_autoptr(hs_profile) profile = hs_profile_new();
-    g_autofree uint32_t *stack = g_new(uint32_t, frames->len);
+    uint32_t *stack = g_newa(uint32_t, frames->len + 1);
     uint32_t depth = 0;
     for (guint i = first; i < frames->len; i++) {
         uint64_t address = g_array_index(frames, struct hs_stack_frame, i).instruction;
@@ -89,7 +89,7 @@ static void explain_sharing(struct hs_analysis *analysis)
 {
     g_autoptr(GArray) sets = g_array_new(false, false, sizeof(struct hs_root_set));
     g_autofree uint32_t *set_of = hs_digraph_reaching_roots(&analysis->graph, sets);
-    g_autofree uint64_t *bytes = g_new0(uint64_t, sets->len);
+    g_autofree uint64_t *bytes = hs_large_array(uint64_t, sets->len);
     for (uint32_t node = analysis->first_block; node < analysis->graph.node_count; node++)
         if (analysis->owner[node] == 0)
             bytes[set_of[node]] += hs_node_block(analysis, node)->size;

@@ -9,7 +9,8 @@ struct tally {
     const char *site;
     uint32_t owner;
     uint64_t bytes;
-    uint32_t example; /* the sampled node nearest to a root */
+    uint32_t example; /* a sampled node */
+    uint64_t lead;
 };
 
 static guint hash_tally(const void *key)
@@ -26,7 +27,7 @@ static gboolean same_tally(const void *left, const void *right)
 
 static bool *matching_locations(const struct hs_profile *profile, const GRegex *pattern)
 {
-    bool *matches = g_new0(bool, profile->location_count + 1);
+    bool *matches = hs_large_array(bool, profile->location_count + 1);
     for (uint32_t i = 0; i < profile->location_count; i++)
         for (uint32_t j = 0; j < profile->locations[i].line_count; j++)
             matches[i] |=
@@ -63,6 +64,23 @@ static const char **example_path(const struct hs_analysis *analysis, const struc
     return path;
 }
 
+static uint32_t nearest_root(const struct hs_step *steps, uint32_t node)
+{
+    for (node = steps[node].head; steps[node].length > 1;)
+        node = steps[node].previous;
+    return node;
+}
+
+/* The example starts at the root that is nearest to most samples, by Boyer and Moore's vote: the shortest path of all
+ * is often one stale pointer. */
+static void offer_example(struct tally *tally, const struct hs_step *steps, uint32_t node)
+{
+    bool agrees = tally->lead == 0 || nearest_root(steps, node) == nearest_root(steps, tally->example);
+    if (tally->lead == 0 || (agrees && steps[node].length < steps[tally->example].length))
+        tally->example = node;
+    tally->lead += agrees ? 1 : -1;
+}
+
 static void add_sites(struct hs_analysis *analysis, GHashTable *tallies, const struct hs_step *steps)
 {
     GHashTableIter iterator;
@@ -97,7 +115,7 @@ GHashTable *hs_analysis_trace_sites(struct hs_analysis *analysis, const struct h
             continue;
         uint32_t function = hs_frames_site(frames, sample->stack, sample->depth).function;
         struct tally key = {hs_profile_string(analysis->result->tree, profile->functions[function].name),
-                            analysis->owner[node], 0, node};
+                            analysis->owner[node], .example = node};
         g_hash_table_insert(site_of, GUINT_TO_POINTER(node), (void *)key.site);
         if (matches && !any_matches(sample, matches))
             continue;
@@ -105,8 +123,7 @@ GHashTable *hs_analysis_trace_sites(struct hs_analysis *analysis, const struct h
         if (!tally)
             g_hash_table_add(tallies, tally = g_memdup2(&key, sizeof key));
         tally->bytes += (uint64_t)sample->values[HS_INUSE_SPACE];
-        if (steps[node].length < steps[tally->example].length)
-            tally->example = node;
+        offer_example(tally, steps, node);
     }
     add_sites(analysis, tallies, steps);
     return site_of;

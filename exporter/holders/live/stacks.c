@@ -130,7 +130,7 @@ static void take_stack(struct hs_roots *roots, const struct stack *stack, const 
 void hs_roots_add_threads(struct hs_roots *roots, struct hs_images *images)
 {
     const GArray *threads = roots->heap->snapshot->threads;
-    g_autofree struct stack *stacks = g_new(struct stack, threads->len);
+    struct stack *stacks = g_new(struct stack, threads->len);
     for (guint i = 0; i < threads->len; i++)
         stacks[i] = open_stack(roots, images, &g_array_index(threads, struct hs_thread, i));
     g_autoptr(GArray) fibers = g_array_new(false, false, sizeof(struct hs_area));
@@ -138,4 +138,5 @@ void hs_roots_add_threads(struct hs_roots *roots, struct hs_images *images)
     g_array_sort(fibers, hs_areas_compare);
     for (guint i = 0; i < threads->len; i++)
         take_stack(roots, &stacks[i], fibers);
+    g_free(stacks);
 }
