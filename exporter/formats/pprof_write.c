@@ -24,12 +24,8 @@ struct writer {
 };
 
 #define NEW_ARRAY(writer, type, count) ((type *)hs_profile_allocate((writer)->scratch, (count) * sizeof(type)))
-#define NEW_MESSAGE(writer, type, initial) \
-    ({ \
-        type *message_ = NEW_ARRAY(writer, type, 1); \
-        *message_ = (type)initial; \
-        message_; \
-    })
+// NOLINTNEXTLINE(bugprone-macro-parentheses): these are a type and an initialiser
+#define NEW_MESSAGE(writer, type, initial) memcpy(NEW_ARRAY(writer, type, 1), &(const type)initial, sizeof(type))
 
 static int64_t index_of(struct writer *writer, const char *interned)
 {

@@ -161,7 +161,7 @@ static void add_term(struct merger *merger, const struct hs_term *term)
     g_autofree uint32_t *mappings = merger->mapping_indexes = g_new(uint32_t, profile->mapping_count + 1);
     g_autofree uint32_t *locations G_GNUC_UNUSED = merger->location_indexes =
         g_new0(uint32_t, profile->location_count + 1);
-    g_autofree uint32_t *types = g_new(uint32_t, sum->type_count + 1);
+    g_autofree uint32_t *types = g_new0(uint32_t, sum->type_count + 1);
     for (uint32_t i = 0; i < profile->mapping_count; i++)
         mappings[i] = import_mapping(merger, profile->mappings[i]);
     for (uint32_t i = 0; i < sum->type_count; i++)

@@ -170,7 +170,8 @@ static struct simulation *start_program(uint32_t seed)
 
 static unsigned histories(void)
 {
-    return getenv("HISTORIES") ? (unsigned)strtoul(getenv("HISTORIES"), NULL, 10) : 100;
+    const char *count = getenv("HISTORIES");
+    return count ? (unsigned)strtoul(count, NULL, 10) : 100;
 }
 
 static unsigned count_false_alarms(const struct hs_verdict *verdict, uint32_t seed)
