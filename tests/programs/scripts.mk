@@ -1,0 +1,1 @@
+$(BUILD)/tests/programs/future_interpreters: LDLIBS := -rdynamic

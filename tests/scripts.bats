@@ -1,0 +1,191 @@
+#!/usr/bin/env bats
+# Ruby and Python. OTHER_RUBY and OTHER_PYTHON name interpreters to try in the place of Debian's.
+load support/common
+
+setup() {
+    enter_scratch_folder
+    RUBY=${OTHER_RUBY:-/usr/bin/ruby}
+    PYTHON=${OTHER_PYTHON:-$PYTHON}
+    SCRIPTS=$ROOT/tests/scripts
+    EXTENSION=$PROGRAMS/libscript_extension.so
+    export HEAPSIP_SEED=1 HEAPSIP_BUDGET=0 WORKLOAD_SECONDS=0 PYTHONDONTWRITEBYTECODE=1 LANG=C.UTF-8
+}
+
+record() {
+    rm -rf out
+    heapsip run --quiet --out out "$@"
+}
+
+# holds FUNCTION BYTES PERCENT [TOP_ARGUMENTS...]
+holds() {
+    within "$(cumulative "$1" "${@:4}" out)" "$2" "$3"
+}
+
+# is_at FUNCTION FILE:LINE
+is_at() {
+    heapsip top out | grep -E " $1 +$2\$"
+}
+
+# has_stack PATTERN: a stack of 20 MB or more ends so.
+has_stack() {
+    [[ -f stacks.folded ]] || heapsip convert out -o stacks.folded
+    grep -qE "(^|;)$1 [0-9]{8,}\$" stacks.folded || { grep -E ' [0-9]{8,}$' stacks.folded | cut -c1-400 && false; }
+}
+
+# same_output COMMAND...: with no profiler, and at a short interval with and without --small-objects.
+same_output() {
+    "$@" >plain
+    [[ -s plain ]]
+    record --sample-bytes 4K -- "$@" | diff plain -
+    record --sample-bytes 4K --small-objects -- "$@" | diff plain -
+}
+
+# check_lines INTERPRETER FILE HEAD STATEMENT LEAK TAIL: functions that leak after ever more lines, some of them blank.
+check_lines() {
+    local lengths=(0 1 9 40 300 700) length line
+    for length in "${lengths[@]}"; do
+        echo "${3/NAME/leak_$length}"
+        for ((line = 0; line < length; line++)); do
+            if ((line % 300 < 150)); then echo "    $4"; else echo; fi
+        done
+        echo "    $5 # here"
+        printf '    %s\n%s\n' "$4" "$6"
+        echo "leak_$length(20000000)"
+    done >"$2"
+    record -- "$1" "$2"
+    mapfile -t found < <(grep -n '# here' "$2" | cut -d: -f1)
+    for line in "${!lengths[@]}"; do
+        is_at "leak_${lengths[line]}" "$2:${found[line]}"
+    done
+}
+
+@test "ruby: the event log is named, with its line" {
+    record -- "$RUBY" "$ROOT/tests/workloads/event_log.rb"
+    holds record_event 160000000 25
+    is_at record_event event_log.rb:13
+    (($(cumulative format_status out) < 80000000))
+}
+
+@test "ruby: continuations are charged to the method that saves them" {
+    record -- "$RUBY" "$ROOT/tests/workloads/callcc_leak.rb"
+    holds save_checkpoint 160000000 25
+}
+
+@test "python: large and small objects are named, with their lines, and counted once" {
+    record -- "$PYTHON" "$ROOT/tests/workloads/response_cache.py"
+    holds cache_response 120000000 25
+    holds cache_tag 41000000 40
+    is_at cache_response response_cache.py:22
+    is_at cache_tag response_cache.py:26
+    (($(cumulative render_page out) < 4000000))
+    ! exists 'out/*/mmap/*' || (($(cumulative main --heap mmap out) == 0))
+}
+
+@test "ruby: lines are right in long methods" {
+    check_lines "$RUBY" long.rb 'def NAME(size)' 'size += size.abs % 2' '(@kept ||= []) << "x" * size' end
+}
+
+@test "python: lines are right in long functions" {
+    check_lines "$PYTHON" long.py $'def NAME(size, kept=[]):' 'size += abs(size) % 2' 'kept.append(b"x" * size)' ''
+}
+
+@test "ruby: script and native frames form one stack" {
+    record -- "$RUBY" "$SCRIPTS/stacks.rb" "$EXTENSION"
+    has_stack '<main>;locked;leak_locked;extension_leak'
+    has_stack '<main>;unlocked;leak_unlocked;extension_leak'
+    has_stack '<main>;outer;call_back;block in outer;inner;(each;)?block in inner;leak_locked;extension_leak'
+    has_stack '<main>;größe;keep'
+    has_stack '(descend;(each;)?block in descend;){60,}descend;keep'
+    has_stack 'block in <main>;in_thread;keep'
+    has_stack 'block in <main>;in_fiber;keep'
+}
+
+@test "python: script and native frames form one stack" {
+    record -- "$PYTHON" "$SCRIPTS/stacks.py" "$EXTENSION"
+    local ctypes='([^;]*(ffi|ctypes|PyCFuncPtr|call_function|closure|Call)[^;]*;)+'
+    has_stack "<module>;locked;${ctypes}extension_leak"
+    has_stack "<module>;unlocked;${ctypes}extension_leak"
+    has_stack "<module>;outer;${ctypes}extension_call_back;${ctypes}inner;locked;${ctypes}extension_leak"
+    has_stack '<module>;größe;keep'
+    has_stack '(descend;){200,}keep'
+    has_stack '(Thread.)?run;in_thread;keep'
+    has_stack '<module>;in_generator;keep'
+}
+
+@test "ruby: slots are blamed on nobody, with advice" {
+    record -- "$RUBY" -e 'def grow(chain) = [chain]; kept = nil; 2_000_000.times { kept = grow(kept) }; exit!(0)'
+    (($(cumulative grow out) < 4000000))
+    ! exists 'out/*/mmap/*' || (($(cumulative grow --heap mmap out) == 0))
+    heapsip top out 2>&1 | grep -e --small-objects
+}
+
+@test "ruby: --small-objects finds the slots that are kept, also after they have moved" {
+    record --small-objects --sample-bytes 32K -- "$RUBY" "$SCRIPTS/small.rb"
+    holds keep_pair 20000000 20 --heap ruby
+    (($(cumulative make_garbage --heap ruby out) < 200000))
+    record --small-objects --sample-bytes 32K -- "$RUBY" "$SCRIPTS/small.rb" 4
+    within "$(cumulative keep_pair --heap ruby out/*/*.final.pb.gz)" 12000000 20
+}
+
+@test "ruby: --small-objects gives way to Ractors" {
+    record --small-objects --sample-bytes 4K -- "$RUBY" -W0 -e '
+        Array.new(100_000) { [] }
+        ractors = Array.new(2) { Ractor.new { Array.new(20_000) { "x" * 2000 }.size } }
+        exit(ractors.sum { |ractor| ractor.respond_to?(:value) ? ractor.value : ractor.take } == 40_000)'
+    heapsip top out 2>&1 | grep Ractors
+}
+
+@test "python: small objects are charged to their maker, not to who needed the arena, also in a fork child" {
+    for option in --quiet --small-objects; do
+        record "$option" --sample-bytes 32K -- "$PYTHON" "$SCRIPTS/small.py"
+        local profiles=(out/*/*.final.pb.gz) profile
+        ((${#profiles[@]} == 2))
+        for profile in "${profiles[@]}"; do
+            within "$(cumulative keep_tag "$profile")" 32000000 15
+            (($(cumulative parse_request "$profile") < 3500000))
+        done
+    done
+}
+
+@test "ruby: threads, forks, compaction, exceptions and shutdown are unharmed" {
+    same_output "$RUBY" "$SCRIPTS/stress.rb" "$EXTENSION"
+    (($(cumulative work --type alloc_space out) > 1000000))
+}
+
+@test "python: threads, forks, exceptions and shutdown are unharmed" {
+    same_output "$PYTHON" -W ignore "$SCRIPTS/stress.py" "$EXTENSION"
+    (($(cumulative work --type alloc_space out) > 1000000))
+}
+
+@test "every allocation may be sampled, from start to end" {
+    record --sample-bytes 1 --small-objects -- "$RUBY" --disable-gems -e 'def f = "x" * 9999; f'
+    record --sample-bytes 1 --small-objects -- "$PYTHON" -c 'import json'
+    PYTHONDEVMODE=1 record --sample-bytes 1 --small-objects -- "$PYTHON" -c 'import json'
+}
+
+@test "debian: a share of Python's own tests gives the same results" {
+    regression_tests() {
+        "$@" "$PYTHON" -m test test_generators test_exceptions test_frame test_dict test_list test_weakset \
+            test_tracemalloc test_fork1 test_coroutines | grep -E '^(All [0-9]+ tests OK|Tests result|[0-9]+ tests? [a-z]+)'
+    }
+    regression_tests >plain
+    grep -q 'All 9 tests OK' plain
+    regression_tests record --sample-bytes 4K --small-objects -- | diff plain -
+}
+
+@test "debian: an interpreter that is opened late is seen" {
+    record -- "$PROGRAMS/embed_interpreter" libpython3.11.so.1.0 "$ROOT/tests/workloads/response_cache.py"
+    holds cache_response 120000000 25
+    holds cache_tag 41000000 40
+    record -- "$PROGRAMS/embed_interpreter" libruby-3.1.so.3.1 "$ROOT/tests/workloads/event_log.rb"
+    holds record_event 160000000 25
+}
+
+@test "an unknown version or layout gives native frames and one message" {
+    for version in 3.99.0 3.11.2 3.14.0a1; do
+        PRETENDED_PYTHON="$version (main)" record -- "$PROGRAMS/future_interpreters"
+        holds main 20000000 1
+        heapsip top out >shown 2>&1
+        [[ $(grep -c "Python $version is unknown" shown) == 1 && $(grep -c 'Ruby 9.9.0 is unknown' shown) == 1 ]]
+    done
+}

@@ -1,0 +1,22 @@
+"""keep_tag keeps 32 MB of small strings in the arenas that the temporaries of parse_request were first to need."""
+import os
+import sys
+
+tags = [None] * 200_000
+
+
+def keep_tag(key):
+    tags[key] = str(key).rjust(160 - sys.getsizeof(""), "t")
+
+
+def parse_request():
+    return len([str(word).rjust(160 - sys.getsizeof(""), "w") for word in range(10_000)])
+
+
+for key in range(len(tags)):
+    if key % 4000 == 0:
+        parse_request()
+    keep_tag(key)
+if os.fork():
+    os.wait()
+os._exit(0)
