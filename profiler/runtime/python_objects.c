@@ -3,6 +3,7 @@
 #include "profiler/hooks/count.h"
 #include "profiler/ledger/names.h"
 #include "profiler/process/process.h"
+#include "profiler/runtime/python_reuse.h"
 
 enum { MEMORY_DOMAIN = 1, OBJECT_DOMAIN = 2 };
 enum { LARGEST_SMALL = 512, SMALLEST_ARENA = 256 << 10, CHARGED_BYTES = 3 << 20 };
@@ -24,6 +25,7 @@ struct arena_allocator {
 };
 
 static struct allocator small;
+static void *(*unsampled_malloc)(void *context, size_t size);
 static struct arena_allocator arenas;
 
 static struct {
@@ -34,6 +36,13 @@ static struct {
     uint64_t arena_bytes;
     bool samples_objects;
 } python;
+
+static void *watchful_malloc(void *context, size_t size)
+{
+    if (!hs_python_reuse_look(python.heap))
+        HS_STORE(unsampled_malloc, small.malloc);
+    return small.malloc(context, size);
+}
 
 /* Moves a sampled object out of its arena and into a block of malloc, as the interpreter does with one that outgrows
  * its arena. The interpreter will then call `free` on it, so other objects' deaths need no hook and cost nothing. */
@@ -46,7 +55,9 @@ static void *record(void *context, void *object, struct hs_block *block)
     if (!moved)
         return object;
     block->address = (uintptr_t)(shrunk ? shrunk : moved);
-    hs_script_record(block, HS_HEAP_MALLOC);
+    hs_script_record(block, python.heap);
+    if (hs_python_reuse_begin(block))
+        HS_STORE(unsampled_malloc, watchful_malloc);
     return (void *)block->address;
 }
 
@@ -71,7 +82,7 @@ static void *hook_malloc(void *context, size_t size)
 {
     if (hs_sampler_due(size))
         return malloc_due(context, size);
-    return small.malloc(context, size);
+    return unsampled_malloc(context, size);
 }
 
 static HS_NOINLINE void *settle_due(void *context, void *object, size_t size)
@@ -104,6 +115,7 @@ static bool start_sampling(void)
         !hs_range_holds(python.code, (uintptr_t)objects.malloc))
         return false;
     small = objects;
+    unsampled_malloc = objects.malloc;
     const struct allocator hooks = {NULL, hook_malloc, hook_calloc, hook_realloc, objects.free};
     python.set_allocator(MEMORY_DOMAIN, &hooks);
     python.set_allocator(OBJECT_DOMAIN, &hooks);
@@ -152,6 +164,7 @@ void hs_python_watch_objects(const struct link_map *object, struct hs_range code
                                   .heap = hs_names_heap("python")};
     if (!get_arenas || !set_arenas || !python.get_allocator || !python.set_allocator || python.heap == HS_NO_HEAP)
         return;
+    hs_python_reuse_start(object);
     get_arenas(&arenas);
     set_arenas(&(struct arena_allocator){arenas.context, hook_allocate_arena, hook_release_arena});
 }
