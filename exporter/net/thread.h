@@ -2,9 +2,7 @@
 #ifndef HS_NET_THREAD_H
 #define HS_NET_THREAD_H
 
-#include <glib.h>
-
-#define HS_LOCK_FOR_SCOPE(mutex) g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(mutex)
+#include "exporter/base/lock.h"
 
 /* The new thread blocks every signal: those for the collector pass it by, and a closed socket raises no SIGPIPE. */
 GThread *hs_thread_start(const char *name, GThreadFunc function, void *context, GError **error);
