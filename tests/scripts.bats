@@ -113,8 +113,8 @@ check_lines() {
 }
 
 @test "ruby: slots are blamed on nobody, with advice" {
-    record -- "$RUBY" -e 'def grow(chain) = [chain]; kept = nil; 2_000_000.times { kept = grow(kept) }; exit!(0)'
-    (($(cumulative grow out) < 4000000))
+    record --sample-bytes 4K -- "$RUBY" -e 'def grow(chain) = [chain]; kept = nil; 2_000_000.times { kept = grow(kept) }; exit!(0)'
+    (($(cumulative grow out) < 500000))
     ! exists 'out/*/mmap/*' || (($(cumulative grow --heap mmap out) == 0))
     heapsip top out 2>&1 | grep -e --small-objects
 }

@@ -7,6 +7,8 @@ import urllib.parse
 
 PAGE = string.Template("<li>$name has $count of $item</li>")
 ROUTE = re.compile(r"/users/(\d+)/(\w+)")
+# Large enough that objects are sampled one by one from the first request on.
+PRICES = {f"item{number}": number for number in range(40_000)}
 sessions: dict[int, collections.Counter] = {}
 
 
@@ -15,11 +17,11 @@ def handle(url: str, body: str) -> str:
     user, action = ROUTE.findall(parts.path)[0]
     query = urllib.parse.parse_qs(parts.query)
     basket = sessions.setdefault(int(user), collections.Counter())
-    basket.update({line["item"]: line["count"] for line in json.loads(body)})
+    basket.update({line["item"]: line["count"] for line in json.loads(body) if line["item"] in PRICES})
     rows = [PAGE.substitute(name=query["name"][0], item=item, count=count) for item, count in sorted(basket.items())]
     return json.dumps({"action": action, "page": "".join(rows)})
 
 
-for number in range(10_000):
+for number in range(3000):
     order = [{"item": f"item{(number + line) % 9}", "count": line} for line in range(5)]
-    handle(f"http://shop/users/{number * 7 % 8000}/order?name=user%20{number}&page=1", json.dumps(order))
+    handle(f"http://shop/users/{number * 7 % 2000}/order?name=user%20{number}&page=1", json.dumps(order))

@@ -15,7 +15,7 @@ def handle(url, body)
   JSON.generate(action:, page: page(URI.decode_www_form(parts.query).to_h["name"], basket))
 end
 
-10_000.times do |number|
+3000.times do |number|
   order = Array.new(5) { |line| { item: "item#{(number + line) % 9}", count: line } }
-  handle("http://shop/users/#{number * 7 % 8000}/order?name=user%20#{number}&page=1", JSON.generate(order))
+  handle("http://shop/users/#{number * 7 % 2000}/order?name=user%20#{number}&page=1", JSON.generate(order))
 end

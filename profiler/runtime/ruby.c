@@ -15,13 +15,14 @@
 static const struct layout {
     int major, minor;
     uint8_t thread_context, frame_size, line_table, embedded_letters;
-    uint32_t page_bytes;
+    struct hs_ruby_page page;
 } layouts[] = {
-    {3, 1, 40, 64, 120, 16, 16 << 10}, {3, 2, 48, 64, 112, 24, 64 << 10}, {3, 3, 48, 56, 112, 24, 64 << 10},
-    {3, 4, 48, 56, 112, 24, 64 << 10}, {4, 0, 48, 56, 112, 24, 64 << 10},
+    {3, 1, 40, 64, 120, 16, {16 << 10, 344}},  {3, 2, 48, 64, 112, 24, {64 << 10, 1104}},
+    {3, 3, 48, 56, 112, 24, {64 << 10, 1728}}, {3, 4, 48, 56, 112, 24, {64 << 10, 1736}},
+    {4, 0, 48, 56, 112, 24, {64 << 10, 1736}},
 };
 
-enum { DATA_POINTER = 32, THREAD_OBJECT = 16 };
+enum { DATA_POINTER = 32 };
 enum { CONTEXT_STACK = 0, CONTEXT_STACK_WORDS = 8, CONTEXT_FRAME = 16, CONTEXT_THREAD = 48 };
 enum { FRAME_POSITION = 0, FRAME_CODE = 16, FRAME_FLAGS = 32, FRAME_IS_ENTRY = 0x20, FRAME_IS_NATIVE = 0x80 };
 enum { CODE_BODY = 16, BODY_WORDS = 4, BODY_INSTRUCTIONS = 8, BODY_PATH = 64, BODY_LABEL = 80 };
@@ -252,7 +253,7 @@ static void offer(const struct link_map *object)
     const char *name = hs_object_symbol(object, "ruby_version");
     ruby.layout = version && bind_to(object) ? find_layout(version) : NULL;
     if (ruby.layout) {
-        hs_ruby_watch_objects(object, ruby.layout->page_bytes);
+        hs_ruby_watch_objects(object, ruby.layout->page);
         if (!HS_EXCHANGE(is_extending, true)) {
             hs_capture_add_extender(extend);
             hs_mmap_add_filter(maps_page);

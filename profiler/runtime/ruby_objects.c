@@ -21,7 +21,7 @@ struct data_type {
 };
 
 static struct {
-    size_t page_bytes;
+    struct hs_ruby_page page;
     uint64_t mapped_bytes;
     uint32_t heap;
     bool is_wanted;
@@ -130,17 +130,18 @@ void hs_ruby_note_running(void)
 /* A page is cut from a mapping of twice its size, to align it. */
 bool hs_ruby_note_mapping(size_t size)
 {
-    if (size != 2 * ruby.page_bytes)
+    if (size != 2 * ruby.page.bytes)
         return false;
-    if (HS_ADD(ruby.mapped_bytes, ruby.page_bytes) == NOTEWORTHY_BYTES && !hs_ledger.header->settings.small_objects)
+    hs_thread.countdown += ruby.page.record_bytes; /* its record is next, and is charged to nobody either */
+    if (HS_ADD(ruby.mapped_bytes, ruby.page.bytes) == NOTEWORTHY_BYTES && !hs_ledger.header->settings.small_objects)
         hs_ledger_note("Ruby has taken over 32 MiB for the slots of objects, which are unseen. ",
                        "Run with --small-objects to see who made them.", "");
     return true;
 }
 
-void hs_ruby_watch_objects(const struct link_map *object, size_t page_bytes)
+void hs_ruby_watch_objects(const struct link_map *object, struct hs_ruby_page page)
 {
-    ruby = (__typeof__(ruby)){.page_bytes = page_bytes};
+    ruby = (__typeof__(ruby)){.page = page};
     if (!hs_ledger.header->settings.small_objects)
         return;
     ruby.heap = hs_names_heap("ruby");
