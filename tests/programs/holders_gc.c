@@ -29,8 +29,9 @@ static void *hold_on_stack(void *unused)
             GC_FREE(GC_MALLOC(size));
     wipe_stack();
     pthread_barrier_wait(&built);
-    pause();
-    return list ? unused : NULL;
+    while (list) /* a collection's signals end each pause */
+        pause();
+    return unused;
 }
 
 static NOINLINE void keep(void)
