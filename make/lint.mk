@@ -7,6 +7,8 @@ SHELL_FILES = $(shell grep -rlE '^.!/(usr/bin/env (bash|bats)|bin/sh)' .ci scrip
 	$(call files,$(CODE_FOLDERS),*.bash)
 # The plugins of tests/hosts/ need the last folder and the definition.
 TIDY_FLAGS = -D_GNU_SOURCE -I. -Iinclude -Itests/hosts -DFRAME_BYTES=256 -Wall -Wextra
+# clang-tidy 14 ignores g_autofree, and would call each such block a leak. LeakSanitizer checks those.
+TIDY_FLAGS += $(foreach name,g_malloc g_malloc0 g_malloc_n g_malloc0_n g_realloc g_realloc_n g_free,-D$(name)=$(name)_unmodelled)
 
 .PHONY: lint lint-format lint-tidy lint-shell lint-python format
 lint: lint-format lint-tidy lint-shell lint-python
