@@ -45,6 +45,17 @@ load support/stories
     done
 }
 
+@test "a jemalloc that is linked into the program is sampled, and what backs it is left out" {
+    for program in jemalloc_inside jemalloc_prefixed; do
+        rm -rf out
+        WORKLOAD_SECONDS=3 profile --sample-bytes 64K -- "$PROGRAMS/$program"
+        within "$(cumulative log_request out/*/*.final.pb.gz)" 48000000 15
+        within "$(heapsip top --json out/*/*.final.pb.gz | jq .total)" 184000000 8
+        at_most "$(mapped_bytes)" 0
+        run ! grep unseen summary
+    done
+}
+
 # split_of CASE CONDITION: keeps the program waiting until a profile's coverage meets the condition.
 split_of() {
     {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "profiler/hooks/count.h"
+#include "profiler/hooks/linked.h"
 #include "profiler/ledger/names.h"
 #include "profiler/os/redirect.h"
 #include "profiler/process/process.h"
@@ -141,10 +142,11 @@ static void start(void)
 {
     const struct link_map *program = hs_objects_next(NULL), *self = hs_objects_self(), *libc = hs_objects_libc();
     const struct link_map *first = hs_objects_defining("malloc", NULL);
-    if (first == program)
+    bool is_patched = hs_linked_allocator_start();
+    if (first == program && !is_patched)
         hs_ledger_note("The program has a malloc of its own, so its heap is unseen unless that calls the next one. ",
                        "Try the mmap view (--heap mmap).", "");
-    else if (first != self)
+    else if (first != program && first != self)
         hs_ledger_note(first->l_name, " comes before libheapsip.so, so its heap may be unseen. ",
                        "Put libheapsip.so first in LD_PRELOAD.");
     /* With a free that we do not see, every sample would look like a leak. */

@@ -63,8 +63,8 @@ static bool visit_table(struct file file, uint32_t type, const char *prefix, hs_
         return false;
     for (const Elf64_Sym *symbol = symbols; symbol < symbols + table->sh_size / sizeof *symbol; symbol++) {
         const char *name = symbol->st_name < string_bytes ? strings + symbol->st_name : "";
-        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF || name[0] != prefix[0] ||
-            strncmp(name, prefix, prefix_length) != 0)
+        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF ||
+            (prefix_length && (name[0] != prefix[0] || strncmp(name, prefix, prefix_length) != 0)))
             continue;
         const Elf64_Phdr *segment = hs_segment_at(loaded, PT_LOAD, loaded.bias + symbol->st_value);
         if (segment && (segment->p_flags & PF_X))

@@ -7,7 +7,7 @@
 #include "profiler/os/patch.h"
 #include "profiler/os/system.h"
 
-enum { JUMP = 0xe9, SHORT_JUMP = 0xeb, ESCAPE = 0x0f, SHORT_BRANCH = 0x70, BRANCH = 0x80 };
+enum { JUMP = 0xe9, SHORT_JUMP = 0xeb, ESCAPE = 0x0f, SHORT_BRANCH = 0x70, BRANCH = 0x80, THREAD_SEGMENT = 0x64 };
 enum { JUMP_BYTES = 5, FAR_JUMP_BYTES = 14, ISLAND_BYTES = 96 };
 
 _Static_assert(HS_MOST_PATCHES <= HS_PAGE_BYTES / ISLAND_BYTES, "all islands share a page");
@@ -39,14 +39,17 @@ static struct instruction decode(const uint8_t *code)
         return (struct instruction){JUMP_BYTES, 1};
     if (code[0] == ESCAPE && (code[1] & 0xf0) == BRANCH)
         return (struct instruction){JUMP_BYTES + 1, 2};
-    unsigned at = (code[0] & 0xf0) == 0x40; /* REX */
+    unsigned at = code[0] == THREAD_SEGMENT;
+    uint8_t extension = (code[at] & 0xf0) == 0x40 ? code[at++] : 0; /* REX */
     uint8_t operation = code[at++];
     if ((operation & 0xf8) == 0x50) /* push */
         return (struct instruction){at, 0};
     if ((operation & 0xf8) == 0xb8) /* mov of a constant */
-        return (struct instruction){at + (at == 2 && (code[0] & 8) ? 8 : 4), 0};
-    if (operation == 0x80 || operation == 0x83 || operation == 0x81) /* arithmetic with a constant */
-        return with_operands(code, at, operation == 0x81 ? 4 : 1);
+        return (struct instruction){at + (extension & 8 ? 8 : 4), 0};
+    if (operation == 0x80 || operation == 0x83 || operation == 0xc1) /* arithmetic or a shift, with a small constant */
+        return with_operands(code, at, 1);
+    if (operation == 0x81 || (operation == 0xc7 && (code[at] & 0x38) == 0)) /* arithmetic or mov, with a large one */
+        return with_operands(code, at, 4);
     return memchr(two_operands, operation, sizeof two_operands) ? with_operands(code, at, 0) : (struct instruction){0};
 }
 
