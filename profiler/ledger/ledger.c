@@ -44,14 +44,17 @@ static uintptr_t quiet_address(uint64_t id, uint64_t offset)
     return library > 2 * distance ? library - distance + id % places * place_bytes + offset : 0;
 }
 
+/* A fork child may have a hole where this mapping was, so it lies below the regions, where the host will not fill it.
+ */
 static long hold_lock(const struct hs_draft *draft)
 {
+    uintptr_t wish = quiet_address(hs_ledger.header->id, 0);
     long descriptor = HS_SYSTEM_CALL(openat, draft->folder, draft->name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
     if (descriptor < 0)
         return descriptor;
     long result = HS_SYSTEM_CALL(flock, descriptor, LOCK_EX | LOCK_NB);
     if (result == 0)
-        result = HS_SYSTEM_CALL(mmap, 0, HS_PAGE_BYTES, PROT_NONE, MAP_SHARED, descriptor, 0);
+        result = HS_SYSTEM_CALL(mmap, wish, HS_PAGE_BYTES, PROT_NONE, MAP_SHARED, descriptor, 0);
     HS_SYSTEM_CALL(close, descriptor);
     if (result < 0)
         return result;
