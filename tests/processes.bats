@@ -26,6 +26,15 @@ child_keeps parent_frees parent_keeps'
     equal "$(keepers)" "$INHERITED"
 }
 
+@test "so has a child on a system that refuses madvise" {
+    local error
+    for error in EINVAL EPERM; do
+        rm -rf out
+        record -- strace -f -o /dev/null -e trace=madvise -e inject=madvise:error=$error "$PROGRAMS/families" fork
+        equal "$(keepers)" "$INHERITED"
+    done
+}
+
 @test "vfork, posix_spawn and exec each start an empty profile" {
     record -- "$PROGRAMS/families" spawn
     equal "$(keepers)" $'image_keeps\nimage_keeps\nimage_keeps\nparent_keeps'

@@ -50,9 +50,9 @@ bool hs_page_is_readable(uintptr_t address)
 bool hs_commit_pages(void *start, size_t size)
 {
     long result = HS_SYSTEM_CALL(madvise, start, size, MADV_POPULATE_WRITE);
-    if (result != -EINVAL)
+    if (result == 0 || result == -EFAULT || result == -ENOMEM)
         return result == 0;
-    /* Before Linux 5.14: have the kernel add 0 to a word of each page. */
+    /* Before Linux 5.14, or under a filter: have the kernel add 0 to a word of each page. */
     for (char *page = start; page < (char *)start + size; page += HS_PAGE_BYTES)
         if (HS_SYSTEM_CALL(futex, page, FUTEX_WAKE_OP_PRIVATE, 0, 0, page, FUTEX_OP(FUTEX_OP_ADD, 0, 0, 0)) < 0)
             return false;

@@ -34,7 +34,7 @@ uint32_t *hs_process_state = &first_state;
 
 static bool is_sandboxed, is_guest;
 static uint64_t fork_count;
-static __thread bool is_forking_with_ledger;
+static __thread const struct hs_ledger_header *forking_from; /* between the fork handlers, if there is a ledger */
 /* Static, because a fork may come on a small stack. */
 static struct hs_draft draft;
 static struct hs_ledger_header identity;
@@ -149,30 +149,32 @@ static bool fill_child_ledger(void)
                            hs_capture_after_fork());
 }
 
+/* Under a filter a child makes no ledger, so it needs no lock, and the call could be fatal. */
+static bool share_lock(bool shared)
+{
+    return forking_from && !is_sandboxed && hs_ledger_share_lock(shared);
+}
+
 /* The parent's lock, if this child holds it, goes last: a collector that saw a daemonising parent die before its
  * child's ledger appeared would take its work for done. */
 static bool start_child(void)
 {
     if (!hs_ledger.header)
         return false;
-    if (!is_forking_with_ledger || !hs_ledger_share_lock(false)) /* another thread's fork may have ended the sharing */
+    if (!share_lock(false)) /* another thread's fork may have ended the sharing */
         hs_ledger.lock = NULL;
-    if (hs_thread.busy) { /* forked by a signal handler that interrupted us */
-        HS_ADD(hs_ledger.header->lost_children, 1);
+    parent = hs_ledger;
+    hs_configuration.seed = hs_mix(hs_configuration.seed, fork_count + 1);
+    /* A thread is busy here if a signal handler interrupted us and forked. */
+    if (hs_thread.busy || is_sandboxed || create_ledger(true) != 0 || publish_ledger(fill_child_ledger()) != 0) {
+        HS_ADD(parent.header->lost_children, 1); /* the one word that a child writes there */
+        hs_ledger = parent;
         hs_ledger_detach(&hs_ledger);
         return false;
     }
-    parent = hs_ledger;
-    hs_ledger = (struct hs_ledger){0};
-    hs_configuration.seed = hs_mix(hs_configuration.seed, fork_count + 1);
-    bool has_ledger = !is_sandboxed && create_ledger(true) == 0 && publish_ledger(fill_child_ledger()) == 0;
-    if (!has_ledger)
-        HS_ADD(parent.header->lost_children, 1); /* the one word that a child writes there */
     hs_ledger_unmap(&parent);
-    if (has_ledger) {
-        RUN_PARTS(after_fork);
-    }
-    return has_ledger;
+    RUN_PARTS(after_fork);
+    return true;
 }
 
 HS_COLD bool hs_process_catch_up(void)
@@ -190,28 +192,26 @@ HS_COLD bool hs_process_catch_up(void)
 
 static void before_fork(void)
 {
-    is_forking_with_ledger = hs_process_ready();
-    if (is_forking_with_ledger) {
-        HS_ADD(fork_count, 1);
-        hs_ledger_share_lock(true);
-    }
+    forking_from = hs_process_ready() ? hs_ledger.header : NULL;
+    HS_ADD(fork_count, 1);
+    share_lock(true);
 }
 
 static void after_fork_in_parent(void)
 {
-    if (is_forking_with_ledger)
-        hs_ledger_share_lock(false);
-    is_forking_with_ledger = false;
+    share_lock(false);
+    forking_from = NULL;
 }
 
 /* An earlier fork handler that allocates may have made the ledger already. */
 static void after_fork_in_child(void)
 {
-    if (is_forking_with_ledger)
-        hs_process_ready();
-    else
+    if (!forking_from)
         *hs_process_state = HS_PROCESS_OFF;
-    is_forking_with_ledger = false;
+    else if (hs_ledger.header == forking_from && *hs_process_state == HS_PROCESS_RUNNING)
+        *hs_process_state = HS_PROCESS_FORKED; /* the kernel or a filter refused MADV_WIPEONFORK */
+    hs_process_ready();
+    forking_from = NULL;
 }
 
 void hs_process_enter_sandbox(void)
