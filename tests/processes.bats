@@ -82,6 +82,11 @@ daemon_is_written() {
     equal "$(keepers)" parent_keeps
 }
 
+@test "asking whether filters exist costs no child its profile" {
+    record -- "$PROGRAMS/families" probe
+    equal "$(keepers)" "$INHERITED"
+}
+
 @test "PID 1 and its children start no collector, and collect writes their profiles" {
     run unshare --pid --fork --mount-proc env LD_PRELOAD="$LIBRARY" HEAPSIP_OUT="$PWD/out" \
         HEAPSIP_LEDGERS="$PWD/ledgers" "$PROGRAMS/families" init

@@ -6,10 +6,12 @@
 #include <sys/resource.h>
 
 #include "profiler/hooks/allocator.h"
+#include "profiler/ledger/names.h"
 #include "profiler/os/objects.h"
 #include "profiler/os/system.h"
 #include "profiler/process/process.h"
 #include "profiler/sample/pace.h"
+#include "profiler/sample/sampler.h"
 
 /* Both kinds of struct rlimit start with the soft limit. */
 static int after_setting(int result, int resource, const void *limit)
@@ -40,18 +42,24 @@ HS_EXPORT int prlimit64(pid_t pid, enum __rlimit_resource resource, const struct
     return after_setting(HS_NEXT(prlimit64)(pid, resource, limit, old), resource, limit);
 }
 
-static void before_filter(bool is_strict)
+/* A sample may need a system call, so this thread takes no more. Its frees need none, and still count. */
+static void before_strict_mode(void)
 {
     hs_process_enter_sandbox();
-    if (is_strict)
-        hs_pace_stop_timing();
+    hs_pace_stop_timing();
+    if (hs_process_ready())
+        hs_ledger_note("A thread asked for strict seccomp mode, so its later allocations are unseen.", "", "");
+    hs_thread.busy++;
 }
 
-static void before_control(long option, long argument)
+/* A call that has no filter only asks whether filters exist. */
+static void before_control(long option, long first, long second)
 {
-    if (option == PR_SET_SECCOMP)
-        before_filter(argument == SECCOMP_MODE_STRICT);
-    else if (option == PR_SET_TSC && argument == PR_TSC_SIGSEGV)
+    if (option == PR_SET_SECCOMP && first == SECCOMP_MODE_STRICT)
+        before_strict_mode();
+    else if (option == PR_SET_SECCOMP && second != 0)
+        hs_process_enter_sandbox();
+    else if (option == PR_SET_TSC && first == PR_TSC_SIGSEGV)
         hs_pace_stop_timing();
 }
 
@@ -62,7 +70,7 @@ HS_EXPORT int prctl(int option, ...)
     long first = va_arg(list, long), second = va_arg(list, long);
     long third = va_arg(list, long), fourth = va_arg(list, long);
     va_end(list);
-    before_control(option, first);
+    before_control(option, first, second);
     return HS_NEXT(prctl)(option, first, second, third, fourth);
 }
 
@@ -76,11 +84,11 @@ HS_HIDDEN void hs_before_syscall(long number, long first, long second, long thir
     hs_next_syscall = hs_next_symbol("syscall");
     /* libseccomp probes for features with calls that have no filter. */
     if (number == SYS_seccomp && first == SECCOMP_SET_MODE_STRICT && second == 0)
-        before_filter(true);
+        before_strict_mode();
     else if (number == SYS_seccomp && first == SECCOMP_SET_MODE_FILTER && third != 0)
-        before_filter(false);
+        hs_process_enter_sandbox();
     else if (number == SYS_prctl)
-        before_control(first, second);
+        before_control(first, second, third);
 }
 
 static bool overcommit_is_off(void)

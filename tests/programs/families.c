@@ -137,6 +137,12 @@ static void sandbox(void)
     in_child(must_fork(), keep_in_child);
 }
 
+static void probe_for_filters(void)
+{
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) != 0 && errno == EFAULT, "there are no filters");
+    by_fork();
+}
+
 static void as_init(void)
 {
     CHECK(getpid() == 1, "this is not PID 1");
@@ -150,9 +156,9 @@ static void as_init(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        {"fork", by_fork}, {"raw-clone", by_raw_clone}, {"spawn", by_spawning},
-        {"image", image},  {"daemon", daemonise},       {"change-user", change_user},
-        {"jail", jail},    {"sandbox", sandbox},        {"init", as_init},
+        {"fork", by_fork},     {"raw-clone", by_raw_clone},  {"spawn", by_spawning}, {"image", image},
+        {"daemon", daemonise}, {"change-user", change_user}, {"jail", jail},         {"sandbox", sandbox},
+        {"init", as_init},     {"probe", probe_for_filters},
     };
     return run_scenario(scenarios, COUNT(scenarios), arguments[count - 1]);
 }
