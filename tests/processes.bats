@@ -96,6 +96,14 @@ daemon_is_written() {
     equal "$(keepers)" $'image_keeps\nparent_keeps'
 }
 
+@test "a host whose first child will be PID 1 starts no collector, and can fork" {
+    run unshare --pid env LD_PRELOAD="$LIBRARY" HEAPSIP_OUT="$PWD/out" HEAPSIP_LEDGERS="$PWD/ledgers" \
+        "$PROGRAMS/families" fork
+    equal "$status ${#lines[@]}" "0 1"
+    heapsip collect --once --out out --ledgers ledgers
+    equal "$(keepers)" "$INHERITED"
+}
+
 @test "a host that is PID 1 is profiled under run" {
     record -- unshare --pid --fork --mount-proc "$PROGRAMS/families" init
     equal "$(keepers)" $'image_keeps\nparent_keeps'

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "profiler/ledger/layout.h"
@@ -20,6 +21,7 @@
 #include "profiler/process/folder.h"
 
 #define REAPER_SUFFIX ".reaper"
+#define REMEDY "use `heapsip run`, or run `heapsip collect` beside it"
 
 enum { STACK_BYTES = 16 * 1024, MOST_VARIABLES = 4096 };
 
@@ -146,11 +148,24 @@ static bool is_warned(long folder)
     return marker == -EWOULDBLOCK;
 }
 
+/* After unshare(CLONE_NEWPID), the first child becomes the new PID 1, and its end makes every later fork fail. Until
+ * there is one, this link leads nowhere. */
+static bool next_child_is_init(void)
+{
+    static const char path[] = "/proc/self/ns/pid_for_children";
+    struct stat status;
+    return HS_SYSTEM_CALL(newfstatat, AT_FDCWD, path, &status, 0) == -ENOENT &&
+           HS_SYSTEM_CALL(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
 static void spawn_with(long folder, long lock)
 {
+    if (next_child_is_init()) {
+        HS_COMPLAIN("this process's first child will be a PID 1, so it starts no collector; " REMEDY);
+        return;
+    }
     if (adopts_orphans()) {
-        HS_COMPLAIN("this process adopts orphans (it is PID 1 or a subreaper), so it starts no collector; "
-                    "use `heapsip run`, or run `heapsip collect` beside it");
+        HS_COMPLAIN("this process adopts orphans (it is PID 1 or a subreaper), so it starts no collector; " REMEDY);
         warn_descendants(folder);
         return;
     }
