@@ -135,3 +135,14 @@ daemon_is_written() {
     equal "$status $(ls -A elsewhere)" "0 "
     [[ $output == *"not a private folder"* ]]
 }
+
+@test "two copies of the library make one profile" {
+    cp "$LIBRARY" copy.so
+    record -- env LD_PRELOAD="$LIBRARY:$PWD/copy.so" "$PROGRAMS/families" image
+    equal "$(finals families | wc -l) $(keepers)" "1 image_keeps"
+}
+
+@test "a ledger folder named through a long detour leaves the program's path intact" {
+    record -- env HEAPSIP_LEDGERS="$PWD/ledgers/$(printf 'x%.0s' {1..250})/.." "$PROGRAMS/families" image
+    equal "$(keepers)" image_keeps
+}

@@ -67,7 +67,10 @@ static const char *executed_path(void)
 static char *find_executable(void)
 {
     long length = getauxval(AT_BASE) ? HS_SYSTEM_CALL(readlink, "/proc/self/exe", unused, PATH_MAX - 1) : 0;
-    return length > 0 ? keep_path() : keep_absolute(executed_path());
+    if (length <= 0)
+        return keep_absolute(executed_path());
+    unused[length] = '\0';
+    return keep_path();
 }
 
 bool hs_configuration_read(void)

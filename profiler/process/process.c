@@ -98,6 +98,8 @@ static bool start(void)
 {
     hs_objects_start();
     hs_clock_start();
+    if (hs_objects_defining("heapsip_library", NULL) != hs_objects_self()) /* another copy comes first */
+        return false;
     /* The environment of a setuid program is not to be trusted. */
     uint32_t *state = getauxval(AT_SECURE) || !hs_configuration_read() ? NULL : hs_map(HS_PAGE_BYTES);
     if (!state)
