@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "profiler/ledger/layout.h"
+#include "profiler/ledger/ledger.h"
 #include "profiler/os/objects.h"
 #include "profiler/os/system.h"
 #include "profiler/os/text.h"
@@ -149,19 +149,20 @@ static bool is_warned(long folder)
 }
 
 /* After unshare(CLONE_NEWPID), the first child becomes the new PID 1, and its end makes every later fork fail. Until
- * there is one, this link leads nowhere. */
-static bool next_child_is_init(void)
+ * there is one, older kernels have the link lead nowhere. */
+static bool children_change_namespace(void)
 {
     static const char path[] = "/proc/self/ns/pid_for_children";
-    struct stat status;
-    return HS_SYSTEM_CALL(newfstatat, AT_FDCWD, path, &status, 0) == -ENOENT &&
-           HS_SYSTEM_CALL(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    struct stat status = {0};
+    if (HS_SYSTEM_CALL(newfstatat, AT_FDCWD, path, &status, 0) == 0)
+        return status.st_ino != hs_ledger.header->pid_namespace;
+    return HS_SYSTEM_CALL(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static void spawn_with(long folder, long lock)
 {
-    if (next_child_is_init()) {
-        HS_COMPLAIN("this process's first child will be a PID 1, so it starts no collector; " REMEDY);
+    if (children_change_namespace()) {
+        HS_COMPLAIN("this process's children go to another PID namespace, so it starts no collector; " REMEDY);
         return;
     }
     if (adopts_orphans()) {
