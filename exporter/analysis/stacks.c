@@ -52,7 +52,7 @@ void hs_stacks_free(struct hs_stacks *stacks)
     g_free(stacks);
 }
 
-/* The caller of mmap decides. A language's own binding of mmap is runtime code too, but maps for the user. */
+/* The caller of mmap decides. A language's own binding of mmap, or its maker of fibers, maps for the user. */
 static bool backs_a_heap(const struct hs_profile *profile, const struct hs_frames *frames, const struct hs_sample *row)
 {
     if (strcmp(row->heap, "mmap") != 0 || row->depth == 0)
@@ -60,7 +60,7 @@ static bool backs_a_heap(const struct hs_profile *profile, const struct hs_frame
     const struct hs_location *caller = &profile->locations[row->stack[0]];
     g_autofree char *name = g_ascii_strdown(profile->functions[caller->lines[0].function].name, -1);
     enum hs_code_kind kind = hs_frames_kind(frames, row->stack[0], 0);
-    bool is_binding = g_str_has_prefix(name, "mmap") || strstr(name, "mmap_object") || strstr(name, "::mmap");
+    bool is_binding = g_str_has_prefix(name, "mmap") || strstr(name, "mmap_object") || strstr(name, "::mmap") || strstr(name, "allocate_stack");
     return kind >= HS_CODE_RUNTIME && !is_binding;
 }
 
