@@ -5,8 +5,9 @@ load support/common
 
 setup_file() {
     export RECORDED=$BATS_FILE_TMPDIR HEAPSIP_SEED=1
-    heapsip run --quiet --out "$RECORDED/plain" -- "$BUILD/tests/workloads/warmup_vs_leak" >/dev/null
-    heapsip run --quiet --out "$RECORDED/often" --every 200ms -- "$BUILD/tests/workloads/warmup_vs_leak" >/dev/null
+    # A busy machine makes a fast run fall behind and catch up, which is no longer a steady leak.
+    WORKLOAD_SECONDS=10 heapsip run --quiet --out "$RECORDED/plain" -- "$BUILD/tests/workloads/warmup_vs_leak" >/dev/null
+    WORKLOAD_SECONDS=10 heapsip run --quiet --out "$RECORDED/often" --every 500ms -- "$BUILD/tests/workloads/warmup_vs_leak" >/dev/null
     heapsip run --quiet --out "$RECORDED/holders" --every 200ms -- "$BUILD/tests/workloads/holders" >/dev/null
 }
 

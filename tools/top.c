@@ -39,9 +39,10 @@ static json_t *as_json(const struct answer *answer)
                                         "as_site", row->as_site.value, "file", row->file, "line", row->line));
     }
     const struct hs_coverage *parts = &answer->coverage;
-    json_t *coverage = json_pack("{sI sI sI sI sI sI sI ss?}", "rss", parts->rss, "explained", parts->explained,
-                                 "heaps", parts->heaps, "mappings", parts->mappings, "stacks", parts->stacks, "files",
-                                 parts->files, "rest", parts->rest, "advice", parts->advice);
+    json_t *coverage =
+        json_pack("{sI sI sI sI sI sI sI sI ss?}", "rss", parts->rss, "explained", parts->explained, "heaps",
+                  parts->heaps, "mappings", parts->mappings, "stacks", parts->stacks, "files", parts->files, "rest",
+                  parts->rest, "kept_free", parts->kept_free, "advice", parts->advice);
     struct hs_interval interval = hs_estimate_interval(answer->top->total);
     return json_pack("{so ss ss sI sI sI so so so}", "source", hs_json_text(answer->name), "sample_type",
                      answer->type->name, "unit", answer->type->unit, "total", answer->top->total.value, "low",

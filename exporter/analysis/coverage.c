@@ -22,8 +22,21 @@ static int64_t take(int64_t *left, int64_t wanted)
     return taken;
 }
 
-static const char *advise(const struct hs_profile *profile, const struct hs_coverage *coverage)
+/* The host leaves what backs these out of the mmap view. Any other heap is a pool of the program's own. */
+static bool is_runtime_heap(const char *heap)
 {
+    static const char *const names[] = {"gc", "binary", "process", "ets", "erlang", "python", "ruby", NULL};
+    return g_strv_contains(names, heap);
+}
+
+static const char *advise(const struct hs_profile *profile, const struct hs_coverage *coverage, bool has_collector)
+{
+    if (coverage->kept_free > coverage->rest / 2)
+        return "Most of RSS is unseen: it is free memory that malloc keeps, between blocks that are still in use. Look "
+               "at the peak profile, and try malloc_trim(), MALLOC_ARENA_MAX=2 or another allocator.";
+    if (has_collector)
+        return "Most of RSS is unseen, and is likely free memory that the runtime keeps: look at the peak profile. For "
+               "libgc try GC_UNMAP_THRESHOLD=1, and for Erlang see erlang:system_info({allocator_sizes, A}).";
     if (fact(profile, "peak") - coverage->heaps > coverage->rest / 2)
         return "Most of RSS is unseen. The heap was larger before, so this is likely free memory that the allocator "
                "keeps: look at the peak profile, and try malloc_trim(), MALLOC_ARENA_MAX=2 or another allocator.";
@@ -38,32 +51,40 @@ struct hs_coverage hs_coverage_of(const struct hs_profile *profile)
     uint32_t type = hs_profile_find_type(profile, "inuse_space");
     if (type == HS_NONE || coverage.rss == 0)
         return (struct hs_coverage){0};
-    struct hs_estimate heaps = {0}, inside_mappings = {0}, mappings = {0};
+    struct hs_estimate heaps = {0}, inside_mappings = {0}, mappings = {0}, from_malloc = {0};
+    bool has_collector = false;
     for (uint32_t i = 0; i < profile->sample_count; i++) {
         const char *heap = hs_sample_heap(&profile->samples[i]);
         bool is_mapping = strcmp(heap, "mmap") == 0;
         hs_estimate_add(is_mapping ? &mappings : &heaps, hs_estimate_of(&profile->samples[i], type));
-        if (!is_mapping && strcmp(heap, "malloc") != 0)
+        has_collector = has_collector || strcmp(heap, "gc") == 0 || strcmp(heap, "erlang") == 0;
+        if (strcmp(heap, "malloc") == 0)
+            hs_estimate_add(&from_malloc, hs_estimate_of(&profile->samples[i], type));
+        else if (!is_mapping && !is_runtime_heap(heap))
             hs_estimate_add(&inside_mappings, hs_estimate_of(&profile->samples[i], type));
     }
-    /* A runtime's heap lies in mappings of its own, which must not count again. */
-    int64_t backing = hs_profile_fact_number(profile, "mapped_for_heaps", inside_mappings.value);
+    int64_t mapped = MAX(fact(profile, "mapped"), mappings.value);
+    int64_t resident = CLAMP(hs_profile_fact_number(profile, "rss_mappings", mapped), 0, mapped);
 
     coverage.rest = coverage.rss;
     coverage.files = take(&coverage.rest, fact(profile, "rss_files"));
     coverage.stacks = take(&coverage.rest, fact(profile, "rss_stacks"));
     int64_t shared = take(&coverage.rest, fact(profile, "rss_shared"));
     coverage.heaps = take(&coverage.rest, heaps.value);
-    int64_t direct = MAX(0, hs_subtract(MAX(fact(profile, "mapped"), mappings.value), backing));
+    /* A pool may lie in direct mappings, which must not count again. */
+    int64_t direct = MAX(0, hs_subtract(resident, inside_mappings.value));
     coverage.mappings = take(&coverage.rest, direct);
     coverage.mappings += take(&shared, direct - coverage.mappings);
     coverage.files += shared;
     coverage.explained = coverage.heaps + coverage.mappings;
+    if (!hs_profile_fact(profile, "view"))
+        coverage.kept_free =
+            CLAMP(hs_subtract(fact(profile, "rss_arenas"), hs_estimate_interval(from_malloc).high), 0, coverage.rest);
 
     /* The mmap view lacks the heaps, so it cannot tell what is unseen. */
     int64_t surely_unseen = hs_subtract(coverage.rest, hs_subtract(hs_estimate_interval(heaps).high, heaps.value));
     coverage.mostly_unseen = !hs_profile_fact(profile, "view") && surely_unseen > MAX(coverage.rss / 2, NOTABLE_BYTES);
-    coverage.advice = coverage.mostly_unseen ? advise(profile, &coverage) : NULL;
+    coverage.advice = coverage.mostly_unseen ? advise(profile, &coverage, has_collector) : NULL;
     return coverage;
 }
 
@@ -87,6 +108,9 @@ char *hs_coverage_describe(const struct hs_coverage *coverage)
             joint = "+";
         }
     }
+    if (coverage->kept_free >= NOTABLE_BYTES)
+        g_string_append_printf(text, ", of which %s is free memory that malloc keeps",
+                               hs_format_bytes((double)coverage->kept_free).text);
     return g_string_free(text, false);
 }
 

@@ -9,6 +9,7 @@
 struct hs_coverage {
     int64_t rss; /* 0 if unknown, and then so is all else */
     int64_t heaps, mappings, stacks, files, rest;
+    int64_t kept_free;  /* of `rest`: what malloc's arenas hold beyond the live blocks, at least */
     int64_t explained;  /* heaps and mappings: what has a call stack */
     bool mostly_unseen; /* `rest` is most of `rss`, beyond sampling error and the cost of being a process */
     const char *advice; /* a static sentence or two if `mostly_unseen`, else NULL */

@@ -60,7 +60,8 @@ static bool backs_a_heap(const struct hs_profile *profile, const struct hs_frame
     const struct hs_location *caller = &profile->locations[row->stack[0]];
     g_autofree char *name = g_ascii_strdown(profile->functions[caller->lines[0].function].name, -1);
     enum hs_code_kind kind = hs_frames_kind(frames, row->stack[0], 0);
-    bool is_binding = g_str_has_prefix(name, "mmap") || strstr(name, "mmap_object") || strstr(name, "::mmap") || strstr(name, "allocate_stack");
+    bool is_binding = g_str_has_prefix(name, "mmap") || strstr(name, "mmap_object") || strstr(name, "::mmap") ||
+                      strstr(name, "allocate_stack");
     return kind >= HS_CODE_RUNTIME && !is_binding;
 }
 

@@ -156,10 +156,11 @@ struct hs_trend hs_trend_of(const struct hs_group *group, double deviations)
         climbed_until_peak(group, deviations, &trend);
 
     /* Mostly young, and gone by the end: the tip of a tooth of garbage, not a leak that was torn down. */
- if (trend.pattern == HS_PATTERN_PILES_UP && trend.moment + 1 < group->timeline->moments->len && trend.thirds[2] > 3 * (trend.thirds[0] + trend.thirds[1]))
- trend.pattern = HS_PATTERN_TURNS_OVER;
+    if (trend.pattern == HS_PATTERN_PILES_UP && trend.moment + 1 < group->timeline->moments->len &&
+        trend.thirds[2] > 3 * (trend.thirds[0] + trend.thirds[1]))
+        trend.pattern = HS_PATTERN_TURNS_OVER;
 
- if (!hs_trend_is_leak(&trend)) {
+    if (!hs_trend_is_leak(&trend)) {
         if (trend.pattern == HS_PATTERN_RECENT && turns_over(group, &trend))
             trend.pattern = HS_PATTERN_TURNS_OVER;
         else if (trend.pattern == HS_PATTERN_RECENT && trend.moment + 1 < group->timeline->moments->len)

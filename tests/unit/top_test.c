@@ -105,8 +105,10 @@ static void rss_is_split_without_counting_twice(void **state G_GNUC_UNUSED)
     assert_int_equal(split.explained, 150 * MB);
     assert_false(split.mostly_unseen);
 
-    g_autoptr(hs_profile) collected = holding("gc", 100 * MB, "rss=200 mapped=100");
-    assert_int_equal(hs_coverage_of(collected).explained, 100 * MB);
+    g_autoptr(hs_profile) collected = holding("gc", 100 * MB, "rss=200 mapped=900 rss_mappings=30");
+    assert_int_equal(hs_coverage_of(collected).explained, 130 * MB);
+    g_autoptr(hs_profile) pooled = holding("pool", 100 * MB, "rss=200 mapped=100");
+    assert_int_equal(hs_coverage_of(pooled).explained, 100 * MB);
     g_autoptr(hs_profile) untouched = holding("malloc", 900 * MB, "rss=200 rss_files=20 mapped=50");
     assert_int_equal(hs_coverage_of(untouched).explained, 180 * MB);
 }
