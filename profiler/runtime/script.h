@@ -58,7 +58,7 @@ HS_INLINE bool hs_range_holds(struct hs_range range, uintptr_t address)
 }
 
 /* A field of one of the interpreter's structures. Such reads happen in the order in which they are written. */
-#define HS_FIELD(type, base, offset) (*(const volatile type *)((uintptr_t)(base) + (offset)))
+#define HS_FIELD(type, base, offset) (*(const volatile __typeof__(type) *)((uintptr_t)(base) + (offset)))
 #define HS_POINTER(base, offset) HS_FIELD(uintptr_t, base, offset)
 
 HS_INLINE bool hs_may_be_pointer(uintptr_t value)
