@@ -146,3 +146,8 @@ daemon_is_written() {
     record -- env HEAPSIP_LEDGERS="$PWD/ledgers/$(printf 'x%.0s' {1..250})/.." "$PROGRAMS/families" image
     equal "$(keepers)" image_keeps
 }
+
+@test "a program that is built with gcc's ThreadSanitizer runs, and is profiled" {
+    record -- setarch --addr-no-randomize "$PROGRAMS/families_sanitized" image
+    equal "$(cumulative image_keeps "$(finals families_sanitized)")" $((16 * MIB))
+}

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "profiler/os/objects.h"
 #include "profiler/os/system.h"
 #include "profiler/os/text.h"
 
@@ -36,12 +37,14 @@ static uint64_t plan_regions(struct hs_ledger_region *regions)
 }
 
 /* The kernel hands out addresses downwards from the libraries, so terabytes below them stay free.
- * 0 in a small address space, such as valgrind's. */
+ * 0 in a small address space, such as valgrind's, and under ThreadSanitizer, which aborts for a mapping there. */
 static uintptr_t quiet_address(uint64_t id, uint64_t offset)
 {
     const uintptr_t distance = (uintptr_t)1 << 42, place_bytes = (uintptr_t)1 << 28, places = 4096;
     uintptr_t library = (uintptr_t)&hs_ledger & -place_bytes;
-    return library > 2 * distance ? library - distance + id % places * place_bytes + offset : 0;
+    if (library <= 2 * distance || hs_objects_defining("__tsan_init", NULL))
+        return 0;
+    return library - distance + id % places * place_bytes + offset;
 }
 
 /* A fork child may have a hole where this mapping was, so it lies below the regions, where the host will not fill it.

@@ -4,7 +4,7 @@ test-programs: library-test-programs
 .PHONY: library-test-programs hosts
 library-test-programs: hosts $(addprefix $(TEST_BIN)/,entry_points libnew_plugin.so liblayered_allocator.so estimates \
 	frames shifting_frames libframes_plugin.so libframes_plugin_two.so families bounds interface interface_fixed \
-	libheapsip_checked.so table_stress)
+	libheapsip_checked.so table_stress families_sanitized)
 
 hosts:
 	+$(MAKE) -f tests/hosts/Makefile BUILD=$(abspath $(BUILD))/tests/hosts CFLAGS='-O2 -g' CXXFLAGS='-O2 -g'
@@ -16,6 +16,9 @@ $(TEST_BIN)/libframes_plugin_two.so: tests/programs/libframes_plugin.c
 $(TEST_BIN)/interface_fixed: tests/programs/interface.c $(PROGRAM_HEADERS)
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -fno-pie -no-pie -o $@ $<
+$(TEST_BIN)/families_sanitized: tests/programs/families.c $(PROGRAM_HEADERS)
+	@mkdir -p $(@D)
+	gcc $(PROGRAM_FLAGS) -fsanitize=thread -o $@ $<
 
 $(TEST_BIN)/libheapsip_checked.so: tests/library/unwind_oracle.c $(PROFILER_OBJECTS)
 	@mkdir -p $(@D)
