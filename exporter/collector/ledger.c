@@ -13,7 +13,7 @@
 enum { TRIES = 3, CHUNK_SAMPLES = 512, MAX_TEXT_LENGTH = 8192 };
 
 /* Sums stay below this, so that no reader of a profile overflows. */
-#define MAX_TOTAL (UINT64_C(1) << 62)
+#define MAX_TOTAL (UINT64_C(1) << 61)
 #define MAX_OFFSET (UINT64_C(1) << 40)
 #define NO_STACK UINT32_MAX
 
@@ -202,7 +202,7 @@ static bool append_frames(GArray *cells, const struct hs_ledger_stack *stack, GA
 static uint32_t *copy_stacks(GArray *cells, struct hs_ledger_copy *copy)
 {
     uint32_t *indexes = g_new(uint32_t, cells->len + 1);
-    uint64_t bytes = 0;
+    uint64_t bytes = 0, objects = 0;
     g_array_set_size(copy->stacks, HS_MAX_HEAPS);
     for (uint32_t heap = 0; heap < HS_MAX_HEAPS; heap++)
         g_array_index(copy->stacks, struct hs_stack_copy, heap).record.heap = heap;
@@ -210,7 +210,7 @@ static uint32_t *copy_stacks(GArray *cells, struct hs_ledger_copy *copy)
     for (uint32_t cell = 0; cell < cells->len; cell++) {
         struct hs_stack_copy stack = {g_array_index(cells, union hs_ledger_cell, cell).stack, copy->frames->len};
         stack.record.allocated_bytes = MIN(stack.record.allocated_bytes, MAX_TOTAL - bytes);
-        stack.record.allocated_objects = MIN(stack.record.allocated_objects, MAX_TOTAL);
+        stack.record.allocated_objects = MIN(stack.record.allocated_objects, UINT64_MAX - objects);
         indexes[cell] = NO_STACK;
         if (cell < HS_FIRST_FREE_CELL) {
             stack.record.heap = cell;
@@ -225,6 +225,7 @@ static uint32_t *copy_stacks(GArray *cells, struct hs_ledger_copy *copy)
             continue;
         }
         bytes += stack.record.allocated_bytes;
+        objects += stack.record.allocated_objects;
     }
     return indexes;
 }
