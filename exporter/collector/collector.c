@@ -209,7 +209,7 @@ static int64_t time_to_leave(const struct collector *collector)
 static void sleep_until(const struct collector *collector, int64_t latest)
 {
     const GArray *clients = collector->clients->all;
-    g_autofree struct pollfd *waits = g_new(struct pollfd, clients->len + 3);
+    struct pollfd *waits = g_new(struct pollfd, clients->len + 3);
     nfds_t count = 0;
     waits[count++] = (struct pollfd){.fd = collector->signals, .events = POLLIN};
     waits[count++] = (struct pollfd){.fd = collector->clients->listener, .events = POLLIN};
@@ -222,6 +222,7 @@ static void sleep_until(const struct collector *collector, int64_t latest)
     }
     int64_t until = MIN(latest, MIN(collector->hosts->next_look, hs_finder_next_scan(collector->hosts->finder)));
     poll(waits, count, (int)((MAX(until - hs_now(), 0) + 999999) / 1000000));
+    g_free(waits);
 }
 
 /* A host that published its ledger and then found our lock still held counts on us: look once more after letting go. */

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { TRIES = 3, CHUNK_SAMPLES = 512, MAX_TEXT_LENGTH = 8192 };
+enum { TRIES = 3, CHUNK_SAMPLES = 256, MAX_TEXT_LENGTH = 8192 };
 
 /* Sums stay below this, so that no reader of a profile overflows. */
 #define MAX_TOTAL (UINT64_C(1) << 61)
@@ -117,7 +117,7 @@ struct hs_ledger_copy *hs_ledger_read_names(int descriptor, GError **error)
 static bool read_samples(int descriptor, const struct hs_ledger_header *header, enum hs_mark_kind moment,
                          GArray *samples, GError **error)
 {
-    g_autofree struct hs_ledger_sample *reads = g_new(struct hs_ledger_sample, 3 * CHUNK_SAMPLES);
+    struct hs_ledger_sample reads[3 * CHUNK_SAMPLES];
     const struct hs_ledger_sample *before = reads, *during = before + CHUNK_SAMPLES, *after = during + CHUNK_SAMPLES;
     size_t all = count_records(header, HS_REGION_SAMPLES);
     uint64_t total = 0;

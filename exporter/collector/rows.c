@@ -70,7 +70,7 @@ static void build_stack(struct builder *builder, uint32_t index)
 {
     const struct hs_stack_copy *stack = stack_at(builder->copy, index);
     struct built_stack *built = &builder->stacks[index];
-    uint32_t locations[HS_MAX_DEPTH + 1];
+    uint32_t locations[HS_MAX_DEPTH + 1] = {0};
     for (; built->depth < stack->record.depth; built->depth++) {
         const uint64_t *frame = &g_array_index(builder->copy->frames, uint64_t, stack->first_frame + built->depth);
         locations[built->depth] = hs_locations_find(builder->locations, frame);

@@ -60,9 +60,8 @@ void hs_sweep(const struct hs_ledger_folder *folder)
         uint64_t key;
         if (hs_parse_key_file_name(name, HS_LOCK_SUFFIX, &key))
             sweep_lock(folder, name, key);
-        else if (hs_parse_key_file_name(name, ".reaper", &key))
-            sweep_ledger(folder->descriptor, name, true);
-        else if (name[0] == '.' && hs_parse_key_file_name(name + 1, HS_LEDGER_SUFFIX, &key))
+        else if (hs_parse_key_file_name(name, ".reaper", &key) ||
+                 (name[0] == '.' && hs_parse_key_file_name(name + 1, HS_LEDGER_SUFFIX, &key)))
             sweep_ledger(folder->descriptor, name, true);
         else if (!folder->named && hs_parse_key_file_name(name, HS_LEDGER_SUFFIX, &key))
             sweep_ledger(folder->descriptor, name, false);

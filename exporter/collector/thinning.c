@@ -168,16 +168,14 @@ static void delete_folder(struct survey *survey, struct folder *folder)
 static void delete_crowding_folders(struct survey *survey, uint64_t target)
 {
     g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
-    g_autofree uint64_t *spared = g_new(uint64_t, survey->folders->len);
     uint64_t all_spared = 0;
     for (guint i = 0; i < survey->folders->len; i++)
-        all_spared += spared[i] =
-            list_candidates(survey, &g_array_index(survey->folders, struct folder, i), candidates);
+        all_spared += list_candidates(survey, &g_array_index(survey->folders, struct folder, i), candidates);
     for (guint i = 0; i < survey->folders->len && all_spared > target / 4 * 3 && survey->used > target; i++) {
         struct folder *folder = &g_array_index(survey->folders, struct folder, i);
+        all_spared -= list_candidates(survey, folder, candidates);
         if (!folder->current)
             delete_folder(survey, folder);
-        all_spared -= spared[i];
     }
 }
 
