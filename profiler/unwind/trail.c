@@ -20,7 +20,8 @@ struct junction {
 struct hs_trail {
     bool is_borrowed;
     uint32_t length, flags, long_walks;
-    uint32_t next; /* the innermost junction that is still open to this walk; `length` if none is */
+    uint32_t next; /* the innermost junction that is still open to this walk; `length` or more if none is */
+    uint32_t stride;
     uint64_t generation;
     uint64_t frames[HS_MAX_DEPTH];           /* innermost first */
     struct junction junctions[HS_MAX_DEPTH]; /* the same */
@@ -63,33 +64,47 @@ void hs_trail_check(struct hs_trail *trail, uintptr_t stack_pointer, struct hs_r
     if (trail->length == 0 || trail->generation != HS_LOAD(hs_rules_generation) ||
         trail->junctions[trail->length - 1].stack_pointer > readable.high)
         return;
-    uint32_t first = first_junction(trail, stack_pointer + HS_WORD, UINT32_MAX);
-    if (first == trail->length)
-        return;
-    const struct word *word = trail->words, *end = word + trail->junctions[first].words_above;
-#pragma GCC unroll 8
-    for (; word != end; word++)
-        if (*word->place != word->value)
-            break;
-    trail->next = word == end ? first : first_junction(trail, stack_pointer, (uint32_t)(word - trail->words));
+    trail->next = first_junction(trail, stack_pointer + HS_WORD, UINT32_MAX);
+    trail->stride = 0;
 }
 
+/* Each junction that a walk misses costs it a slow step, so more are skipped each time. */
 uintptr_t hs_trail_next_junction(struct hs_trail *trail, uintptr_t stack_pointer)
 {
-    for (; trail && trail->next < trail->length; trail->next++)
-        if (trail->junctions[trail->next].stack_pointer >= stack_pointer)
-            return trail->junctions[trail->next].stack_pointer;
-    return UINTPTR_MAX;
+    if (!trail || trail->next >= trail->length)
+        return UINTPTR_MAX;
+    if (trail->junctions[trail->next].stack_pointer < stack_pointer) {
+        while (++trail->next < trail->length && trail->junctions[trail->next].stack_pointer < stack_pointer)
+            continue;
+        trail->next += trail->stride;
+        trail->stride = 2 * trail->stride + 2;
+    }
+    return trail->next < trail->length ? trail->junctions[trail->next].stack_pointer : UINTPTR_MAX;
 }
 
-bool hs_trail_join(const struct hs_trail *trail, const struct hs_registers *registers, uint64_t *frames,
-                   uint32_t *depth, uint32_t *flags)
+/* Reads outwards, so that each word is one that unwinding would read too. A range that was once readable is no proof:
+ * libc can give a fiber's stack back to the kernel unseen. A change closes the junctions below it. */
+static bool is_unchanged(struct hs_trail *trail, uint32_t words)
+{
+#pragma GCC unroll 8
+    for (const struct word *word = trail->words + words; word != trail->words;) {
+        word--;
+        if (*word->place != word->value) {
+            trail->next = first_junction(trail, 0, (uint32_t)(word - trail->words));
+            return false;
+        }
+    }
+    return true;
+}
+
+bool hs_trail_join(struct hs_trail *trail, const struct hs_registers *registers, uint64_t *frames, uint32_t *depth,
+                   uint32_t *flags)
 {
     const struct junction *junction = &trail->junctions[trail->next];
     uint32_t rest = trail->length - trail->next, room = HS_MAX_DEPTH - *depth;
     if (registers->return_address != trail->frames[trail->next] ||
         (junction->needs_frame_pointer && registers->frame_pointer != junction->frame_pointer) ||
-        (trail->flags == HS_STACK_TOO_DEEP && rest < room))
+        (trail->flags == HS_STACK_TOO_DEEP && rest < room) || !is_unchanged(trail, junction->words_above))
         return false;
     memcpy(frames + *depth, trail->frames + trail->next, HS_MIN(rest, room) * sizeof *frames);
     *depth += HS_MIN(rest, room);

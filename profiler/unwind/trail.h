@@ -16,13 +16,13 @@ struct hs_trail;
 struct hs_trail *hs_trail_borrow(void);
 void hs_trail_return(struct hs_trail *trail);
 
-/* Finds out how much of the trail still holds above `stack_pointer`. */
+/* Opens the part of the trail that may still hold above `stack_pointer`. */
 void hs_trail_check(struct hs_trail *trail, uintptr_t stack_pointer, struct hs_range readable);
 /* The next stack pointer, from this one up, at which a walk might join; UINTPTR_MAX if there is none. */
 uintptr_t hs_trail_next_junction(struct hs_trail *trail, uintptr_t stack_pointer);
 /* At a junction: appends this frame and all further ones, and sets the flags. False if the walk cannot join here. */
-bool hs_trail_join(const struct hs_trail *trail, const struct hs_registers *registers, uint64_t *frames,
-                   uint32_t *depth, uint32_t *flags);
+bool hs_trail_join(struct hs_trail *trail, const struct hs_registers *registers, uint64_t *frames, uint32_t *depth,
+                   uint32_t *flags);
 
 /* Told of a walk that unwound so many frames itself. True, now and then, if a new trail is to be laid with the two
  * functions below: every frame, innermost first, and then the end. */
