@@ -34,6 +34,12 @@ story() {
     story state --sample-bytes 64K
     within "$(cumulative erlang_stories:keep_state/1 --heap process "$(largest_final)")" \
         "$(sed -n 's/.*processes=//p' printed)" 15
+    [[ $(heapsip leaks --json out | jq -r '[.leaks[].site] | join(" ")') != *churn* ]]
+}
+
+@test "a state that stops growing is no leak" {
+    story bounded
+    heapsip leaks --fail out
 }
 
 @test "with the allocators disabled, binaries count once, under malloc" {

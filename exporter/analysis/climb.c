@@ -58,17 +58,22 @@ static void add_trail(struct series *series, const struct hs_group *group, const
            g_array_index(series->points, struct hs_point, series->points->len - 1).bytes < trend->bytes / 2 &&
            g_array_index(series->points, struct hs_point, series->points->len - 1).seconds > 0.85 * series->end)
         g_array_set_size(series->points, series->points->len - 1);
+    /* The trail's last point may be the instant of a copy, and no later one would show that. */
+    struct hs_point judged = {hs_timeline_moment(timeline, trend->moment)->seconds, total};
+    if (group->is_copied && trend->moment + 1 == timeline->moments->len)
+        g_array_append_val(series->points, judged);
 }
 
 /* Lowers each point to the least that came after it. False if more than a stray few were far above that. */
-static bool take_floor(const struct series *series)
+static bool take_floor(const struct series *series, bool is_copied)
 {
     struct hs_point *points = (struct hs_point *)series->points->data;
     guint count = series->points->len, falls = 0;
     double slack = 0.05 * points[count - 1].bytes;
     for (guint i = count - 1; i-- > 0;) {
         double floor = points[i + 1].bytes;
-        falls += points[i].bytes - floor > slack + 0.1 * floor + 3 * sqrt(series->grain * floor);
+        double usual = is_copied ? HS_COPYING_FACTOR * floor : 1.1 * floor;
+        falls += points[i].bytes > slack + usual + 3 * sqrt(series->grain * floor);
         points[i].bytes = fmin(points[i].bytes, floor);
     }
     return falls <= count / 12;
@@ -122,10 +127,14 @@ bool hs_judge_climb(const struct hs_group *group, double deviations, struct hs_t
     g_autoptr(GArray) points = g_array_new(false, false, sizeof(struct hs_point));
     struct series series = {points, fmin(judged, group->timeline->judged_until), holding.variance / trend->bytes};
     add_moments(&series, group, trend->moment);
-    bool is_buffer = holding.count <= MOST_BUFFERS;
+    bool is_buffer = holding.count <= MOST_BUFFERS || group->is_copied;
     if (is_buffer && points->len < FEWEST_BUFFER_POINTS)
         add_trail(&series, group, trend);
-    if (points->len < (is_buffer ? FEWEST_BUFFER_POINTS : FEWEST_POPULATION_POINTS) || !take_floor(&series))
+    if (points->len < (is_buffer ? FEWEST_BUFFER_POINTS : FEWEST_POPULATION_POINTS) ||
+        !take_floor(&series, group->is_copied))
+        return false;
+    /* The floor of a steady heap that is copied also rises, but only over its last few points. */
+    if (group->is_copied && level_at(&series, 0.75) < 1.3 * level_at(&series, 1.0 / 3))
         return false;
     if (!is_buffer && !outlives_a_period(&series, judged - holding.oldest_birth))
         return false;

@@ -81,6 +81,7 @@ static struct hs_group gather(struct search *search, const struct member *member
             g_array_index(search->timeline->turnovers, struct hs_turnover, member->stack->index);
         group.turnover.bytes += turnover.bytes;
         group.turnover.objects += turnover.objects;
+        group.is_copied = strcmp(member->stack->heap, "process") == 0;
     }
     qsort(search->lives, group.life_count, sizeof *search->lives, by_birth);
     return group;

@@ -28,7 +28,8 @@ static guint moment_to_judge(const struct hs_group *group)
         if (group->levels[i] > 1.1 * group->levels[best])
             best = i;
     }
-    return group->levels[last] < 0.6 * group->levels[best] ? best : last;
+    double least_share = group->is_copied ? 1 / HS_COPYING_FACTOR : 0.6;
+    return group->levels[last] < least_share * group->levels[best] ? best : last;
 }
 
 static double first_birth(const struct hs_group *group, guint moment)

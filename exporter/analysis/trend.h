@@ -15,7 +15,11 @@ struct hs_group {
     size_t life_count;
     struct hs_turnover turnover;
     double levels[HS_MOST_MOMENTS]; /* live bytes at each moment */
+    bool is_copied; /* by a collector that moves it, so that a level may be HS_COPYING_FACTOR times what lasts */
 };
+
+/* The old heap, its copy and the room to grow. */
+#define HS_COPYING_FACTOR 3.5
 
 enum hs_pattern {
     HS_PATTERN_NONE,     /* too little to say anything */

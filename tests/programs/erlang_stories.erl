@@ -1,4 +1,4 @@
-%% Leaks in each of the VM's heaps. In every story, churn/1 allocates more and keeps nothing.
+%% Leaks in each of the VM's heaps, and a bounded state. In every story, churn/1 allocates more and keeps nothing.
 -module(erlang_stories).
 -export([main/1]).
 
@@ -19,8 +19,11 @@ step(Story, Step) ->
 
 leak(table, Step) -> insert_row(Step);
 leak(mailbox, Step) -> send_unread(Step);
-leak(state, Step) ->
-    keeper ! {add, Step, self()},
+leak(state, Step) -> add_to_state(Step, ?STEPS);
+leak(bounded, Step) -> add_to_state(Step, 50).
+
+add_to_state(Step, Limit) ->
+    keeper ! {add, Step, Limit, self()},
     receive added -> ok end.
 
 %% 10,000 list cells are 160 kB, so each story keeps 64 MB.
@@ -36,8 +39,8 @@ send_unread(Step) ->
 
 keep_state(State) ->
     receive
-        {add, Step, From} ->
-            Grown = grow_state(Step, State),
+        {add, Step, Limit, From} ->
+            Grown = lists:sublist(grow_state(Step, State), Limit),
             From ! added,
             keep_state(Grown)
     end.
