@@ -77,6 +77,11 @@ daemon_is_written() {
     equal "$(ls -A jail)" ""
 }
 
+@test "a child that has no ledger passes none on" {
+    HEAPSIP_COLLECTOR=none preloaded "$PROGRAMS/families" no-descriptors
+    equal "$(compgen -G 'ledgers/*.ledger' | wc -l)" 1
+}
+
 @test "a fork under a filter that kills for opening a file survives" {
     record -- "$PROGRAMS/families" sandbox
     equal "$(keepers)" parent_keeps

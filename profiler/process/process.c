@@ -161,7 +161,7 @@ static bool share_lock(bool shared)
  * child's ledger appeared would take its work for done. */
 static bool start_child(void)
 {
-    if (!hs_ledger.header)
+    if (!hs_ledger.header || !hs_ledger.header->magic) /* the parent had none, or a detached one */
         return false;
     if (!share_lock(false)) /* another thread's fork may have ended the sharing */
         hs_ledger.lock = NULL;

@@ -143,6 +143,19 @@ static void probe_for_filters(void)
     by_fork();
 }
 
+static void clone_with_descriptors(void)
+{
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64}) == 0, "setrlimit failed");
+    in_child(raw_clone(), keep_in_grandchild);
+}
+
+static void fork_without_descriptors(void)
+{
+    parent_keeps();
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, 64}) == 0, "setrlimit failed");
+    in_child(must_fork(), clone_with_descriptors);
+}
+
 static void as_init(void)
 {
     CHECK(getpid() == 1, "this is not PID 1");
@@ -156,9 +169,17 @@ static void as_init(void)
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
-        {"fork", by_fork},     {"raw-clone", by_raw_clone},  {"spawn", by_spawning}, {"image", image},
-        {"daemon", daemonise}, {"change-user", change_user}, {"jail", jail},         {"sandbox", sandbox},
-        {"init", as_init},     {"probe", probe_for_filters},
+        {"fork", by_fork},
+        {"raw-clone", by_raw_clone},
+        {"spawn", by_spawning},
+        {"image", image},
+        {"daemon", daemonise},
+        {"change-user", change_user},
+        {"jail", jail},
+        {"sandbox", sandbox},
+        {"init", as_init},
+        {"probe", probe_for_filters},
+        {"no-descriptors", fork_without_descriptors},
     };
     return run_scenario(scenarios, COUNT(scenarios), arguments[count - 1]);
 }
