@@ -77,7 +77,7 @@ check_lines() {
     holds cache_tag 41000000 40
     is_at cache_response response_cache.py:22
     is_at cache_tag response_cache.py:26
-    (($(cumulative render_page out) < 4000000))
+    (($(cumulative render_page out) < 9000000))
     ! exists 'out/*/mmap/*' || (($(cumulative main --heap mmap out) == 0))
 }
 

@@ -1,14 +1,17 @@
-"""A service's day: it parses requests, keeps sessions, fills a template and answers in JSON."""
+"""A service's day: it parses requests, keeps sessions, fills a template and answers in JSON.
+
+The argument is the size of its catalogue.
+"""
 import collections
 import json
 import re
 import string
+import sys
 import urllib.parse
 
 PAGE = string.Template("<li>$name has $count of $item</li>")
 ROUTE = re.compile(r"/users/(\d+)/(\w+)")
-# Large enough that objects are sampled one by one from the first request on.
-PRICES = {f"item{number}": number for number in range(40_000)}
+PRICES = {f"item{number}": number for number in range(int(sys.argv[1]))}
 sessions: dict[int, collections.Counter] = {}
 
 

@@ -96,13 +96,13 @@ static int64_t lines_by_locations(struct hs_reader table, int64_t offset)
     int64_t lines = 0;
     while (table.at < table.end && offset >= 0) {
         uint8_t byte = *table.at++, form = byte >> 3 & 15;
-        if (!(byte & 0x80))
-            continue;
         offset -= CODE_UNIT * ((byte & 7) + 1);
         if (form == NO_COLUMNS || form == LONG)
             lines += signed_step(table);
         else if (form > SAME_LINE && form < NO_COLUMNS)
             lines += form - SAME_LINE;
+        while (table.at < table.end && !(*table.at & 0x80))
+            table.at++;
     }
     return lines;
 }

@@ -6,7 +6,7 @@
 #include "profiler/runtime/python_reuse.h"
 
 enum { MEMORY_DOMAIN = 1, OBJECT_DOMAIN = 2 };
-enum { LARGEST_SMALL = 512, SMALLEST_ARENA = 256 << 10, CHARGED_BYTES = 3 << 20 };
+enum { LARGEST_SMALL = 512, SMALLEST_ARENA = 256 << 10, CHARGED_BYTES = 8 << 20 };
 
 /* These two are CPython's public PyMemAllocatorEx and PyObjectArenaAllocator. The hooks keep the original context,
  * so a thread that sees half of a change still makes a valid call. */
@@ -85,24 +85,38 @@ static void *hook_malloc(void *context, size_t size)
     return unsampled_malloc(context, size);
 }
 
-static HS_NOINLINE void *settle_due(void *context, void *object, size_t size)
+static HS_NOINLINE void *calloc_due(void *context, size_t count, size_t size)
 {
-    struct hs_block block = {.heap = HS_HEAP_MALLOC, .size = size};
-    return is_sample(&block) ? record(context, object, &block) : object;
+    struct hs_block block = {.heap = HS_HEAP_MALLOC, .size = count * size};
+    bool sampled = is_sample(&block);
+    void *object = small.calloc(context, count, size);
+    return sampled && object ? record(context, object, &block) : object;
 }
 
+/* The interpreter has checked the product. */
 static void *hook_calloc(void *context, size_t count, size_t size)
 {
-    void *object = small.calloc(context, count, size);
-    return object && hs_sampler_due(count * size) ? settle_due(context, object, count * size) : object;
+    if (hs_sampler_due(count * size))
+        return calloc_due(context, count, size);
+    return small.calloc(context, count, size);
 }
 
-/* A block of malloc stays one when it shrinks, and then the hook below has counted it. */
-static void *hook_realloc(void *context, void *old, size_t size)
+/* A block of malloc stays one when it shrinks, and then the hook below has had its say. */
+static HS_NOINLINE void *realloc_due(void *context, void *old, size_t size)
 {
+    struct hs_block block = {.heap = HS_HEAP_MALLOC, .size = size};
+    bool sampled = is_sample(&block);
     uint64_t before = hs_thread.countdown;
     void *object = small.realloc(context, old, size);
-    return object && hs_thread.countdown == before && hs_sampler_due(size) ? settle_due(context, object, size) : object;
+    bool is_counted = hs_thread.countdown != before || (sampled && hs_live_find(HS_HEAP_MALLOC, (uintptr_t)object));
+    return sampled && object && !is_counted ? record(context, object, &block) : object;
+}
+
+static void *hook_realloc(void *context, void *old, size_t size)
+{
+    if (hs_sampler_due(size))
+        return realloc_due(context, old, size);
+    return small.realloc(context, old, size);
 }
 
 /* Only the plain allocator is wrapped. One with a context, as for debugging or tracemalloc, may move or wrap blocks. */

@@ -2,6 +2,7 @@
 import json
 import os
 
+ballast = [str(number) for number in range(150_000)]  # takes the arenas that are charged whole
 records = {}
 
 

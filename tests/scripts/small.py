@@ -2,6 +2,7 @@
 import os
 import sys
 
+ballast = [str(number) for number in range(150_000)]  # takes the arenas that are charged whole
 tags = [None] * 200_000
 
 
