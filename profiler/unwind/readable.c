@@ -63,6 +63,12 @@ bool hs_readable_extend(struct hs_range *range, uintptr_t end)
     return true;
 }
 
+void hs_readable_doubt(struct hs_range *range, uintptr_t stack_pointer)
+{
+    if (!holds(known.home, stack_pointer))
+        range->high = HS_MIN(range->high, HS_ROUND_UP(stack_pointer, HS_PAGE_BYTES));
+}
+
 /* The main thread's stack ends near __libc_stack_end, and another's just below its thread-local storage. */
 static bool is_home(struct hs_range range)
 {

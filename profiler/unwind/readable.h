@@ -15,6 +15,10 @@ struct hs_range hs_readable_around(uintptr_t stack_pointer);
 /* Extends `range` upwards to `end`, page by page. False if it cannot, or if that is too far to be the same stack. */
 bool hs_readable_extend(struct hs_range *range, uintptr_t end);
 
+/* Before a guess: gives up what was remembered of a fiber's stack. libc unmaps memory without our seeing it, so this
+ * may be a smaller stack at the same address. */
+void hs_readable_doubt(struct hs_range *range, uintptr_t stack_pointer);
+
 /* Remembers a range, up to the last frame that was seen to be real: beyond that may lie somebody else's mapping. */
 void hs_readable_remember(uintptr_t low, uintptr_t last_frame);
 

@@ -63,6 +63,7 @@ static enum outcome follow_frame_pointer(struct walk *walk, bool is_generated)
     bool is_near = frame - walk->registers.stack_pointer < LARGEST_GUESSED_FRAME;
     if (frame % HS_WORD != 0)
         return BROKE;
+    hs_readable_doubt(&walk->readable, walk->registers.stack_pointer);
     if (is_near && step_to(walk, frame + 2 * HS_WORD, frame) == GOES_ON)
         return GOES_ON;
     bool is_behind = frame >= walk->readable.low && frame < walk->registers.stack_pointer;

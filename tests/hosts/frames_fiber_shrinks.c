@@ -6,6 +6,16 @@
 
 static ucontext_t home, fiber;
 
+static void allocate(void)
+{
+    for (int i = 0; i < 20000; i++)
+        free(malloc(2 * KIB));
+}
+
+/* Has no unwind tables, and keeps `data` in the frame pointer. */
+void call_with_data(void (*function)(void), uintptr_t data);
+__asm__(".pushsection .text\ncall_with_data: push %rbp; mov %rsi, %rbp; call *%rdi; pop %rbp; ret\n.popsection\n");
+
 static NOINLINE void descend(int levels)
 {
     volatile char frame[4096];
@@ -13,16 +23,20 @@ static NOINLINE void descend(int levels)
     if (levels > 0)
         descend(levels - 1 + frame[0]);
     else
-        for (int i = 0; i < 200; i++)
-            free(malloc(256 * KIB));
+        allocate();
 }
 
-static NOINLINE void run_fiber(size_t size, int levels)
+static void point_past_the_top(int distance)
+{
+    call_with_data(allocate, (uintptr_t)__builtin_frame_address(0) + (uintptr_t)distance);
+}
+
+static NOINLINE void run_fiber(size_t size, void (*body)(int), int argument)
 {
     getcontext(&fiber);
     fiber.uc_stack = (stack_t){.ss_sp = malloc(size), .ss_size = size};
     fiber.uc_link = &home;
-    makecontext(&fiber, (void (*)(void))descend, 1, levels);
+    makecontext(&fiber, (void (*)(void))body, 1, argument);
     swapcontext(&home, &fiber);
     free(fiber.uc_stack.ss_sp);
 }
@@ -31,9 +45,9 @@ int main(void)
 {
     mallopt(M_MMAP_THRESHOLD, 16 * MIB);
     for (int round = 0; round < 3; round++) {
-        run_fiber(4 * MIB, 900);
+        run_fiber(4 * MIB, descend, 900);
         malloc_trim(0);
-        run_fiber(512 * KIB, 0);
+        run_fiber(512 * KIB, round ? descend : point_past_the_top, round ? 0 : 240 * KIB);
     }
     return passed();
 }

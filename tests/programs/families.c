@@ -9,8 +9,10 @@
 
 enum { NOBODY = 65534 };
 
+typedef void *block;
+
 #define KEEPER(name) \
-    SITE void *name(void) \
+    SITE block name(void) \
     { \
         return malloc(16 * MIB); \
     }
