@@ -96,8 +96,8 @@ static void unsamples(void **state G_GNUC_UNUSED)
     static const char *const dumps[] = {
         "heap profile: 2: 2000 [2: 2000] @ heapz_v2/1000\n2: 2000 [2: 2000] @ 0x11\n",
         "heap profile: 2: 2000 [4: 4000] @ heap/2000\n2: 2000 [4: 4000] @ 0x11\n#\t0x10\tmain.f+0x1\n",
-        "heap_v2/1000\n t*: 2: 2000 [0: 0]\n t0: 2: 2000 [0: 0] main\n@ 0x11\n t*: 2: 2000 [0: 0]\n t0: 2: 2000 [0: "
-        "0]\n",
+        ("heap_v2/1000\n t*: 2: 2000 [0: 0]\n t0: 2: 2000 [0: 0] main\n@ 0x11\n t*: 2: 2000 [0: 0]\n t0: 2: 2000 [0: "
+         "0]\n"),
     };
     for (size_t i = 0; i < G_N_ELEMENTS(dumps); i++) {
         check_folded(dumps[i], "0x10 3163\n");
