@@ -42,16 +42,40 @@ static void add_moments(struct series *series, const struct hs_group *group, gui
     }
 }
 
-/* The trail is of the whole heap, so it speaks only for a buffer that is most of it and was often replaced. */
+/* Takes from the points the small blocks that lasted until the judged moment, each from its birth, and returns their
+ * sum. The youngest stay in: they are turnover, whose like was there all along. */
+static double subtract_survivors(GArray *points, const struct hs_timeline *timeline, double judged)
+{
+    double sum = 0;
+    for (guint i = 0; i < timeline->lives->len; i++) {
+        const struct hs_life *life = &g_array_index(timeline->lives, struct hs_life, i);
+        if (life->weight >= LEAST_CLIMB || life->born > 0.9 * judged || !hs_life_seen_at(life, judged))
+            continue;
+        sum += life->weight;
+        for (guint place = points->len; place-- > 0;) {
+            struct hs_point *point = &g_array_index(points, struct hs_point, place);
+            if (point->seconds < life->born)
+                break;
+            point->bytes = fmax(0, point->bytes - life->weight);
+        }
+    }
+    return sum;
+}
+
+/* The trail is of the whole heap, so it speaks only for a buffer that was often replaced, and that is most of what the
+ * births of other blocks do not explain. */
 static void add_trail(struct series *series, const struct hs_group *group, const struct hs_trend *trend)
 {
     const struct hs_timeline *timeline = group->timeline;
-    double total = (double)hs_timeline_moment(timeline, trend->moment)->live_bytes;
-    if (trend->bytes < total / 2 || group->turnover.objects < FEWEST_RISES + 1 ||
-        group->turnover.bytes < 1.25 * trend->bytes)
+    const struct hs_moment *moment = hs_timeline_moment(timeline, trend->moment);
+    if (group->turnover.objects < FEWEST_RISES + 1 || group->turnover.bytes < 1.25 * trend->bytes)
+        return;
+    g_autoptr(GArray) trail = g_array_copy(timeline->trail);
+    double total = (double)moment->live_bytes - subtract_survivors(trail, timeline, moment->seconds);
+    if (trend->bytes < total / 2)
         return;
     g_array_set_size(series->points, 0);
-    g_array_append_vals(series->points, timeline->trail->data, timeline->trail->len);
+    g_array_append_vals(series->points, trail->data, trail->len);
     series->end = timeline->judged_until;
     series->grain = 0;
     while (series->points->len &&
@@ -59,7 +83,7 @@ static void add_trail(struct series *series, const struct hs_group *group, const
            g_array_index(series->points, struct hs_point, series->points->len - 1).seconds > 0.85 * series->end)
         g_array_set_size(series->points, series->points->len - 1);
     /* The trail's last point may be the instant of a copy, and no later one would show that. */
-    struct hs_point judged = {hs_timeline_moment(timeline, trend->moment)->seconds, total};
+    struct hs_point judged = {moment->seconds, total};
     if (group->is_copied && trend->moment + 1 == timeline->moments->len)
         g_array_append_val(series->points, judged);
 }

@@ -70,6 +70,9 @@ static int by_kind_and_size(const void *left, const void *right)
     const struct hs_finding *first = left, *second = right;
     if (first->kind != second->kind)
         return first->kind < second->kind ? -1 : 1;
+    /* A name in brackets is no function that the user could go and look at. */
+    if ((first->site[0] == '[') != (second->site[0] == '['))
+        return first->site[0] == '[' ? 1 : -1;
     return first->bytes != second->bytes ? (first->bytes < second->bytes) - (first->bytes > second->bytes)
                                          : strcmp(first->site, second->site);
 }

@@ -227,7 +227,7 @@ static void try_leak(struct score *score, enum schedule schedule, enum leak kind
     }
 }
 
-/* Two profiles cannot show a buffer grow unless it is most of the heap, so those kinds are left to leaks_test.c. */
+/* Two profiles cannot show a buffer grow unless little else comes and goes, so those kinds are left to leaks_test.c. */
 static void leaks_of_20_megabytes_are_found(void **state G_GNUC_UNUSED)
 {
     for (enum schedule schedule = 0; schedule < SCHEDULE_COUNT; schedule++) {

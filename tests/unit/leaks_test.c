@@ -211,10 +211,17 @@ static void backlog(struct simulation *program)
                  .lifetime = (i + 1) / 30.0);
 }
 
+static void doubling_beside_a_cache(struct simulation *program)
+{
+    doubling(program);
+    ALLOCATE("main;warm", .to = 1, .bytes = 900 * MB, .size = 100);
+}
+
 static void growth_alone_shows_a_buffer_or_a_backlog(void **state G_GNUC_UNUSED)
 {
     assert_verdicts(doubling, "leak:append " NO_MORE_LEAKS);
     assert_verdicts(doubling_until_exit, "leak:append " NO_MORE_LEAKS);
+    assert_verdicts(doubling_beside_a_cache, "leak:append " NO_MORE_LEAKS);
     assert_verdicts(doubled_early, "warm-up:append ");
     assert_verdict(backlog, 0.4, "leak:enqueue $");
 }
