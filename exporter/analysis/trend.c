@@ -107,7 +107,7 @@ static bool turns_over(const struct hs_group *group, const struct hs_trend *tren
 {
     if (group->turnover.bytes < 1.5 * trend->bytes)
         return false;
-    bool is_one_buffer = group->life_count <= 4 && group->turnover.bytes < 3.5 * trend->bytes;
+    bool is_one_buffer = group->life_count <= 2 && group->turnover.bytes < 3.5 * trend->bytes;
     return !is_one_buffer;
 }
 
