@@ -2,47 +2,21 @@
  * interfaces. Each hook only passes the call on. libstdc++'s operators call malloc, and are left alone. */
 #include <string.h>
 
-#include "profiler/hooks/count.h"
+#include "profiler/hooks/entry_points.h"
 #include "profiler/hooks/linked.h"
 #include "profiler/ledger/names.h"
 #include "profiler/os/redirect.h"
 #include "profiler/process/process.h"
 
-/* All of them take at most four integers or pointers, so one signature passes any of them on. */
-#define PARAMETERS size_t first, size_t second, size_t third, size_t fourth
-#define ARGUMENTS first, second, third, fourth
-
-/* Each gives the size from the arguments, or from the resulting `block`. A resize moves `first`. */
 #define ENTRY_POINTS(ALLOCATES, RESIZES, FREES) \
-    ALLOCATES(_Znwm, first) \
-    ALLOCATES(_Znam, first) \
-    ALLOCATES(_ZnwmRKSt9nothrow_t, first) \
-    ALLOCATES(_ZnamRKSt9nothrow_t, first) \
+    HS_SHARED_ENTRY_POINTS(ALLOCATES, RESIZES, FREES) \
     ALLOCATES(_ZnwmSt11align_val_t, first) \
     ALLOCATES(_ZnamSt11align_val_t, first) \
     ALLOCATES(_ZnwmSt11align_val_tRKSt9nothrow_t, first) \
     ALLOCATES(_ZnamSt11align_val_tRKSt9nothrow_t, first) \
-    FREES(_ZdlPv) \
-    FREES(_ZdaPv) \
-    FREES(_ZdlPvm) \
-    FREES(_ZdaPvm) \
-    FREES(_ZdlPvRKSt9nothrow_t) \
-    FREES(_ZdaPvRKSt9nothrow_t) \
-    FREES(_ZdlPvSt11align_val_t) \
-    FREES(_ZdaPvSt11align_val_t) \
-    FREES(_ZdlPvmSt11align_val_t) \
-    FREES(_ZdaPvmSt11align_val_t) \
-    FREES(_ZdlPvSt11align_val_tRKSt9nothrow_t) \
-    FREES(_ZdaPvSt11align_val_tRKSt9nothrow_t) \
     FREES(cfree) \
-    FREES(free_sized) \
-    FREES(free_aligned_sized) \
     ALLOCATES(strdup, string_size(block)) \
     ALLOCATES(strndup, string_size(block)) \
-    ALLOCATES(mallocx, first) \
-    RESIZES(rallocx, second) \
-    FREES(dallocx) \
-    FREES(sdallocx) \
     ALLOCATES(tc_malloc, first) \
     ALLOCATES(tc_malloc_skip_new_handler, first) \
     ALLOCATES(tc_calloc, hs_product(first, second)) \
@@ -86,39 +60,7 @@ static size_t string_size(const char *text)
     return text ? strlen(text) + 1 : 1;
 }
 
-#define DEFINE_ALLOCATION(name, size) \
-    static void *(*next_##name)(PARAMETERS); \
-    static void *hook_##name(PARAMETERS) \
-    { \
-        void *block; \
-        (void)HS_COUNT_CALL(HS_HEAP_MALLOC, size, block = next_##name(ARGUMENTS)); \
-        return block; \
-    }
-
-#define DEFINE_RESIZE(name, size) \
-    static void *(*next_##name)(PARAMETERS); \
-    static void *hook_##name(PARAMETERS) \
-    { \
-        return HS_COUNT_RESIZE(HS_HEAP_MALLOC, (void *)first, size, next_##name(ARGUMENTS)); \
-    }
-
-static HS_NOINLINE void counted_free(PARAMETERS, void (*next)(PARAMETERS))
-{
-    hs_count_drop(HS_HEAP_MALLOC, (void *)first);
-    next(ARGUMENTS);
-}
-
-#define DEFINE_FREE(name) \
-    static void (*next_##name)(PARAMETERS); \
-    static void hook_##name(PARAMETERS) \
-    { \
-        if (hs_address_may_matter((void *)first)) \
-            counted_free(ARGUMENTS, next_##name); \
-        else \
-            next_##name(ARGUMENTS); \
-    }
-
-ENTRY_POINTS(DEFINE_ALLOCATION, DEFINE_RESIZE, DEFINE_FREE)
+ENTRY_POINTS(HS_DEFINE_ALLOCATION, HS_DEFINE_RESIZE, HS_DEFINE_FREE)
 
 static size_t (*next_xallocx)(void *block, size_t size, size_t extra, int flags);
 
@@ -133,10 +75,8 @@ static size_t hook_xallocx(void *block, size_t size, size_t extra, int flags)
     return result;
 }
 
-#define REDIRECTION(name, ...) {#name, (void *)hook_##name, (void **)&next_##name},
-
-static const struct hs_redirection redirections[] = {ENTRY_POINTS(REDIRECTION, REDIRECTION, REDIRECTION)
-                                                         REDIRECTION(xallocx)};
+static const struct hs_redirection redirections[] = {ENTRY_POINTS(HS_REDIRECTION, HS_REDIRECTION, HS_REDIRECTION)
+                                                         HS_REDIRECTION(xallocx)};
 
 static void start(void)
 {

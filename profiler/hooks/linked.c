@@ -3,71 +3,25 @@
 #include <errno.h>
 #include <string.h>
 
-#include "profiler/hooks/count.h"
+#include "profiler/hooks/entry_points.h"
 #include "profiler/hooks/mmap.h"
 #include "profiler/ledger/names.h"
 #include "profiler/os/patch.h"
 #include "profiler/os/program.h"
 #include "profiler/os/redirect.h"
 
-#define PARAMETERS size_t first, size_t second, size_t third, size_t fourth
-#define ARGUMENTS first, second, third, fourth
-
 /* One entry point may call another, and then the inner one counts the block. */
 #define ENTRY_POINTS(ALLOCATES, RESIZES, FREES) \
+    HS_SHARED_ENTRY_POINTS(ALLOCATES, RESIZES, FREES) \
     ALLOCATES(malloc, first) \
     ALLOCATES(calloc, hs_product(first, second)) \
     ALLOCATES(aligned_alloc, second) \
     ALLOCATES(memalign, second) \
     ALLOCATES(valloc, first) \
-    ALLOCATES(mallocx, first) \
     RESIZES(realloc, second) \
-    RESIZES(rallocx, second) \
-    FREES(free) \
-    FREES(free_sized) \
-    FREES(free_aligned_sized) \
-    FREES(dallocx) \
-    FREES(sdallocx) \
-    ALLOCATES(_Znwm, first) \
-    ALLOCATES(_Znam, first) \
-    ALLOCATES(_ZnwmRKSt9nothrow_t, first) \
-    ALLOCATES(_ZnamRKSt9nothrow_t, first) \
-    FREES(_ZdlPv) \
-    FREES(_ZdaPv) \
-    FREES(_ZdlPvm) \
-    FREES(_ZdaPvm) \
-    FREES(_ZdlPvRKSt9nothrow_t) \
-    FREES(_ZdaPvRKSt9nothrow_t) \
-    FREES(_ZdlPvSt11align_val_t) \
-    FREES(_ZdaPvSt11align_val_t) \
-    FREES(_ZdlPvmSt11align_val_t) \
-    FREES(_ZdaPvmSt11align_val_t) \
-    FREES(_ZdlPvSt11align_val_tRKSt9nothrow_t) \
-    FREES(_ZdaPvSt11align_val_tRKSt9nothrow_t)
+    FREES(free)
 
-#define DEFINE_ALLOCATION(name, size) \
-    static void *(*next_##name)(PARAMETERS); \
-    static void *hook_##name(PARAMETERS) \
-    { \
-        return HS_COUNT_CALL(HS_HEAP_MALLOC, size, next_##name(ARGUMENTS)); \
-    }
-
-#define DEFINE_RESIZE(name, size) \
-    static void *(*next_##name)(PARAMETERS); \
-    static void *hook_##name(PARAMETERS) \
-    { \
-        return HS_COUNT_RESIZE(HS_HEAP_MALLOC, (void *)first, size, next_##name(ARGUMENTS)); \
-    }
-
-#define DEFINE_FREE(name) \
-    static void (*next_##name)(PARAMETERS); \
-    static void hook_##name(PARAMETERS) \
-    { \
-        hs_count_free(HS_HEAP_MALLOC, (void *)first); \
-        next_##name(ARGUMENTS); \
-    }
-
-ENTRY_POINTS(DEFINE_ALLOCATION, DEFINE_RESIZE, DEFINE_FREE)
+ENTRY_POINTS(HS_DEFINE_ALLOCATION, HS_DEFINE_RESIZE, HS_DEFINE_FREE)
 
 static int (*next_posix_memalign)(void **result, size_t alignment, size_t size);
 
@@ -79,9 +33,8 @@ static int hook_posix_memalign(void **result, size_t alignment, size_t size)
     return error;
 }
 
-#define HOOK(name, ...) {#name, (void *)hook_##name, (void **)&next_##name},
-
-static const struct hs_redirection hooks[] = {ENTRY_POINTS(HOOK, HOOK, HOOK) HOOK(posix_memalign)};
+static const struct hs_redirection hooks[] = {ENTRY_POINTS(HS_REDIRECTION, HS_REDIRECTION, HS_REDIRECTION)
+                                                  HS_REDIRECTION(posix_memalign)};
 
 enum { MOST_MAPPERS = 16 };
 
