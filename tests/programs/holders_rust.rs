@@ -28,10 +28,7 @@ fn hold_batch(built: mpsc::Sender<()>) {
 }
 
 fn lose_cycle() {
-    let node = Rc::new(Node {
-        next: RefCell::new(None),
-        _buffers: buffers(5),
-    });
+    let node = Rc::new(Node { next: RefCell::new(None), _buffers: buffers(5) });
     *node.next.borrow_mut() = Some(node.clone());
 }
 
@@ -41,9 +38,7 @@ fn main() {
     builder.spawn(move || hold_batch(sender)).unwrap();
     built.recv().unwrap();
     thread::spawn(lose_cycle).join().unwrap();
-    thread::spawn(|| *REGISTRY.lock().unwrap() = buffers(10))
-        .join()
-        .unwrap();
+    thread::spawn(|| *REGISTRY.lock().unwrap() = buffers(10)).join().unwrap();
     SCRATCH.with(|scratch| *scratch.borrow_mut() = buffers(20));
     println!("ready");
     loop {
