@@ -3,7 +3,7 @@
 CODE_FOLDERS := profiler exporter tools include tests benchmarks examples
 C_FILES := $(call files,$(CODE_FOLDERS),*.c) $(call files,$(CODE_FOLDERS),*.cc)
 HEADERS := $(call files,$(CODE_FOLDERS),*.h)
-SHELL_FILES = $(shell grep -rlE '^.!/(usr/bin/env (bash|bats)|bin/sh)' .ci scripts $(wildcard $(CODE_FOLDERS))) \
+SHELL_FILES = $(shell grep -rlE --exclude-dir=node_modules '^.!/(usr/bin/env (bash|bats)|bin/sh)' .ci scripts $(wildcard $(CODE_FOLDERS))) \
 	$(call files,$(CODE_FOLDERS),*.bash)
 # The plugins of tests/hosts/ need the last folder and the definition.
 TIDY_FLAGS = -D_GNU_SOURCE -I. -Iinclude -Itests/hosts -DFRAME_BYTES=256 -Wall -Wextra
@@ -18,7 +18,7 @@ lint-tidy: $(C_FILES:%=$(BUILD)/lint/%.ok)
 lint-shell:
 	@shellcheck -x -P SCRIPTDIR $(sort $(SHELL_FILES))
 lint-python:
-	@/usr/bin/python3 -m flake8 $(wildcard $(CODE_FOLDERS)) $(shell grep -rl '^.!/usr/bin/python3' scripts $(wildcard $(CODE_FOLDERS)))
+	@/usr/bin/python3 -m flake8 $(wildcard $(CODE_FOLDERS)) $(shell grep -rl --exclude-dir=node_modules '^.!/usr/bin/python3' scripts $(wildcard $(CODE_FOLDERS)))
 format:
 	@clang-format -i $(C_FILES) $(HEADERS)
 
