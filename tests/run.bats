@@ -166,6 +166,14 @@ load support/collector
     [[ $(cumulative hold out/puppet.*/*.final.pb.gz) == 9000000 ]]
 }
 
+@test "as PID 1, run also writes the last profiles of the descendants that end with it" {
+    exactly
+    run -0 unshare --pid --fork --mount-proc heapsip run -- \
+        sh -c 'puppet hold 50 touch ready await go & until [ -e ready ]; do sleep 0.05; done'
+    [[ $output == *"50.0 MB live at the end"* && $output != *"still run"* ]]
+    [[ $(cumulative hold out/puppet.*/*.final.pb.gz) == 50000000 ]]
+}
+
 @test "two runs share an output folder and its collector, and each waits for its own profile" {
     start heapsip run -- puppet hold 30 touch ready await go
     eventually exists ready

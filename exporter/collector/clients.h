@@ -14,6 +14,7 @@ struct hs_client {
     uint64_t ledgers; /* of the family, so far */
     pid_t ended;      /* its child, once that has ended */
     int64_t ended_at;
+    bool all_end;  /* the whole family ends with that child */
     bool finished; /* it has had its answer to that */
 };
 

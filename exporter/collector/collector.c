@@ -140,6 +140,7 @@ static void handle_message(void *context, struct hs_client *client, const struct
     } else if (message->kind == HS_MESSAGE_FINISH) {
         client->ended = message->pid;
         client->ended_at = hs_now();
+        client->all_end = message->amount;
     } else if (message->kind == HS_MESSAGE_DUMP) {
         hs_hosts_dump(hosts, client, message->id);
     }

@@ -8,8 +8,10 @@
 enum hs_message_kind {
     /* To the collector. */
     HS_MESSAGE_WATCH = 1, /* tell me of the family `id`, whose first process is a child of `pid` */
-    HS_MESSAGE_FINISH,    /* that process, `pid`, has ended: answer once the family's dead have their profiles */
-    HS_MESSAGE_DUMP,      /* write a profile of the process `id` */
+    /* That process, `pid`, has ended: answer once the family's dead have their profiles. If `amount` is not 0, the
+     * living are about to be killed, and count as dead. */
+    HS_MESSAGE_FINISH,
+    HS_MESSAGE_DUMP, /* write a profile of the process `id` */
     /* From it. */
     HS_MESSAGE_SAY,      /* `text` is for the user */
     HS_MESSAGE_FOLDER,   /* process `id`, whose peak is `amount`, has a new profile in the folder `text` */

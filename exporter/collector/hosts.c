@@ -225,7 +225,7 @@ unsigned hs_hosts_finish(struct hs_hosts *hosts, const struct hs_client *client)
         const struct hs_process *process = host->recording.process;
         if (process->family != client->family)
             continue;
-        if (look(hosts, name, host, is_ended_child(client, process)))
+        if (look(hosts, name, host, client->all_end || is_ended_child(client, process)))
             g_hash_table_iter_remove(&iterator);
         else
             living += !host->recording.dead;

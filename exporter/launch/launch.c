@@ -133,7 +133,8 @@ static void await_last_profiles(struct launch *launch)
             hs_link_open(link);
         if (link->socket < 0)
             break;
-        hs_link_finish(link, launch->child.pid);
+        /* As PID 1 ends, the kernel kills the rest of the tree, and with it any collector that we started. */
+        hs_link_finish(link, launch->child.pid, getpid() == 1 && launch->starts_collector);
         if (!await_hang_up(launch))
             break;
     }

@@ -188,7 +188,7 @@ void hs_link_look_for_folder(struct hs_link *link, pid_t pid, int64_t age)
     }
 }
 
-void hs_link_finish(struct hs_link *link, pid_t ended)
+void hs_link_finish(struct hs_link *link, pid_t ended, bool all_end)
 {
-    hs_control_send(link->socket, HS_MESSAGE_FINISH, ended, link->family, 0, NULL);
+    hs_control_send(link->socket, HS_MESSAGE_FINISH, ended, link->family, all_end, NULL);
 }
