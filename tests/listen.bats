@@ -190,6 +190,12 @@ metric_exceeds() {
     [[ $(status_of / -u :other) == 503 ]]
 }
 
+@test "the name that was given to --listen is no foreign Host" {
+    # The resolver reads 127.1 as loopback, as it does a machine's own name on Debian.
+    serve --listen "127.1:$PORT" -- "$HOST" hold=8 pid=ready await=end
+    [[ $(status_of /metrics -H "Host: 127.1:$PORT") == 200 && $(status_of /metrics -H "Host: 127.2:$PORT") == 403 ]]
+}
+
 @test "slow, many and malformed clients stop neither profiles nor other clients" {
     serve --every 200ms -- "$HOST" hold=8 pid=ready await=end
     clients=("$PYTHON" "$ROOT/tests/support/clients.py")

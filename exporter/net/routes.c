@@ -285,7 +285,7 @@ static void screen(void *context, struct hs_exchange *exchange)
     g_autofree char *presented = presented_token(exchange->authorization);
     g_autofree char *token = NULL;
     /* A web page can make its own name resolve to 127.0.0.1, but not change the Host that the browser sends. */
-    if (site->loopback_only && exchange->host && !hs_host_is_loopback(exchange->host))
+    if (site->loopback_name && exchange->host && !hs_host_is_loopback(exchange->host, site->loopback_name))
         hs_reply_error(exchange, 403, "this server listens on loopback, and answers only to localhost");
     else if (!hs_secret_read(site->token, &token, NULL))
         hs_reply_error(exchange, 503, "the server cannot read its token file");

@@ -9,7 +9,7 @@ struct hs_site {
     struct hs_census *census;
     struct hs_metrics *metrics;
     const struct hs_secret *token;
-    bool loopback_only;
+    const char *loopback_name; /* as given to --listen; NULL if others can reach the server */
     void *counter;
     struct hs_collector_counts (*count)(void *counter);
 };

@@ -74,7 +74,7 @@ bool hs_service_start(struct hs_service *service, const struct hs_service_source
         .census = census,
         .metrics = hs_metrics_new(census),
         .token = &service->settings->listen_token,
-        .loopback_only = hs_socket_is_loopback(service->descriptor),
+        .loopback_name = hs_socket_is_loopback(service->descriptor) ? service->settings->listen_host : NULL,
         .counter = service,
         .count = count,
     };

@@ -72,10 +72,10 @@ bool hs_socket_is_loopback(int descriptor)
            hs_is_loopback_name(text);
 }
 
-bool hs_host_is_loopback(const char *header)
+bool hs_host_is_loopback(const char *header, const char *own_name)
 {
     g_autofree char *url = g_strconcat("http://", header, NULL);
     g_autofree char *host = NULL;
     return !strpbrk(header, "@/?#") && g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, &host, NULL, NULL) &&
-           hs_is_loopback_name(host);
+           (hs_is_loopback_name(host) || g_ascii_strcasecmp(host, own_name) == 0);
 }

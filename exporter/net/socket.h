@@ -12,7 +12,7 @@ bool hs_socket_is_loopback(int descriptor);
 
 /* "localhost" or a loopback address. */
 bool hs_is_loopback_name(const char *text);
-/* The same for a Host header, with any port. */
-bool hs_host_is_loopback(const char *header);
+/* The same for a Host header, with any port; `own_name` counts too. */
+bool hs_host_is_loopback(const char *header, const char *own_name);
 
 #endif
