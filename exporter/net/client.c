@@ -124,8 +124,10 @@ static void configure(CURL *handle, const struct hs_endpoint *endpoint, struct t
     curl.curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
     if (hs_is_loopback_name(g_uri_get_host(endpoint->url))) /* a proxy would reach its own loopback, not ours */
         curl.curl_easy_setopt(handle, CURLOPT_NOPROXY, "*");
-    if (endpoint->ca_file)
+    if (endpoint->ca_file) {
         curl.curl_easy_setopt(handle, CURLOPT_CAINFO, endpoint->ca_file);
+        curl.curl_easy_setopt(handle, CURLOPT_CAPATH, (char *)NULL); /* or the system's folder is trusted too */
+    }
     if (request->body) {
         curl.curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)g_bytes_get_size(request->body));
         curl.curl_easy_setopt(handle, CURLOPT_POSTFIELDS, g_bytes_get_data(request->body, NULL));
