@@ -183,6 +183,18 @@ three_moments() {
     gives server.log 'map(.status)' '[200]'
 }
 
+@test "a file named with .. is the one that other programs would open, also behind a link" {
+    write_history "$PROCESS" parse:500:100
+    start_mock server
+    mkdir -p releases/5
+    ln -s releases/5 current
+    echo token >releases/secret
+    cd current
+    heapsip push --pyroscope "$URL" --pyroscope-auth-file ../secret --ca-file ../secret ../../out
+    HEAPSIP_TENANT_FILE=../secret heapsip push --pyroscope "$URL" ../../out
+    gives ../../server.log 'map(.status)' '[200,200]'
+}
+
 @test "a proxy is used, but not for loopback" {
     write_history "$PROCESS" parse:500:100
     start_mock proxy

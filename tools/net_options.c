@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "exporter/net/secret.h"
+
 static char *listen_address, *listen_token_file, *pyroscope, *pyroscope_auth_file, *parca, *parca_auth_file;
 static char *tenant_file, *ca_file, **labels;
 
@@ -41,7 +43,7 @@ static char *value_of(const GOptionEntry *option)
         return labels ? g_strjoinv(",", labels) : NULL;
     const char *value = *(char **)option->arg_data;
     bool is_path = value && *value && g_str_has_suffix(option->long_name, "-file");
-    return is_path ? g_canonicalize_filename(value, NULL) : g_strdup(value);
+    return is_path ? hs_anchor_path(value) : g_strdup(value);
 }
 
 void hs_net_options_export(void)

@@ -66,7 +66,7 @@ bool hs_endpoint_init(struct hs_endpoint *endpoint, const char *url, const char 
     if (ca_file && *ca_file) {
         if (access(ca_file, R_OK) != 0)
             return hs_fail_usage(error, "%s: %s", ca_file, g_strerror(errno));
-        endpoint->ca_file = g_canonicalize_filename(ca_file, NULL);
+        endpoint->ca_file = hs_anchor_path(ca_file);
     }
     return g_uri_get_userinfo(whole) ? take_credentials(&endpoint->credentials, g_uri_get_userinfo(whole), error)
                                      : hs_secret_from_environment(&endpoint->credentials, auth_variable, error);

@@ -1,8 +1,10 @@
 #include "exporter/net/secret.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MOST_SECRET_BYTES = 8192 };
 
@@ -39,13 +41,19 @@ static bool read_file(const char *path, char **value, GError **error)
     return cause ? hs_fail_usage(error, "%s: %s", path, g_strerror(cause)) : clean_line(text, size, path, value, error);
 }
 
+char *hs_anchor_path(const char *path)
+{
+    char current[PATH_MAX];
+    return *path != '/' && getcwd(current, sizeof current) ? g_build_filename(current, path, NULL) : g_strdup(path);
+}
+
 bool hs_secret_from_environment(struct hs_secret *secret, const char *variable, GError **error)
 {
     g_autofree char *file_variable = g_strconcat(variable, "_FILE", NULL);
     const char *path = g_getenv(file_variable), *text = g_getenv(variable);
     if (!path || !*path)
         return !text || !*text || clean_line(text, strlen(text), variable, &secret->text, error);
-    secret->path = g_canonicalize_filename(path, NULL);
+    secret->path = hs_anchor_path(path);
     g_autofree char *value = NULL;
     return read_file(path, &value, error);
 }

@@ -9,6 +9,9 @@ struct hs_secret {
     char *path; /* absolute; wins over `text`, and is read at each use, so that it can be rotated */
 };
 
+/* The same file from any current folder. A ".." stays, since it may follow a link. Free with g_free. */
+char *hs_anchor_path(const char *path);
+
 /* From VARIABLE and VARIABLE_FILE. Fails, as wrong usage, unless hs_secret_read would succeed. */
 bool hs_secret_from_environment(struct hs_secret *secret, const char *variable, GError **error);
 void hs_secret_clear(struct hs_secret *secret);
