@@ -274,6 +274,17 @@ kill_host_and_collector() {
     grep -q ';hold 12000000$' now.folded
 }
 
+@test "ps and dump work from a folder that was deleted" {
+    start heapsip run -- puppet hold 9 touch ready await go
+    eventually exists ready
+    host=$(<ready)
+    mkdir gone
+    cd gone
+    rmdir ../gone
+    unset HEAPSIP_OUT
+    [[ $(heapsip ps --json | jq '.processes[].pid') == "$host" && -s $(heapsip dump "$host") ]]
+}
+
 @test "dump works without a collector, and explains a process that it cannot dump" {
     exactly
     start preloaded HEAPSIP_COLLECTOR=none puppet hold 12 touch ready await go

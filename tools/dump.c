@@ -64,7 +64,7 @@ static int dump(int count G_GNUC_UNUSED, char **arguments, GError **error)
         return hs_fail_usage(error, "`%s` is not a process id; `heapsip ps` lists them", arguments[0]);
     if (!hs_reading.output && (hs_reading.type || filter->heap || filter->focus || filter->ignore))
         return hs_fail_usage(error, "--type, --heap, --focus and --ignore need -o FILE");
-    if (!hs_read_recording_options(&given, true, error))
+    if (!hs_read_ledgers_option(&given, error))
         return HS_ERROR_USAGE;
     /* Profiles are private, wherever they go. */
     umask(0077);

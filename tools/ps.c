@@ -61,7 +61,7 @@ static void append_troubles(GString *text, const GArray *statuses, const char *l
 static int list(int count G_GNUC_UNUSED, char **arguments G_GNUC_UNUSED, GError **error)
 {
     g_auto(hs_recording_options) given = {0};
-    if (!hs_check_output(false, error) || !hs_read_recording_options(&given, true, error))
+    if (!hs_check_output(false, error) || !hs_read_ledgers_option(&given, error))
         return HS_ERROR_USAGE;
     g_autoptr(GArray) statuses = hs_list_processes(given.ledgers, error);
     if (!statuses)

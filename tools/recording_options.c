@@ -76,6 +76,12 @@ static bool is_quiet_by_variable(void)
     return false;
 }
 
+bool hs_read_ledgers_option(struct hs_recording_options *options, GError **error)
+{
+    const char *ledgers = texts[LEDGERS].value ? texts[LEDGERS].value : nonempty_variable("HEAPSIP_LEDGERS", NULL);
+    return !ledgers || (options->ledgers = hs_make_absolute(ledgers, error));
+}
+
 bool hs_read_recording_options(struct hs_recording_options *options, bool lenient, GError **error)
 {
     for (size_t i = 0; i < TEXT_COUNT; i++) {
@@ -94,9 +100,8 @@ bool hs_read_recording_options(struct hs_recording_options *options, bool lenien
         g_propagate_error(error, g_steal_pointer(&complaint));
         return false;
     }
-    const char *ledgers = nonempty_variable("HEAPSIP_LEDGERS", NULL);
     options->out = hs_make_absolute(nonempty_variable("HEAPSIP_OUT", HS_DEFAULT_OUT), error);
-    return options->out && (!ledgers || (options->ledgers = hs_make_absolute(ledgers, error)));
+    return options->out && hs_read_ledgers_option(options, error);
 }
 
 void hs_recording_options_clear(struct hs_recording_options *options)

@@ -24,6 +24,9 @@ struct hs_recording_options {
  * then it gets its default. */
 bool hs_read_recording_options(struct hs_recording_options *options, bool lenient, GError **error);
 
+/* For a command that has only --ledgers; sets that field alone. */
+bool hs_read_ledgers_option(struct hs_recording_options *options, GError **error);
+
 void hs_recording_options_clear(struct hs_recording_options *options);
 typedef struct hs_recording_options hs_recording_options; /* for g_auto */
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(hs_recording_options, hs_recording_options_clear)
