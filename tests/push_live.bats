@@ -54,6 +54,23 @@ more_profiles_are_written() {
     [[ ! -s errors ]]
 }
 
+@test "under plain preload, a bad value or a port in use turns off only its own part" {
+    start_mock server
+    port=$(free_port)
+    preload=(env LD_PRELOAD="$LIBRARY" HEAPSIP_LEDGERS=ledgers HEAPSIP_SAMPLE_BYTES=1 HEAPSIP_PYROSCOPE="$URL")
+    "${preload[@]}" HEAPSIP_OUT=first HEAPSIP_LISTEN="$(<server.port)" "$PROGRAMS/staged_heap" churn=3
+    eventually holds server.log 'length == 1'
+    # A listener must not come up without its token.
+    in_background "${preload[@]}" HEAPSIP_OUT=second HEAPSIP_EVERY=100ms HEAPSIP_LISTEN="$port" \
+        HEAPSIP_LISTEN_TOKEN_FILE=missing HEAPSIP_LABEL=env=test,nonsense HEAPSIP_PARCA=nowhere \
+        "$PROGRAMS/staged_heap" churn=4 await=go
+    eventually allocated_is churn_blocks 7
+    holds server.log 'all(.labels.env == null)'
+    run -7 curl -s "http://127.0.0.1:$port/"
+    touch go
+    eventually eval '[[ -z $(ls ledgers) ]]'
+}
+
 @test "an outage costs no file, no allocation and two messages" {
     start_mock server
     port=$(free_port)

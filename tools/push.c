@@ -44,7 +44,7 @@ static int push(G_GNUC_UNUSED int count, char **arguments, GError **error)
             return hs_fail_usage(error, "--max-age: `%s` is not a time such as 30m", max_age);
     hs_net_options_export();
     g_unsetenv("HEAPSIP_LISTEN");
-    g_autoptr(hs_net_settings) settings = hs_net_settings_read(error);
+    g_autoptr(hs_net_settings) settings = hs_net_settings_read(false, error);
     if (!settings)
         return HS_ERROR_USAGE;
     if (!settings->servers[HS_PYROSCOPE].url && !settings->servers[HS_PARCA].url)

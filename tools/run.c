@@ -17,7 +17,7 @@ static const GOptionEntry run_options[] = {
 /* The collector will do the same, but by then COMMAND has started. */
 static bool check_network(bool *wanted, GError **error)
 {
-    struct hs_service *service = hs_service_open(error);
+    struct hs_service *service = hs_service_open(false, error);
     *wanted = hs_service_is_wanted(service);
     hs_service_close(service);
     return service != NULL;

@@ -254,12 +254,12 @@ static void serve(struct collector *collector)
     }
 }
 
-/* A detached collector goes on without the network, since its profiles matter more. */
+/* A detached collector goes on without what fails of the network, since its profiles matter more. */
 static bool start_service(struct collector *collector, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     struct hs_service_source source = hs_roster_source(collector->hosts->roster);
-    struct hs_service *service = collector->hosts->service = hs_service_open(&cause);
+    struct hs_service *service = collector->hosts->service = hs_service_open(is_detached(collector), &cause);
     if (service && hs_service_start(service, &source, &cause))
         collector->serving_network = hs_service_is_wanted(service);
     else if (is_detached(collector))

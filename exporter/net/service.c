@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "exporter/base/text.h"
 #include "exporter/net/routes.h"
 #include "exporter/net/socket.h"
 #include "exporter/source/history.h"
@@ -22,22 +23,45 @@ static bool pushes(const struct hs_service *service)
     return service->settings->servers[HS_PYROSCOPE].url || service->settings->servers[HS_PARCA].url;
 }
 
-struct hs_service *hs_service_open(GError **error)
+static bool prepare_pushing(struct hs_service *service, GError **error)
 {
-    struct hs_net_settings *settings = hs_net_settings_read(error);
+    if (!pushes(service) || hs_client_load(error))
+        return true;
+    for (size_t kind = 0; kind < HS_SERVER_KINDS; kind++)
+        hs_endpoint_clear(&service->settings->servers[kind]);
+    return false;
+}
+
+static bool prepare_listening(struct hs_service *service, GError **error)
+{
+    const struct hs_net_settings *settings = service->settings;
+    if (settings->listen_host && hs_http_load(error))
+        service->descriptor = hs_socket_listen(settings->listen_host, settings->listen_port, error);
+    return !settings->listen_host || service->descriptor >= 0;
+}
+
+static bool tolerate(GError **cause, bool lenient, GError **error)
+{
+    if (lenient)
+        hs_say("%s", (*cause)->message);
+    else
+        g_propagate_error(error, g_steal_pointer(cause));
+    g_clear_error(cause);
+    return lenient;
+}
+
+struct hs_service *hs_service_open(bool lenient, GError **error)
+{
+    struct hs_net_settings *settings = hs_net_settings_read(lenient, error);
     if (!settings)
         return NULL;
     struct hs_service *service = g_new(struct hs_service, 1);
     *service = (struct hs_service){.settings = settings,
                                    .descriptor = -1,
                                    .pushed_folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    bool good = !pushes(service) || hs_client_load(error);
-    if (good && settings->listen_host) {
-        if (hs_http_load(error))
-            service->descriptor = hs_socket_listen(settings->listen_host, settings->listen_port, error);
-        good = service->descriptor >= 0;
-    }
-    if (!good)
+    GError *cause = NULL;
+    if ((!prepare_pushing(service, &cause) && !tolerate(&cause, lenient, error)) ||
+        (!prepare_listening(service, &cause) && !tolerate(&cause, lenient, error)))
         g_clear_pointer(&service, hs_service_close);
     return service;
 }

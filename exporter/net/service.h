@@ -30,8 +30,9 @@ struct hs_service_source {
 };
 
 /* Reads the HEAPSIP_* variables (a bad one is wrong usage), loads the libraries that they need and binds the port.
- * To learn whether a collector that is yet to be executed will be able to start, open and close one. */
-struct hs_service *hs_service_open(GError **error);
+ * To learn whether a collector that is yet to be executed will be able to start, open and close one.
+ * If `lenient`, a part that fails is said and left off, and the others work. */
+struct hs_service *hs_service_open(bool lenient, GError **error);
 
 /* Whether anything is switched on. */
 bool hs_service_is_wanted(const struct hs_service *service);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "exporter/base/text.h"
 #include "exporter/net/url.h"
 
 /* Pyroscope takes 30 labels, of which it adds about ten and we add up to four. */
@@ -78,16 +79,42 @@ static bool read_labels(GHashTable *labels, GError **error)
     return true;
 }
 
-struct hs_net_settings *hs_net_settings_read(GError **error)
+static void note_failure(GError **cause, bool lenient, GError **first)
 {
-    struct hs_net_settings *settings = g_new0(struct hs_net_settings, 1);
+    if (lenient)
+        hs_say("%s", (*cause)->message);
+    else if (!*first)
+        *first = g_steal_pointer(cause);
+    g_clear_error(cause);
+}
+
+struct hs_net_settings *hs_net_settings_read(bool lenient, GError **error)
+{
+    static const struct {
+        const char *option, *variable;
+    } names[HS_SERVER_KINDS] = {
+        [HS_PYROSCOPE] = {"--pyroscope", "HEAPSIP_PYROSCOPE"}, [HS_PARCA] = {"--parca", "HEAPSIP_PARCA"}};
+    g_autoptr(hs_net_settings) settings = g_new0(struct hs_net_settings, 1);
     settings->labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    bool good = read_listen(settings, error) && read_labels(settings->labels, error) &&
-                read_server(&settings->servers[HS_PYROSCOPE], "--pyroscope", "HEAPSIP_PYROSCOPE", error) &&
-                read_server(&settings->servers[HS_PARCA], "--parca", "HEAPSIP_PARCA", error);
-    if (!good)
-        g_clear_pointer(&settings, hs_net_settings_free);
-    return settings;
+    GError *cause = NULL, *first = NULL;
+    if (!read_listen(settings, &cause)) {
+        g_clear_pointer(&settings->listen_host, g_free);
+        note_failure(&cause, lenient, &first);
+    }
+    if (!read_labels(settings->labels, &cause)) {
+        g_hash_table_remove_all(settings->labels);
+        note_failure(&cause, lenient, &first);
+    }
+    for (size_t kind = 0; kind < HS_SERVER_KINDS; kind++) {
+        if (!read_server(&settings->servers[kind], names[kind].option, names[kind].variable, &cause)) {
+            hs_endpoint_clear(&settings->servers[kind]);
+            note_failure(&cause, lenient, &first);
+        }
+    }
+    if (!first)
+        return g_steal_pointer(&settings);
+    g_propagate_error(error, first);
+    return NULL;
 }
 
 void hs_net_settings_free(struct hs_net_settings *settings)

@@ -14,8 +14,9 @@ struct hs_net_settings {
     GHashTable *labels;                          /* name -> value */
 };
 
-/* An empty variable counts as unset. Errors are wrong usage, and name the option. */
-struct hs_net_settings *hs_net_settings_read(GError **error);
+/* An empty variable counts as unset. Errors are wrong usage, and name the option. If `lenient`, they are said instead,
+ * and turn off only the listener, the server or the labels that they concern. */
+struct hs_net_settings *hs_net_settings_read(bool lenient, GError **error);
 void hs_net_settings_free(struct hs_net_settings *settings);
 typedef struct hs_net_settings hs_net_settings; /* for g_autoptr */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_net_settings, hs_net_settings_free)

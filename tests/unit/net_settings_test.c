@@ -12,7 +12,7 @@ static struct hs_net_settings *read_with(const char *variable, const char *value
 {
     g_setenv(variable, value, true);
     g_autoptr(GError) error = NULL;
-    struct hs_net_settings *settings = hs_net_settings_read(&error);
+    struct hs_net_settings *settings = hs_net_settings_read(false, &error);
     g_unsetenv(variable);
     assert_true(settings ? !error : g_error_matches(error, HS_ERROR, HS_ERROR_USAGE));
     return settings;

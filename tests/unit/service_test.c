@@ -82,7 +82,7 @@ static int start(void **state)
     g_setenv("HEAPSIP_LISTEN", world->url, true);
     g_setenv("HEAPSIP_PYROSCOPE", world->url, true);
     g_setenv("HEAPSIP_PARCA", world->url, true);
-    world->service = hs_service_open(NULL);
+    world->service = hs_service_open(false, NULL);
     return !world->service ||
            !hs_service_start(world->service, &(struct hs_service_source){world, list, snapshot}, NULL);
 }
