@@ -202,6 +202,16 @@ load support/collector
     is_empty ledgers
 }
 
+@test "a service that is restarted at once gets its port back" {
+    port=$(free_port)
+    heapsip run --exec --listen "$port" -- puppet hold 1 sleep 200
+    start heapsip run --exec --listen "$port" -- puppet spread 10 touch ready await go
+    eventually eval 'exists ready || test -s said'
+    [[ ! -s said ]]
+    eventually curl -sf -o scraped.pb.gz "http://127.0.0.1:$port/debug/pprof/heap"
+    (($(cumulative spread scraped.pb.gz) > 0))
+}
+
 @test "the summary names the holder at the peak if the heap was torn down, in the largest process" {
     exactly
     run -0 heapsip run -- sh -c 'puppet hold 40 spike 10 release; true'

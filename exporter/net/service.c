@@ -32,11 +32,14 @@ static bool prepare_pushing(struct hs_service *service, GError **error)
     return false;
 }
 
-static bool prepare_listening(struct hs_service *service, GError **error)
+static bool prepare_listening(struct hs_service *service, bool lenient, GError **error)
 {
     const struct hs_net_settings *settings = service->settings;
+    /* The collector of a service that was just restarted holds the port a moment longer. A lenient one starts only
+     * when that has let go of its lock, and has hosts that wait. */
+    double patience_seconds = lenient ? 0.2 : 2;
     if (settings->listen_host && hs_http_load(error))
-        service->descriptor = hs_socket_listen(settings->listen_host, settings->listen_port, error);
+        service->descriptor = hs_socket_listen(settings->listen_host, settings->listen_port, patience_seconds, error);
     return !settings->listen_host || service->descriptor >= 0;
 }
 
@@ -61,7 +64,7 @@ struct hs_service *hs_service_open(bool lenient, GError **error)
                                    .pushed_folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     GError *cause = NULL;
     if ((!prepare_pushing(service, &cause) && !tolerate(&cause, lenient, error)) ||
-        (!prepare_listening(service, &cause) && !tolerate(&cause, lenient, error)))
+        (!prepare_listening(service, lenient, &cause) && !tolerate(&cause, lenient, error)))
         g_clear_pointer(&service, hs_service_close);
     return service;
 }

@@ -6,6 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "exporter/net/thread.h"
+
+enum { RETRY_MICROSECONDS = 20000 };
+
 static int listen_at(const struct addrinfo *address)
 {
     int descriptor = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -23,7 +27,15 @@ static int listen_at(const struct addrinfo *address)
     return -1;
 }
 
-int hs_socket_listen(const char *host, unsigned port, GError **error)
+static int listen_patiently(const struct addrinfo *address, gint64 deadline)
+{
+    int descriptor;
+    while ((descriptor = listen_at(address)) < 0 && errno == EADDRINUSE && g_get_monotonic_time() < deadline)
+        g_usleep(RETRY_MICROSECONDS);
+    return descriptor;
+}
+
+int hs_socket_listen(const char *host, unsigned port, double patience_seconds, GError **error)
 {
     g_autofree char *service = g_strdup_printf("%u", port);
     struct addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM}, *addresses;
@@ -38,7 +50,7 @@ int hs_socket_listen(const char *host, unsigned port, GError **error)
     for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
         for (const struct addrinfo *address = addresses; address; address = address->ai_next) {
             if (address->ai_family == families[i] && descriptor < 0 && cause != EADDRINUSE) {
-                descriptor = listen_at(address);
+                descriptor = listen_patiently(address, hs_seconds_from_now(patience_seconds));
                 cause = errno;
             }
         }

@@ -4,8 +4,9 @@
 
 #include "exporter/base/error.h"
 
-/* A non-blocking, close-on-exec socket that listens, or -1. The host "" means every interface. */
-int hs_socket_listen(const char *host, unsigned port, GError **error);
+/* A non-blocking, close-on-exec socket that listens, or -1. The host "" means every interface. A port in use is tried
+ * again for `patience_seconds`. */
+int hs_socket_listen(const char *host, unsigned port, double patience_seconds, GError **error);
 
 /* Whether only this machine can reach it. */
 bool hs_socket_is_loopback(int descriptor);

@@ -63,7 +63,7 @@ static struct hs_profile *snapshot(void *context, uint64_t id, bool mappings)
 
 static unsigned free_port(void)
 {
-    int descriptor = hs_socket_listen("127.0.0.1", 0, NULL);
+    int descriptor = hs_socket_listen("127.0.0.1", 0, 0, NULL);
     struct sockaddr_in address = {0};
     socklen_t size = sizeof address;
     assert_int_equal(getsockname(descriptor, (struct sockaddr *)&address, &size), 0);
