@@ -106,6 +106,18 @@ load support/collector
     exists 'out/puppet.*/*.final.pb.gz'
 }
 
+@test "a small limit on the stack, meant for the host, leaves the collector and its listener working" {
+    exactly
+    port=$(free_port)
+    start prlimit --stack=65536 --core=0 heapsip run --listen "$port" -- puppet hold 5 touch ready await go
+    eventually exists ready
+    eventually eval 'heapsip ps --json | jq -e ".processes[0].collected"'
+    [[ $(cumulative hold "http://127.0.0.1:$port") == 5000000 ]]
+    touch go
+    wait "$pid"
+    grep -q '5.0 MB 100%  hold' said
+}
+
 @test "an unwritable output folder gives one message, and writing starts when it is mended" {
     make_public_copy
     mkdir -m 555 "$public/out"

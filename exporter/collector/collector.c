@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "exporter/collector/hosts.h"
+#include "exporter/collector/stack_room.h"
 #include "exporter/collector/sweep.h"
 
 #define SECOND ((int64_t)HS_SECOND)
@@ -296,6 +297,14 @@ static bool run_elected(struct collector *collector, GError **error)
     return true;
 }
 
+/* Gives the error, or NULL. */
+static gpointer call_run_elected(gpointer collector)
+{
+    GError *error = NULL;
+    run_elected(collector, &error);
+    return error;
+}
+
 bool hs_collect(const struct hs_collector_options *options, GError **error)
 {
     struct collector collector = {
@@ -311,7 +320,7 @@ bool hs_collect(const struct hs_collector_options *options, GError **error)
     g_autoptr(hs_ledger_folder) folder = collector.folder = hs_ledger_folder_open(
         options->ledgers, HS_FOLDER_CREATE | (is_detached(&collector) ? 0 : HS_FOLDER_OF_ANYONE), &cause);
     if (folder && has_enough_descriptors(&cause) && get_elected(&collector, &cause))
-        run_elected(&collector, &cause);
+        cause = hs_call_with_stack_room(call_run_elected, &collector);
     else if (!cause && !is_detached(&collector))
         hs_say("another collector already serves %s", options->out);
 

@@ -8,6 +8,7 @@
 #include "exporter/analysis/leaks.h"
 #include "exporter/analysis/stacks.h"
 #include "exporter/analysis/top.h"
+#include "exporter/collector/stack_room.h"
 #include "exporter/formats/load.h"
 #include "exporter/source/history.h"
 
@@ -177,8 +178,15 @@ static void say_whereabouts(const struct hs_link *link)
         hs_say("profiles are in %s", folder);
 }
 
-void hs_print_summary(const struct hs_ending *ending, const struct hs_link *link)
+struct subject {
+    const struct hs_ending *ending;
+    const struct hs_link *link;
+};
+
+static gpointer summarise(gpointer subject)
 {
+    const struct hs_ending *ending = ((struct subject *)subject)->ending;
+    const struct hs_link *link = ((struct subject *)subject)->link;
     const char *folder = link->largest.folder;
     struct evidence evidence = load_evidence(folder, false);
     say_ending(ending, evidence.last);
@@ -194,4 +202,10 @@ void hs_print_summary(const struct hs_ending *ending, const struct hs_link *link
         say_verdict(folder);
     }
     clear_evidence(&evidence);
+    return NULL;
+}
+
+void hs_print_summary(const struct hs_ending *ending, const struct hs_link *link)
+{
+    hs_call_with_stack_room(summarise, &(struct subject){ending, link});
 }
