@@ -146,9 +146,11 @@ load support/collector
 }
 
 @test "a deleted ledger folder costs no profile" {
-    start heapsip run --quiet --every 100ms -- puppet hold 5 await go
+    start heapsip run --quiet --every 100ms -- puppet hold 5 touch ready await go
     eventually exists 'out/*/*.periodic.pb.gz'
     rm -r ledgers
+    run -1 heapsip dump "$(<ready)"
+    [[ $output == *"its ledger was deleted"* ]]
     touch go
     wait "$pid"
     exists 'out/*/*.final.pb.gz'

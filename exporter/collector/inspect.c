@@ -31,11 +31,12 @@ static struct hs_process *open_process(int folder, const char *name, struct hs_s
     return ledger < 0 ? NULL : hs_process_open(ledger, symbols, NULL);
 }
 
-/* The path of the ledger that a process has mapped, as the process sees it; NULL if there is none. */
-static char *read_mapped_path(pid_t pid)
+/* The path of the ledger that a process has mapped, as the process sees it; NULL if no line of its maps has that
+ * `ending`. */
+static char *read_mapped_path(pid_t pid, const char *ending)
 {
     g_autofree char *name = g_strdup_printf("/proc/%d/maps", pid), *maps = NULL;
-    char *end = g_file_get_contents(name, &maps, NULL, NULL) ? strstr(maps, HS_LEDGER_SUFFIX "\n") : NULL;
+    char *end = g_file_get_contents(name, &maps, NULL, NULL) ? strstr(maps, ending) : NULL;
     if (!end)
         return NULL;
     end[strlen(HS_LEDGER_SUFFIX)] = '\0';
@@ -45,7 +46,7 @@ static char *read_mapped_path(pid_t pid)
 
 static bool find_by_mapping(pid_t pid, struct hs_symbols *symbols, struct found *found)
 {
-    g_autofree char *path = read_mapped_path(pid);
+    g_autofree char *path = read_mapped_path(pid, HS_LEDGER_SUFFIX "\n");
     if (!path)
         return false;
     /* It may have a mount namespace of its own, or have been confined since it started. */
@@ -84,6 +85,11 @@ static bool find(pid_t pid, const char *ledgers, struct hs_symbols *symbols, str
     if ((ledgers && find_in_folder(pid, ledgers, symbols, found)) || find_by_mapping(pid, symbols, found) ||
         find_in_folder(pid, NULL, symbols, found))
         return true;
+    g_autofree char *deleted = read_mapped_path(pid, HS_LEDGER_SUFFIX " (deleted)\n");
+    if (deleted)
+        return hs_fail(error,
+                       "process %d: its ledger was deleted, so only a collector that has it open can read it: %s", pid,
+                       deleted);
     if (kill(pid, 0) == 0)
         return hs_fail(error, "process %d does not run under heapsip; `heapsip ps` lists those that do", pid);
     return hs_fail(error, "process %d: %s", pid, errno == EPERM ? "belongs to another user" : g_strerror(errno));
