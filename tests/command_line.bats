@@ -77,6 +77,15 @@ END
     [[ $output != *"did you mean"* && $output == *"heapsip top --help"* ]]
 }
 
+@test "a switch with a value is refused, and not taken for on" {
+    for word in --small-objects=off --exec=0 --quiet=no; do
+        run -2 heapsip run --ledgers ledgers "$word" -- touch started
+        [[ $output == "heapsip: ${word%=*} takes no value" && ! -e started ]]
+    done
+    run -2 heapsip leaks out --fail=false
+    [[ $(heapsip run --ledgers ledgers --quiet echo --quiet=no) == --quiet=no ]]
+}
+
 @test "style is for terminals only, and NO_COLOR turns it off" {
     style=$'\e\\[[0-9;]*m'
     [[ $(NO_COLOR='' on_terminal 'heapsip --help') =~ $style ]]

@@ -94,6 +94,25 @@ static const char *option_meant(const struct hs_command *command, const GError *
     return strlen(typed) > 1 ? hs_suggest(typed, names) : NULL;
 }
 
+/* GLib takes `--switch=off` for `--switch`. The options are the `given` words that are not `left`. */
+static bool check_switches(const struct hs_command *command, char **given, char **left, int left_count, GError **error)
+{
+    for (int kept = 0; *given; given++) {
+        if (kept < left_count && *given == left[kept]) {
+            kept++;
+            continue;
+        }
+        for (size_t i = 0; i < G_N_ELEMENTS(command->options) && command->options[i]; i++) {
+            for (const GOptionEntry *option = command->options[i]; option->long_name; option++) {
+                g_autofree char *with_value = g_strconcat("--", option->long_name, "=", NULL);
+                if (option->arg == G_OPTION_ARG_NONE && g_str_has_prefix(*given, with_value))
+                    return hs_fail_usage(error, "--%s takes no value", option->long_name);
+            }
+        }
+    }
+    return true;
+}
+
 /* Leaves the command's name and its arguments in `words`. */
 static bool read_options(const struct hs_command *command, int *count, char ***words, GError **error)
 {
@@ -106,12 +125,15 @@ static bool read_options(const struct hs_command *command, int *count, char ***w
     for (size_t i = 0; i < G_N_ELEMENTS(command->options) && command->options[i]; i++)
         g_option_context_add_main_entries(context, command->options[i], NULL);
 
+    g_autofree char **given = g_memdup2(*words, (size_t)(*count + 1) * sizeof **words);
     g_autoptr(GError) cause = NULL;
     if (!g_option_context_parse(context, count, words, &cause)) {
         const char *meant = option_meant(command, cause);
         return meant ? hs_fail_usage(error, "%s; did you mean --%s?", cause->message, meant)
                      : hs_fail_usage(error, "%s; see `%s --help`", cause->message, name);
     }
+    if (!check_switches(command, given, *words, *count, error))
+        return false;
     /* GLib keeps a "--" that has a word with a dash somewhere after it. */
     for (int i = 1; i < *count && (i == 1 || !command->options_end_at_first_argument); i++) {
         if (strcmp((*words)[i], "--") == 0) {
