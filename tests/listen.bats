@@ -135,6 +135,16 @@ metric_exceeds() {
     [[ $(status_of /report?pid=0) == 404 ]]
 }
 
+@test "a report is of one process, and of one heap if that is asked for" {
+    serve --every 1h -- sh -c '"$0" hold=8 map=16 pid=ready await=end; true' "$HOST"
+    [[ $(status_of /report) == 200 ]]
+    lacks hold_blocks body
+    heapsip dump --ledgers ledgers "$(<ready)"
+    [[ $(status_of "/report?pid=$(<ready)&heap=mmap") == 200 ]]
+    grep -q map_pages body
+    lacks hold_blocks body
+}
+
 @test "Prometheus scrapes the metrics, and promtool finds no fault" {
     serve --every 200ms -- "$HOST" hold=8 churn=32 pid=ready await=end
     curl -fsS "$SITE/metrics" | promtool check metrics

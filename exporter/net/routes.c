@@ -8,6 +8,7 @@
 #include "exporter/net/reshape.h"
 #include "exporter/net/socket.h"
 #include "exporter/net/url.h"
+#include "exporter/profile/filter.h"
 #include "exporter/profile/merge.h"
 #include "exporter/render/flamegraph.h"
 #include "exporter/render/report.h"
@@ -66,18 +67,23 @@ static struct hs_profile *profile_of_picked(struct hs_site *site, struct hs_exch
     return profile;
 }
 
-/* Replies if there is none. */
-static struct hs_profile *current_profile(struct hs_site *site, struct hs_exchange *exchange)
+/* Of the process that pick_process gives, or of all. Replies if there is none. */
+static struct hs_profile *profile_of(struct hs_site *site, struct hs_exchange *exchange, bool one_process)
 {
     const char *heap = parameter(exchange, "heap");
     bool mappings = heap && g_ascii_strcasecmp(heap, "mmap") == 0;
     struct hs_profile *profile =
-        picks_process(exchange) ? profile_of_picked(site, exchange, mappings) : hs_census_sum(site->census, mappings);
+        one_process ? profile_of_picked(site, exchange, mappings) : hs_census_sum(site->census, mappings);
     if (profile && heap)
         keep_heap(profile, heap);
     if (profile)
         profile->duration = 0; /* with one, Parca would take levels for deltas */
     return profile;
+}
+
+static struct hs_profile *current_profile(struct hs_site *site, struct hs_exchange *exchange)
+{
+    return profile_of(site, exchange, picks_process(exchange));
 }
 
 static struct hs_profile *change_between(const struct hs_profile *start, const struct hs_profile *end)
@@ -171,11 +177,17 @@ static void serve_metrics(struct hs_site *site, struct hs_exchange *exchange)
     hs_reply_text(exchange, "text/plain; version=0.0.4; charset=utf-8", hs_metrics_page(site->metrics, &counts));
 }
 
-static void serve_flame_graph(struct hs_site *site, struct hs_exchange *exchange)
+/* Frees `profile`. If that is NULL, there is a reply already. */
+static void reply_with_flame_graph(struct hs_exchange *exchange, struct hs_profile *profile)
 {
-    g_autoptr(hs_profile) profile = current_profile(site, exchange);
     if (profile)
         hs_reply_text(exchange, HTML, hs_flamegraph(profile, &(struct hs_flamegraph_options){0}));
+    hs_profile_free(profile);
+}
+
+static void serve_flame_graph(struct hs_site *site, struct hs_exchange *exchange)
+{
+    reply_with_flame_graph(exchange, current_profile(site, exchange));
 }
 
 /* Until its first profile is written, a process has no history, and its present is all there is to show. */
@@ -185,13 +197,15 @@ static void serve_report(struct hs_site *site, struct hs_exchange *exchange)
     const struct hs_service_process *process = pick_process(processes, exchange);
     if (!process)
         return;
-    g_autoptr(GArray) files = process->folder ? hs_history_list(process->folder, false, NULL) : NULL;
+    const struct hs_filter filter = {.heap = parameter(exchange, "heap")};
+    g_autoptr(GArray) files =
+        process->folder ? hs_history_list(process->folder, hs_filter_wants_mappings(&filter), NULL) : NULL;
     if (!files || !files->len) {
-        serve_flame_graph(site, exchange);
+        reply_with_flame_graph(exchange, profile_of(site, exchange, true));
         return;
     }
     g_autoptr(GError) error = NULL;
-    GString *page = hs_report(process->folder, NULL, &error);
+    GString *page = hs_report(process->folder, &filter, &error);
     if (page)
         hs_reply_text(exchange, HTML, page);
     else
