@@ -208,6 +208,29 @@ kill_host_and_collector() {
     is_empty ledgers
 }
 
+@test "run waits for a sidecar that came after it, and does not take another's work for none" {
+    exactly
+    start heapsip run --collector none -- puppet hold 5 touch ready await go
+    first=$pid
+    eventually exists ready
+    start heapsip collect --stay --quiet
+    eventually eval 'heapsip ps --json | jq -e ".processes[0].collected"'
+    touch go
+    wait "$first"
+    grep -q '5.0 MB 100%  hold' said
+
+    # This run joins the sidecar, which is stopped, while another collector writes the profile.
+    kill -STOP "$pid"
+    sidecar=$pid
+    start heapsip run --collector none --out unserved -- puppet spread 5 touch second await more
+    eventually exists second
+    touch more
+    eventually eval 'heapsip collect --once --quiet --out other; exists "other/*/*.final.pb.gz"'
+    kill -CONT "$sidecar"
+    wait "$pid"
+    run -1 grep 'not profiled' said
+}
+
 @test "--stay serves one host after another, in other pid namespaces too, until SIGTERM" {
     start heapsip collect --stay --out profiles
     eventually exists 'ledgers/*.socket'

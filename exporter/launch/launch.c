@@ -131,6 +131,8 @@ static void await_last_profiles(struct launch *launch)
     for (int try = 0; try < FINISH_TRIES && !link->finished; try++) {
         if (link->socket < 0 && launch->starts_collector)
             hs_link_open(link);
+        else if (link->socket < 0 && link->folder)
+            hs_link_join(link); /* a sidecar may have come, or been restarted, since we started */
         if (link->socket < 0)
             break;
         /* As PID 1 ends, the kernel kills the rest of the tree, and with it any collector that we started. */
@@ -165,7 +167,8 @@ static int run_child(struct launch *launch)
     if (!link->finished && launch->starts_collector)
         hs_say("the last profiles may be missing; `heapsip collect --once --out %s --ledgers %s` writes them",
                options->out, options->ledgers);
-    else if (link->finished && link->ledgers == 0 && !launch->explained)
+    /* A collector that we only joined may be one of several. */
+    else if (link->ledgers == 0 && launch->starts_collector && !launch->explained)
         explain_lack_of_profile(launch);
     if (!options->quiet)
         hs_print_summary(&ending, link);
