@@ -208,6 +208,15 @@ kill_host_and_collector() {
     is_empty ledgers
 }
 
+@test "a sidecar's variables override each process's settings, as its options do" {
+    start env HEAPSIP_EVERY=100ms HEAPSIP_KEEP=1 heapsip collect
+    start preloaded HEAPSIP_COLLECTOR=none HEAPSIP_EVERY=1h puppet await go
+    eventually exists 'out/*/*[2-9].periodic.pb.gz'
+    touch go
+    wait "${started[@]}"
+    [[ $(count 'out/*/*.pb.gz') == 1 ]]
+}
+
 @test "run waits for a sidecar that came after it, and does not take another's work for none" {
     exactly
     start heapsip run --collector none -- puppet hold 5 touch ready await go

@@ -43,8 +43,9 @@ static int collect(int count G_GNUC_UNUSED, char **arguments G_GNUC_UNUSED, GErr
         .client_family = family,
         .only_family = for_family ? family : 0,
         .default_keep_bytes = given.settings.keep_bytes,
-        .every = given.every_typed ? given.settings.every : 0,
-        .keep_bytes = given.keep_typed ? given.settings.keep_bytes : 0,
+        /* A detached collector has the variables of its first host, which do not bind the others. */
+        .every = given.every_given && !detached ? given.settings.every : 0,
+        .keep_bytes = given.keep_given && !detached ? given.settings.keep_bytes : 0,
         .quiet = given.quiet,
     };
     return hs_collect(&options, error) ? 0 : HS_ERROR_FAILED;

@@ -93,8 +93,8 @@ bool hs_read_recording_options(struct hs_recording_options *options, bool lenien
     if (small_objects)
         g_setenv("HEAPSIP_SMALL_OBJECTS", "1", true);
     options->quiet = quiet || is_quiet_by_variable();
-    options->every_typed = texts[EVERY].value;
-    options->keep_typed = texts[KEEP].value;
+    options->every_given = nonempty_variable(texts[EVERY].variable, NULL);
+    options->keep_given = nonempty_variable(texts[KEEP].variable, NULL);
     hs_settings_read(&options->settings, g_getenv, complain);
     if (complaint && !lenient) {
         g_propagate_error(error, g_steal_pointer(&complaint));

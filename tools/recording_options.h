@@ -17,7 +17,7 @@ struct hs_recording_options {
     char *out;     /* absolute */
     char *ledgers; /* absolute; NULL if not given */
     bool quiet;
-    bool every_typed, keep_typed; /* on the command line */
+    bool every_given, keep_given; /* as an option or a variable */
 };
 
 /* Sets the variable of each option that was given, and reads them all. A bad value is wrong usage, unless `lenient`:
