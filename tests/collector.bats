@@ -208,6 +208,38 @@ kill_host_and_collector() {
     is_empty ledgers
 }
 
+@test "a sidecar's variables override each process's settings, as its options do" {
+    start env HEAPSIP_EVERY=100ms HEAPSIP_KEEP=1 heapsip collect
+    start preloaded HEAPSIP_COLLECTOR=none HEAPSIP_EVERY=1h puppet await go
+    eventually exists 'out/*/*[2-9].periodic.pb.gz'
+    touch go
+    wait "${started[@]}"
+    [[ $(count 'out/*/*.pb.gz') == 1 ]]
+}
+
+@test "run waits for a sidecar that came after it, and does not take another's work for none" {
+    exactly
+    start heapsip run --collector none -- puppet hold 5 touch ready await go
+    first=$pid
+    eventually exists ready
+    start heapsip collect --stay --quiet
+    eventually eval 'heapsip ps --json | jq -e ".processes[0].collected"'
+    touch go
+    wait "$first"
+    grep -q '5.0 MB 100%  hold' said
+
+    # This run joins the sidecar, which is stopped, while another collector writes the profile.
+    kill -STOP "$pid"
+    sidecar=$pid
+    start heapsip run --collector none --out unserved -- puppet spread 5 touch second await more
+    eventually exists second
+    touch more
+    eventually eval 'heapsip collect --once --quiet --out other; exists "other/*/*.final.pb.gz"'
+    kill -CONT "$sidecar"
+    wait "$pid"
+    run -1 grep 'not profiled' said
+}
+
 @test "--stay serves one host after another, in other pid namespaces too, until SIGTERM" {
     start heapsip collect --stay --out profiles
     eventually exists 'ledgers/*.socket'
@@ -272,6 +304,17 @@ kill_host_and_collector() {
     [[ $(cumulative hold now.pb.gz) == 12000000 && $(fact reason now.pb.gz) == request ]]
     heapsip dump "$(<ready)" -o now.folded
     grep -q ';hold 12000000$' now.folded
+}
+
+@test "ps and dump work from a folder that was deleted" {
+    start heapsip run -- puppet hold 9 touch ready await go
+    eventually exists ready
+    host=$(<ready)
+    mkdir gone
+    cd gone
+    rmdir ../gone
+    unset HEAPSIP_OUT
+    [[ $(heapsip ps --json | jq '.processes[].pid') == "$host" && -s $(heapsip dump "$host") ]]
 }
 
 @test "dump works without a collector, and explains a process that it cannot dump" {

@@ -17,12 +17,15 @@ struct hs_recording_options {
     char *out;     /* absolute */
     char *ledgers; /* absolute; NULL if not given */
     bool quiet;
-    bool every_typed, keep_typed; /* on the command line */
+    bool every_given, keep_given; /* as an option or a variable */
 };
 
 /* Sets the variable of each option that was given, and reads them all. A bad value is wrong usage, unless `lenient`:
  * then it gets its default. */
 bool hs_read_recording_options(struct hs_recording_options *options, bool lenient, GError **error);
+
+/* For a command that has only --ledgers; sets that field alone. */
+bool hs_read_ledgers_option(struct hs_recording_options *options, GError **error);
 
 void hs_recording_options_clear(struct hs_recording_options *options);
 typedef struct hs_recording_options hs_recording_options; /* for g_auto */

@@ -11,6 +11,7 @@
 #include <sys/stat.h>
 
 #include "exporter/collector/hosts.h"
+#include "exporter/collector/stack_room.h"
 #include "exporter/collector/sweep.h"
 
 #define SECOND ((int64_t)HS_SECOND)
@@ -140,6 +141,7 @@ static void handle_message(void *context, struct hs_client *client, const struct
     } else if (message->kind == HS_MESSAGE_FINISH) {
         client->ended = message->pid;
         client->ended_at = hs_now();
+        client->all_end = message->amount;
     } else if (message->kind == HS_MESSAGE_DUMP) {
         hs_hosts_dump(hosts, client, message->id);
     }
@@ -253,12 +255,12 @@ static void serve(struct collector *collector)
     }
 }
 
-/* A detached collector goes on without the network, since its profiles matter more. */
+/* A detached collector goes on without what fails of the network, since its profiles matter more. */
 static bool start_service(struct collector *collector, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     struct hs_service_source source = hs_roster_source(collector->hosts->roster);
-    struct hs_service *service = collector->hosts->service = hs_service_open(&cause);
+    struct hs_service *service = collector->hosts->service = hs_service_open(is_detached(collector), &cause);
     if (service && hs_service_start(service, &source, &cause))
         collector->serving_network = hs_service_is_wanted(service);
     else if (is_detached(collector))
@@ -295,6 +297,14 @@ static bool run_elected(struct collector *collector, GError **error)
     return true;
 }
 
+/* Gives the error, or NULL. */
+static gpointer call_run_elected(gpointer collector)
+{
+    GError *error = NULL;
+    run_elected(collector, &error);
+    return error;
+}
+
 bool hs_collect(const struct hs_collector_options *options, GError **error)
 {
     struct collector collector = {
@@ -310,7 +320,7 @@ bool hs_collect(const struct hs_collector_options *options, GError **error)
     g_autoptr(hs_ledger_folder) folder = collector.folder = hs_ledger_folder_open(
         options->ledgers, HS_FOLDER_CREATE | (is_detached(&collector) ? 0 : HS_FOLDER_OF_ANYONE), &cause);
     if (folder && has_enough_descriptors(&cause) && get_elected(&collector, &cause))
-        run_elected(&collector, &cause);
+        cause = hs_call_with_stack_room(call_run_elected, &collector);
     else if (!cause && !is_detached(&collector))
         hs_say("another collector already serves %s", options->out);
 

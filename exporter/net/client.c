@@ -66,7 +66,7 @@ bool hs_endpoint_init(struct hs_endpoint *endpoint, const char *url, const char 
     if (ca_file && *ca_file) {
         if (access(ca_file, R_OK) != 0)
             return hs_fail_usage(error, "%s: %s", ca_file, g_strerror(errno));
-        endpoint->ca_file = g_canonicalize_filename(ca_file, NULL);
+        endpoint->ca_file = hs_anchor_path(ca_file);
     }
     return g_uri_get_userinfo(whole) ? take_credentials(&endpoint->credentials, g_uri_get_userinfo(whole), error)
                                      : hs_secret_from_environment(&endpoint->credentials, auth_variable, error);
@@ -124,8 +124,10 @@ static void configure(CURL *handle, const struct hs_endpoint *endpoint, struct t
     curl.curl_easy_setopt(handle, CURLOPT_NOPROGRESS, 0L);
     if (hs_is_loopback_name(g_uri_get_host(endpoint->url))) /* a proxy would reach its own loopback, not ours */
         curl.curl_easy_setopt(handle, CURLOPT_NOPROXY, "*");
-    if (endpoint->ca_file)
+    if (endpoint->ca_file) {
         curl.curl_easy_setopt(handle, CURLOPT_CAINFO, endpoint->ca_file);
+        curl.curl_easy_setopt(handle, CURLOPT_CAPATH, (char *)NULL); /* or the system's folder is trusted too */
+    }
     if (request->body) {
         curl.curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)g_bytes_get_size(request->body));
         curl.curl_easy_setopt(handle, CURLOPT_POSTFIELDS, g_bytes_get_data(request->body, NULL));

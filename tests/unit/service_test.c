@@ -63,7 +63,7 @@ static struct hs_profile *snapshot(void *context, uint64_t id, bool mappings)
 
 static unsigned free_port(void)
 {
-    int descriptor = hs_socket_listen("127.0.0.1", 0, NULL);
+    int descriptor = hs_socket_listen("127.0.0.1", 0, 0, NULL);
     struct sockaddr_in address = {0};
     socklen_t size = sizeof address;
     assert_int_equal(getsockname(descriptor, (struct sockaddr *)&address, &size), 0);
@@ -82,7 +82,7 @@ static int start(void **state)
     g_setenv("HEAPSIP_LISTEN", world->url, true);
     g_setenv("HEAPSIP_PYROSCOPE", world->url, true);
     g_setenv("HEAPSIP_PARCA", world->url, true);
-    world->service = hs_service_open(NULL);
+    world->service = hs_service_open(false, NULL);
     return !world->service ||
            !hs_service_start(world->service, &(struct hs_service_source){world, list, snapshot}, NULL);
 }
