@@ -119,6 +119,14 @@ check_lines() {
     heapsip top out 2>&1 | grep -e --small-objects
 }
 
+@test "ruby: arrays that leave the transient heap are not charged to the method that is running" {
+    record --sample-bytes 32K -- "$RUBY" "$SCRIPTS/moved.rb"
+    local final=(out/*/*.final.pb.gz) moved
+    moved=$(cumulative '[contents of small arrays, hashes and objects]' "${final[0]}")
+    within $(($(cumulative keep_scores "${final[0]}") + moved)) 32000000 10
+    (($(cumulative render "${final[0]}") < 1000000))
+}
+
 @test "ruby: --small-objects finds the slots that are kept, also after they have moved" {
     record --small-objects --sample-bytes 32K -- "$RUBY" "$SCRIPTS/small.rb"
     holds keep_pair 20000000 20 --heap ruby

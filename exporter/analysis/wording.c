@@ -82,6 +82,10 @@ char *hs_describe_evidence(const struct hs_timeline *timeline, const struct hs_s
     if (suspect->largest->backs_a_heap)
         g_string_append(text,
                         " These mappings hold an allocator's heap, so the caller may only have been next in line.");
+    if (g_str_has_prefix(suspect->largest->site, "[contents of small"))
+        g_string_append(text,
+                        " Ruby before 3.3 hides who made them; `run --small-objects --sample-bytes 32K` shows it, "
+                        "in the heap `ruby`.");
     return g_string_free(text, false);
 }
 

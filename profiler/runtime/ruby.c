@@ -57,7 +57,7 @@ static uint32_t readers;
 static struct {
     const struct layout *layout;
     const uintptr_t *ractor_class; /* 0 until the first thread is whole */
-    struct hs_range teardown, loader;
+    struct hs_range teardown, loader, jobs;
     int (*is_ruby_thread)(void);
     int (*is_collecting)(void);
     uintptr_t (*own_thread)(void);
@@ -188,10 +188,36 @@ static bool is_running_here(const struct hs_trace *trace)
            ruby.is_ruby_thread();
 }
 
+/* Before 3.3, small contents start in the interpreter's transient heap. A postponed job moves the survivors into
+ * blocks of malloc, under whichever method is running. That job has no exported name, but is the only one that
+ * allocates much without running a script or an extension. */
+static bool is_evacuating(const struct hs_trace *trace)
+{
+    enum { DEEPEST_JOB = 8 };
+    if (ruby.layout->major > 3 || ruby.layout->minor > 2)
+        return false;
+    for (uint32_t i = 0; i < trace->depth && i < DEEPEST_JOB; i++) {
+        uintptr_t call = trace->frames[i] - 1;
+        if (hs_range_holds(ruby.jobs, call))
+            return true;
+        if (!hs_range_holds(interpreter.code, call) || hs_range_holds(interpreter.loop, call))
+            break;
+    }
+    return false;
+}
+
 static void extend(struct hs_trace *trace)
 {
     if (!hs_script_is_loaded(&interpreter) || !ruby.layout || !is_running_here(trace))
         return;
+    uint64_t nobody =
+        is_evacuating(trace) ? hs_script_frame("[contents of small arrays, hashes and objects]", "", 0) : 0;
+    if (nobody) {
+        trace->frames[0] = nobody;
+        trace->depth = 1;
+        trace->flags = 0;
+        return;
+    }
     struct cursor cursor;
     HS_ADD(readers, 1);
     if (!ruby.is_collecting() && find_frames(&cursor)) {
@@ -238,6 +264,7 @@ static bool bind_to(const struct link_map *object)
         ruby.loader = (struct hs_range){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end};
     ruby.ractor_class = hs_script_variable(object, "rb_cRactor");
     ruby.teardown = hs_script_function(object, "ruby_vm_destruct");
+    ruby.jobs = hs_script_function(object, "rb_postponed_job_flush");
     ruby.is_ruby_thread = hs_object_symbol(object, "ruby_native_thread_p");
     ruby.is_collecting = hs_object_symbol(object, "rb_during_gc");
     ruby.own_thread = hs_object_symbol(object, "rb_thread_current");
