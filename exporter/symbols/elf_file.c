@@ -3,9 +3,46 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+static GList *open_files;
+G_LOCK_DEFINE_STATIC(open_files);
+
+/* A file may be cut at any moment, and the pages past its new end then raise SIGBUS. Zeros take their place, so that
+ * the reader can finish. It holds no lock of ours, since it was reading. */
+static void replace_lost_pages(int number, siginfo_t *fault, void *context G_GNUC_UNUSED)
+{
+    bool replaced = false;
+    if (fault->si_code == BUS_ADRERR) {
+        char *page = (char *)fault->si_addr - (uintptr_t)fault->si_addr % getpagesize();
+        G_LOCK(open_files);
+        for (GList *link = open_files; link && !replaced; link = link->next) {
+            struct hs_elf_file *file = link->data;
+            char *end = file->bytes + file->status.st_size;
+            if (page < file->bytes || page >= end)
+                continue;
+            file->is_cut = true;
+            replaced = mmap(page, end - page, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED;
+        }
+        G_UNLOCK(open_files);
+    }
+    if (!replaced) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+static void guard(struct hs_elf_file *file)
+{
+    G_LOCK(open_files);
+    open_files = g_list_prepend(open_files, file);
+    G_UNLOCK(open_files);
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = replace_lost_pages, .sa_flags = SA_SIGINFO}, NULL);
+}
 
 int hs_open_regular_file(const char *path, int flags, struct stat *status)
 {
@@ -51,7 +88,9 @@ struct hs_elf_file *hs_elf_file_open(const char *path, const char *build_id)
 
     elf_version(EV_CURRENT);
     struct hs_elf_file *file = g_new(struct hs_elf_file, 1);
-    *file = (struct hs_elf_file){g_strdup(path), status, bytes, elf_memory(bytes, status.st_size), NULL};
+    *file = (struct hs_elf_file){.path = g_strdup(path), .status = status, .bytes = bytes};
+    guard(file);
+    file->elf = elf_memory(bytes, status.st_size);
     /* A prefix is enough, since a ledger has room for only so much of a long id. */
     if (elf_kind(file->elf) != ELF_K_ELF || !g_str_has_prefix(file->build_id = read_build_id(file->elf), build_id))
         g_clear_pointer(&file, hs_elf_file_close);
@@ -63,6 +102,9 @@ void hs_elf_file_close(struct hs_elf_file *file)
     if (!file)
         return;
     elf_end(file->elf);
+    G_LOCK(open_files);
+    open_files = g_list_remove(open_files, file);
+    G_UNLOCK(open_files);
     munmap(file->bytes, file->status.st_size);
     g_free(file->path);
     g_free(file->build_id);
@@ -78,6 +120,8 @@ void hs_elf_file_release(struct hs_elf_file *file)
 
 bool hs_elf_file_overwritten(struct hs_elf_file *file)
 {
+    if (file->is_cut)
+        return true;
     struct stat now;
     if (stat(file->path, &now) != 0 || now.st_dev != file->status.st_dev || now.st_ino != file->status.st_ino)
         return false;

@@ -12,19 +12,21 @@ struct hs_elf_file {
     struct stat status;
     char *bytes;
     Elf *elf;
-    char *build_id; /* hexadecimal; "" if it has none */
+    char *build_id;       /* hexadecimal; "" if it has none */
+    volatile bool is_cut; /* a read went past its new end, and got zeros */
 };
 
 /* A descriptor, or -1. Nothing but a regular file is ever opened, so no FIFO blocks and no device reacts. */
 int hs_open_regular_file(const char *path, int flags, struct stat *status);
 char *hs_hexadecimal(const void *bytes, size_t size);
 
-/* NULL unless `path` is an ELF file that has `build_id`; "" accepts any. */
+/* NULL unless `path` is an ELF file that has `build_id`; "" accepts any.
+ * Takes over SIGBUS, which a thread that reads the file must not block. */
 struct hs_elf_file *hs_elf_file_open(const char *path, const char *build_id);
 void hs_elf_file_close(struct hs_elf_file *file);
 /* Gives back the memory that reading took. Pointers into the file end here, and `elf` changes. */
 void hs_elf_file_release(struct hs_elf_file *file);
-/* True once the file was written over in place. It must not be read then: pages past its new end raise SIGBUS. */
+/* True once the file was written over in place. What is read from it then means nothing. */
 bool hs_elf_file_overwritten(struct hs_elf_file *file);
 
 /* The first section after `after` (NULL: from the start) that has contents and whose name has the prefix. */

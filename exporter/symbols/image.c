@@ -134,6 +134,14 @@ static struct hs_answer *look_up(struct hs_image *image, uint64_t address)
     return answer;
 }
 
+static bool has_cut_file(const struct hs_image *image)
+{
+    for (int role = 0; role < HS_FILE_ROLES; role++)
+        if (image->files[role] && image->files[role]->is_cut)
+            return true;
+    return false;
+}
+
 const struct hs_answer *hs_image_find_code(struct hs_image *image, uint64_t address)
 {
     struct hs_answer *answer = g_hash_table_lookup(image->answers, &address);
@@ -143,7 +151,10 @@ const struct hs_answer *hs_image_find_code(struct hs_image *image, uint64_t addr
         g_hash_table_remove_all(image->answers);
         g_string_chunk_clear(image->strings);
     }
-    answer = look_up(image, address);
+    do { /* a second look drops a file that was cut during the first */
+        g_free(answer);
+        answer = look_up(image, address);
+    } while (has_cut_file(image));
     g_hash_table_add(image->answers, answer);
     return answer;
 }

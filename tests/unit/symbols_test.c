@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <glib/gstdio.h>
 #include <link.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -138,6 +139,23 @@ static void survives_a_file_overwritten_in_place(void **state G_GNUC_UNUSED)
     hs_module_close(module);
 }
 
+/* Under another name, no look at its path can give a warning. */
+static void survives_a_file_cut_while_it_is_read(void **state G_GNUC_UNUSED)
+{
+    signal(SIGBUS, SIG_DFL); /* in the place of cmocka's handler */
+    struct hs_module *module = hs_module_open(symbols, &self);
+    assert_true(NAMES(module, copy_self));
+    int descriptor = open(copy, O_WRONLY);
+    unlink(copy);
+    assert_int_equal(ftruncate(descriptor, 10), 0);
+    close(descriptor);
+    g_autoptr(hs_profile) profile = hs_profile_new();
+    hs_module_add_location(module, profile, HS_NONE, (uintptr_t)describe_self);
+    g_autofree char *expected = g_strdup_printf("program+0x%lx", (uintptr_t)describe_self - self.bias);
+    assert_string_equal(profile->functions[0].name, expected);
+    hs_module_close(module);
+}
+
 static void reaches_a_deleted_program_through_its_process(void **state G_GNUC_UNUSED)
 {
     unlink(copy);
@@ -227,6 +245,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(outlasts_deletion_and_release, begin, end),
         cmocka_unit_test_setup_teardown(shares_a_build_between_processes_for_a_while, begin, end),
         cmocka_unit_test_setup_teardown(survives_a_file_overwritten_in_place, begin, end),
+        cmocka_unit_test_setup_teardown(survives_a_file_cut_while_it_is_read, begin, end),
         cmocka_unit_test_setup_teardown(reaches_a_deleted_program_through_its_process, begin, end),
         cmocka_unit_test_setup_teardown(reaches_a_deleted_library_through_its_process, begin, end),
         cmocka_unit_test_setup_teardown(reaches_a_file_under_another_root, begin, end),
