@@ -8,6 +8,7 @@ load support/stories
     [[ $(heapsip leaks --json out | jq -r '[.leaks[].site] | join(" ")') == add_segment ]]
     holds add_segment 159383552 0 --heap mmap
     within "$(mapped_bytes)" $((159383552 + 8388608)) 0
+    heapsip top out | grep -e '--heap mmap'
 }
 
 @test "each kind of mapping, overlay, protection and move is charged to the right caller" {

@@ -85,6 +85,8 @@ static void append_heading(GString *text, const struct answer *answer)
     }
     if (answer->coverage.advice)
         hs_append_line(text, "%s", answer->coverage.advice);
+    if (answer->coverage.mappings > answer->coverage.heaps && !hs_profile_fact(answer->profile, "view"))
+        hs_append_line(text, "Direct mappings are in a view of their own: add `--heap mmap`.");
     for (char **caveat = answer->caveats; *caveat; caveat++)
         hs_append_line(text, "Note: %s", *caveat);
 }
