@@ -6,6 +6,7 @@
 
 #include "exporter/analysis/estimate.h"
 #include "exporter/analysis/wording.h"
+#include "exporter/base/text.h"
 #include "exporter/source/history.h"
 
 enum { MOST_SERIES = 32 };
@@ -55,6 +56,7 @@ static void add_findings(struct hs_verdict *verdict, const struct hs_timeline *t
             .stack = keep_texts(verdict->storage, suspect->largest->names),
             .stack_count = suspect->stack_count,
             .bytes = hs_round(suspect->trend.bytes),
+            .resident_share = 1,
             .evidence = hs_profile_string(verdict->storage, evidence),
         };
         if (finding->kind <= HS_FINDING_TOO_SHORT) {
@@ -65,6 +67,18 @@ static void add_findings(struct hs_verdict *verdict, const struct hs_timeline *t
     }
 }
 
+/* The stacks of fibers are large and hardly touched. They must not outrank what fills memory, or hasten the limit. */
+static void discount_untouched(struct hs_verdict *verdict, struct hs_finding *finding, const struct hs_timeline *shown)
+{
+    bool is_gone = (double)shown->mapped < 0.8 * (double)finding->bytes; /* then the last RSS says nothing of it */
+    if (strcmp(finding->heap, "mmap") != 0 || is_gone || shown->most_resident >= finding->bytes / 2)
+        return;
+    finding->resident_share = (double)shown->most_resident / (double)finding->bytes;
+    g_autofree char *evidence = g_strdup_printf("%s These mappings are mostly untouched: at most %s is resident.",
+                                                finding->evidence, hs_format_bytes((double)shown->most_resident).text);
+    finding->evidence = hs_profile_string(verdict->storage, evidence);
+}
+
 static int by_kind_and_size(const void *left, const void *right)
 {
     const struct hs_finding *first = left, *second = right;
@@ -73,8 +87,8 @@ static int by_kind_and_size(const void *left, const void *right)
     /* A name in brackets is no function that the user could go and look at. */
     if ((first->site[0] == '[') != (second->site[0] == '['))
         return first->site[0] == '[' ? 1 : -1;
-    return first->bytes != second->bytes ? (first->bytes < second->bytes) - (first->bytes > second->bytes)
-                                         : strcmp(first->site, second->site);
+    double one = (double)first->bytes * first->resident_share, other = (double)second->bytes * second->resident_share;
+    return one != other ? (one < other) - (one > other) : strcmp(first->site, second->site);
 }
 
 struct site_levels {
@@ -155,10 +169,16 @@ struct hs_verdict *hs_verdict_of_timelines(const struct hs_timeline *shown, cons
     add_findings(verdict, shown, true);
     if (mappings)
         add_findings(verdict, mappings, false);
+    for (uint32_t i = 0; i < verdict->finding_count; i++)
+        discount_untouched(verdict, &verdict->findings[i], shown);
     qsort(verdict->findings, verdict->finding_count, sizeof *verdict->findings, by_kind_and_size);
+    double resident_rate = 0;
     while (verdict->leak_count < verdict->finding_count &&
-           verdict->findings[verdict->leak_count].kind == HS_FINDING_LEAK)
-        verdict->bytes_per_second += verdict->findings[verdict->leak_count++].bytes_per_second;
+           verdict->findings[verdict->leak_count].kind == HS_FINDING_LEAK) {
+        const struct hs_finding *leak = &verdict->findings[verdict->leak_count++];
+        verdict->bytes_per_second += leak->bytes_per_second;
+        resident_rate += leak->bytes_per_second * leak->resident_share;
+    }
     add_timeline(verdict, shown);
 
     verdict->too_short = verdict->leak_count == 0 && is_too_short(verdict, shown);
@@ -167,9 +187,8 @@ struct hs_verdict *hs_verdict_of_timelines(const struct hs_timeline *shown, cons
     verdict->notes = keep_texts(verdict->storage, (const char *const *)shown->caveats);
     verdict->memory_limit = shown->memory_limit;
     verdict->seconds_to_limit = -1;
-    if (shown->memory_limit && shown->memory_used && verdict->bytes_per_second > 0)
-        verdict->seconds_to_limit =
-            fmax(0, (double)(shown->memory_limit - shown->memory_used) / verdict->bytes_per_second);
+    if (shown->memory_limit && shown->memory_used && resident_rate > 0)
+        verdict->seconds_to_limit = fmax(0, (double)(shown->memory_limit - shown->memory_used) / resident_rate);
     g_autofree char *headline = hs_describe_verdict(verdict, shown->end);
     verdict->headline = hs_profile_string(verdict->storage, headline);
     return verdict;

@@ -26,6 +26,7 @@ struct hs_finding {
     const char *const *stack; /* the largest of them: names, outermost first, then NULL */
     uint32_t stack_count;
     int64_t bytes;                                /* at the end; for a spike, at its height */
+    double resident_share;                        /* 1, unless it is mappings that are mostly untouched */
     double bytes_per_second, rate_low, rate_high; /* with a 95% interval; for a leak or one too short to tell */
     const char *evidence;                         /* a sentence or two */
 };
@@ -44,14 +45,14 @@ struct hs_site_series {
 };
 
 struct hs_verdict {
-    struct hs_finding *findings; /* by kind, then largest first: the first `leak_count` are the leaks */
+    struct hs_finding *findings; /* by kind, then most resident first: the first `leak_count` are the leaks */
     uint32_t finding_count, leak_count;
     bool too_short;           /* there is no leak, but one could not have shown yet */
     const char *headline;     /* the verdict in one sentence */
     const char *unseen;       /* advice, if there is no leak but most of RSS is unseen; else NULL */
     double bytes_per_second;  /* of all leaks */
     int64_t memory_limit;     /* 0 if unknown */
-    double seconds_to_limit;  /* from the last profile, at that rate; negative if unknown */
+    double seconds_to_limit;  /* from the last profile, at the resident part of that rate; negative if unknown */
     bool ended;               /* the last profile is a `final` one */
     const char *const *notes; /* the last profile's caveats, then NULL */
 

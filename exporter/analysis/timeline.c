@@ -98,6 +98,10 @@ static void read_last_facts(struct hs_timeline *timeline, const struct hs_profil
     g_strfreev(timeline->caveats);
     timeline->caveats = hs_profile_caveats(profile);
     struct hs_coverage coverage = hs_coverage_of(profile);
+    timeline->mapped = coverage.rss ? hs_profile_fact_number(profile, "mapped", 0) : 0;
+    /* The count of their pages may be older than RSS, so what is unexplained may be theirs too. */
+    timeline->most_resident =
+        MAX(coverage.mappings + coverage.rest, hs_profile_fact_number(profile, "rss_mappings", 0));
     timeline->unseen = hs_profile_fact_number(profile, "peak", 0) < coverage.rss / 2 ? coverage.advice : NULL;
 }
 

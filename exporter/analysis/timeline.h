@@ -42,6 +42,7 @@ struct hs_timeline {
     bool ended;          /* the last moment is a `final` profile */
     /* From the last moment; 0 if unknown. */
     int64_t samples, memory_limit, memory_used;
+    int64_t mapped, most_resident; /* of direct mappings: their size, and how much of RSS they can be */
     char **caveats;
     const char *unseen; /* advice, if most of RSS is unseen and the heap was never that large; else NULL */
     GHashTable *known;  /* id -> index in `lives` + 1 */

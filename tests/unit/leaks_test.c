@@ -1,4 +1,5 @@
 /* The verdict on single stories, and the choice of profiles from a folder. Each story runs with many seeds. */
+#include <inttypes.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -9,6 +10,7 @@
 
 #include "exporter/analysis/leaks.h"
 #include "exporter/analysis/timeline.h"
+#include "exporter/profile/totals.h"
 #include "exporter/source/history.h"
 #include "tests/unit/simulation.h"
 
@@ -84,6 +86,35 @@ static void four_kinds(struct simulation *program)
 static void each_kind_gets_its_name(void **state G_GNUC_UNUSED)
 {
     assert_verdicts(four_kinds, "leak:log warm-up:cache spike:report (steady:churn )?$");
+}
+
+/* As with the stacks of fibers: 3 GB are mapped, and RSS leaves room for 30 MB of them at most. */
+static void untouched_mappings_count_only_as_far_as_they_can_be_resident(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(simulation) program = simulation_new(1, SECONDS, 512 * 1024);
+    ALLOCATE("main;log", .to = SECONDS, .bytes = 48 * MB, .size = 8000);
+    g_autoptr(hs_timeline) heaps = hs_timeline_new();
+    g_autoptr(hs_profile) last = simulation_profile(program, SECONDS, "final");
+    hs_profile_add_fact(last, "memory_limit", "1000000000");
+    hs_profile_add_fact(last, "memory_used", "400000000");
+    hs_profile_add_fact(last, "mapped", "3000000000");
+    hs_profile_add_fact(last, "rss_mappings", "10000000");
+    hs_profile_add_fact(last, "rss", "%" PRId64, hs_profile_total(last, last->default_type) + 30000000);
+    hs_timeline_add(heaps, last);
+    hs_timeline_finish(heaps);
+
+    simulation_free(program);
+    program = simulation_new(1, SECONDS, 512 * 1024);
+    program->heap = "mmap";
+    ALLOCATE("main;start_fiber", .to = SECONDS, .bytes = 3000 * MB, .size = 8 * MB);
+    g_autoptr(hs_timeline) mappings = record(program, 60);
+
+    g_autoptr(hs_verdict) verdict = hs_verdict_of_timelines(heaps, mappings);
+    assert_int_equal(verdict->leak_count, 2);
+    assert_string_equal(verdict->findings[0].site, "log");
+    assert_float_equal(verdict->findings[1].bytes, 3000 * MB, 30 * MB);
+    assert_non_null(strstr(verdict->findings[1].evidence, "at most 30.0 MB"));
+    assert_float_equal(verdict->seconds_to_limit, 600 / (4.8 + 3), 15);
 }
 
 static void the_limit_is_forecast(void **state G_GNUC_UNUSED)
@@ -321,6 +352,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kind_gets_its_name),
+        cmocka_unit_test(untouched_mappings_count_only_as_far_as_they_can_be_resident),
         cmocka_unit_test(the_limit_is_forecast),
         cmocka_unit_test(two_leaks_show_between_start_up_and_teardown),
         cmocka_unit_test(a_leak_that_alone_is_freed_at_exit_shows),
