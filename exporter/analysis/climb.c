@@ -4,8 +4,7 @@
 #include <string.h>
 
 /* So few blocks are buffers. More are a population, whose level is noisy, and needs a longer climb. */
-enum { MOST_BUFFERS = 4, FEWEST_BUFFER_POINTS = 5, FEWEST_POPULATION_POINTS = 10, FEWEST_RISES = 3 };
-#define LEAST_CLIMB 4e6
+enum { MOST_BUFFERS = 4, FEWEST_POPULATION_POINTS = 10, FEWEST_RISES = 3 };
 
 struct series {
     GArray *points; /* struct hs_point */
@@ -49,7 +48,7 @@ static double subtract_survivors(GArray *points, const struct hs_timeline *timel
     double sum = 0;
     for (guint i = 0; i < timeline->lives->len; i++) {
         const struct hs_life *life = &g_array_index(timeline->lives, struct hs_life, i);
-        if (life->weight >= LEAST_CLIMB || life->born > 0.9 * judged || !hs_life_seen_at(life, judged))
+        if (life->weight >= HS_LEAST_CLIMB || life->born > 0.9 * judged || !hs_life_seen_at(life, judged))
             continue;
         sum += life->weight;
         for (guint place = points->len; place-- > 0;) {
@@ -144,7 +143,7 @@ static bool outlives_a_period(const struct series *series, double age)
 
 bool hs_judge_climb(const struct hs_group *group, double deviations, struct hs_trend *trend)
 {
-    if (trend->bytes < LEAST_CLIMB)
+    if (trend->bytes < HS_LEAST_CLIMB)
         return false;
     double judged = hs_timeline_moment(group->timeline, trend->moment)->seconds;
     struct holding holding = holding_at(group, judged);
@@ -152,9 +151,9 @@ bool hs_judge_climb(const struct hs_group *group, double deviations, struct hs_t
     struct series series = {points, fmin(judged, group->timeline->judged_until), holding.variance / trend->bytes};
     add_moments(&series, group, trend->moment);
     bool is_buffer = holding.count <= MOST_BUFFERS || group->is_copied;
-    if (is_buffer && points->len < FEWEST_BUFFER_POINTS)
+    if (is_buffer && points->len < HS_FEWEST_BUFFER_POINTS)
         add_trail(&series, group, trend);
-    if (points->len < (is_buffer ? FEWEST_BUFFER_POINTS : FEWEST_POPULATION_POINTS) ||
+    if (points->len < (is_buffer ? HS_FEWEST_BUFFER_POINTS : FEWEST_POPULATION_POINTS) ||
         !take_floor(&series, group->is_copied))
         return false;
     /* The floor of a steady heap that is copied also rises, but only over its last few points. */
@@ -167,7 +166,7 @@ bool hs_judge_climb(const struct hs_group *group, double deviations, struct hs_t
     double last = g_array_index(points, struct hs_point, points->len - 1).bytes, climb = last - first.bytes;
     double late_climb = last - level_at(&series, is_buffer ? 1.0 / 3 : 0.5);
     /* The floor of a noisy level lies below its mean, by about two deviations. */
-    if (climb < LEAST_CLIMB || late_climb < 0.35 * climb || level_at(&series, 0.6) - first.bytes < climb / 8 ||
+    if (climb < HS_LEAST_CLIMB || late_climb < 0.35 * climb || level_at(&series, 0.6) - first.bytes < climb / 8 ||
         late_climb < (deviations + 1.5) * sqrt(series.grain * (2 * last - late_climb)) || !still_rises(&series, climb))
         return false;
 

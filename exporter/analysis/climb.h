@@ -5,6 +5,9 @@
 
 #include "exporter/analysis/trend.h"
 
+enum { HS_FEWEST_BUFFER_POINTS = 5 };
+#define HS_LEAST_CLIMB 4e6
+
 /* Takes a trend with its `moment` and `bytes`. If the group climbs, makes it HS_PATTERN_CLIMBS and gives true. */
 bool hs_judge_climb(const struct hs_group *group, double deviations, struct hs_trend *trend);
 

@@ -141,6 +141,21 @@ static bool replaces_blocks(const struct hs_group *group, const struct hs_trend 
     return gone > trend->bytes / 4 || !hs_frees_little(group, trend);
 }
 
+/* A buffer that has grown by steps until lately frees its older blocks too. Too few profiles cannot clear it. */
+static void doubt_unwatched_buffer(const struct hs_group *group, struct hs_trend *trend)
+{
+    double replaced = group->turnover.bytes / trend->bytes, end = group->timeline->judged_until;
+    if (group->timeline->moments->len > HS_FEWEST_BUFFER_POINTS || group->life_count > 3 || group->is_copied ||
+        trend->bytes < HS_LEAST_CLIMB || group->turnover.objects < 4 || replaced < 1.25 || replaced > 4.5 ||
+        group->lives[group->life_count - 1]->born < end / 2)
+        return;
+    trend->pattern = HS_PATTERN_UNPROVEN;
+    trend->start = 0;
+    trend->end = group->lives[group->life_count - 1]->born;
+    trend->rate = trend->rate_high = trend->bytes / end;
+    trend->rate_low = trend->rate / 3; /* it may be half empty, and its copy may be counted too */
+}
+
 struct hs_trend hs_trend_of(const struct hs_group *group, double deviations)
 {
     struct hs_trend trend = {.moment = moment_to_judge(group)};
@@ -167,6 +182,8 @@ struct hs_trend hs_trend_of(const struct hs_group *group, double deviations)
         else if (trend.pattern == HS_PATTERN_RECENT && trend.moment + 1 < group->timeline->moments->len)
             trend.pattern = HS_PATTERN_SPIKE; /* it came late, and has gone */
         judge_height(group, deviations, &trend);
+        if (trend.pattern == HS_PATTERN_TURNS_OVER || trend.pattern == HS_PATTERN_SPIKE)
+            doubt_unwatched_buffer(group, &trend);
     } else if (trend.rate * (trend.end - trend.start) < least_leak(group, &trend)) {
         trend.pattern = HS_PATTERN_NONE;
     } else if (group->timeline->end < HS_SHORTEST_HISTORY) {

@@ -248,6 +248,18 @@ static void doubling_beside_a_cache(struct simulation *program)
     ALLOCATE("main;warm", .to = 1, .bytes = 900 * MB, .size = 100);
 }
 
+/* The ring hides the buffer in the trail of the whole heap. */
+static void doubling_beside_a_ring(struct simulation *program)
+{
+    doubling_until_exit(program);
+    ALLOCATE("main;ring", .to = SECONDS, .bytes = 40000 * MB, .size = 8 * MB, .lifetime = 0.1);
+}
+
+static void a_buffer_that_no_profile_saw_grow_is_not_cleared(void **state G_GNUC_UNUSED)
+{
+    assert_verdict(doubling_beside_a_ring, 60, "(leak|too-short):append ");
+}
+
 static void growth_alone_shows_a_buffer_or_a_backlog(void **state G_GNUC_UNUSED)
 {
     assert_verdicts(doubling, "leak:append " NO_MORE_LEAKS);
@@ -359,6 +371,7 @@ int main(void)
         cmocka_unit_test(a_cache_that_is_freed_at_exit_is_no_leak),
         cmocka_unit_test(growth_that_stops_is_a_leak_only_if_the_work_stopped),
         cmocka_unit_test(brief_growth_is_too_short_to_tell),
+        cmocka_unit_test(a_buffer_that_no_profile_saw_grow_is_not_cleared),
         cmocka_unit_test(growth_alone_shows_a_buffer_or_a_backlog),
         cmocka_unit_test(a_sawtooth_in_step_with_the_profiles_is_no_leak),
         cmocka_unit_test(a_leak_counts_only_its_own_stacks),
