@@ -29,6 +29,8 @@ pprof_total() {
     run -1 heapsip leaks --fail "$RECORDED/often"
     [[ $output == *"log_request (warmup_vs_leak.c:"*"an hour"* ]]
     run -0 heapsip leaks --fail --ignore log_request "$RECORDED/often"
+    run -0 heapsip leaks --heap maloc "$RECORDED/often"
+    [[ $output == *"No stack passes the filter"* && $output != *"No leak found"* ]]
 }
 
 @test "leaks skips a damaged profile, and says which" {

@@ -224,7 +224,10 @@ struct hs_verdict *hs_verdict_of_folder(const char *folder, const struct hs_filt
     if (!shown)
         return NULL;
     g_autoptr(hs_timeline) mappings = filter && filter->heap ? NULL : read_timeline(folder, true, filter, quiet, NULL);
-    return hs_verdict_of_timelines(shown, mappings);
+    struct hs_verdict *verdict = hs_verdict_of_timelines(shown, mappings);
+    if (hs_filter_is_set(filter) && !hs_stacks_count(shown->stacks) && !(mappings && hs_stacks_count(mappings->stacks)))
+        verdict->headline = "No stack passes the filter, so nothing was judged.";
+    return verdict;
 }
 
 void hs_verdict_free(struct hs_verdict *verdict)
