@@ -54,6 +54,14 @@ check_roots() {
     retains app::scratch thread-local 4
 }
 
+@test "keys whose padding keeps half of an old pointer make nothing look shared" {
+    start "$PROGRAMS/holders_padding"
+    ask "$host"
+    retains g_buffer global 40
+    retains g_table global 1
+    retains '.shared.' shared 5
+}
+
 @test "libc needs no debug file, and may have been replaced by an upgrade" {
     objcopy -R .gnu_debuglink -R .note.gnu.build-id "$(gcc -print-file-name=libc.so.6)" libc.so.6 2>/dev/null
     start env LD_LIBRARY_PATH="$PWD" "$PROGRAMS/holders_roots" "$PROGRAMS/libholders_plugin.so"

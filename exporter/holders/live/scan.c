@@ -5,13 +5,16 @@
 #include "exporter/base/text.h"
 #include "exporter/holders/heaps/allocators.h"
 #include "exporter/holders/live/analysis.h"
+#include "exporter/holders/live/columns.h"
 
 struct scan {
     struct hs_analysis *analysis;
     GHashTable *classes; /* from a first word that points into an image, to its label or 0 */
+    struct hs_columns *columns;
     size_t edge_count, edge_capacity;
     uint64_t words[HS_SEARCH_BATCH]; /* that may be pointers, and have yet to be looked up */
     uint32_t sources[HS_SEARCH_BATCH];
+    uint64_t offsets[HS_SEARCH_BATCH]; /* in their sources */
     size_t word_count;
 };
 
@@ -71,14 +74,22 @@ static void look_up_words(struct scan *scan)
     uint32_t targets[HS_SEARCH_BATCH], first_block = scan->analysis->first_block;
     hs_heap_search_batch(heap, scan->words, scan->word_count, targets);
     for (size_t i = 0; i < scan->word_count; i++) {
-        if (targets[i] == HS_NONE)
+        uint64_t word = scan->words[i];
+        const struct hs_block *source = hs_block_at(heap, scan->sources[i]);
+        if (targets[i] == HS_NONE) {
+            if (hs_may_be_padded_number(word))
+                hs_columns_note(scan->columns, source->label, scan->offsets[i], word % HS_WORD, HS_NONE);
             continue;
-        const struct hs_block *source = hs_block_at(heap, scan->sources[i]), *target = hs_block_at(heap, targets[i]);
+        }
+        const struct hs_block *target = hs_block_at(heap, targets[i]);
         /* libgc does not look into malloc's blocks. */
-        if (source->flags & HS_BLOCK_COLLECTED || !(target->flags & HS_BLOCK_COLLECTED))
-            add_edge(scan, first_block + scan->sources[i],
-                     (first_block + targets[i]) |
-                         (hs_may_be_no_pointer(target, scan->words[i]) ? HS_EDGE_DOUBTFUL : 0));
+        if (!(source->flags & HS_BLOCK_COLLECTED) && target->flags & HS_BLOCK_COLLECTED)
+            continue;
+        size_t edge = scan->edge_count;
+        add_edge(scan, first_block + scan->sources[i],
+                 (first_block + targets[i]) | (hs_may_be_no_pointer(target, word) ? HS_EDGE_DOUBTFUL : 0));
+        if (hs_may_be_padded_number(word) && scan->edge_count > edge)
+            hs_columns_note(scan->columns, source->label, scan->offsets[i], word - target->start, (uint32_t)edge);
     }
     scan->word_count = 0;
 }
@@ -96,6 +107,7 @@ static void scan_block(struct scan *scan, uint32_t index)
         if (!hs_area_has(heap->extent, at.value) || hs_area_has(range, at.value))
             continue;
         scan->words[scan->word_count] = at.value;
+        scan->offsets[scan->word_count] = at.address - range.start;
         scan->sources[scan->word_count++] = index;
         if (scan->word_count == HS_SEARCH_BATCH)
             look_up_words(scan);
@@ -128,7 +140,7 @@ bool hs_analysis_scan(struct hs_analysis *analysis, GError **error)
     add_size_labels(analysis);
 
     g_autoptr(GHashTable) classes = g_hash_table_new(NULL, NULL);
-    struct scan scan = {.analysis = analysis, .classes = classes};
+    struct scan scan = {.analysis = analysis, .classes = classes, .columns = hs_columns_new()};
     add_roots(&scan);
     for (uint32_t block = 0; block < block_count; block++) {
         scan_block(&scan, block);
@@ -136,6 +148,7 @@ bool hs_analysis_scan(struct hs_analysis *analysis, GError **error)
             hs_progress("Finding pointers", block + 1, block_count);
     }
     look_up_words(&scan);
+    hs_columns_finish(scan.columns, graph);
     for (uint32_t node = 0; node < graph->node_count; node++)
         graph->first[node + 1] += graph->first[node];
     return scan.edge_count <= HS_MAX_EDGES || hs_fail(error, "it has more than %u pointers", HS_MAX_EDGES);
