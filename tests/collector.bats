@@ -223,7 +223,7 @@ kill_host_and_collector() {
     first=$pid
     eventually exists ready
     start heapsip collect --stay --quiet
-    eventually eval 'heapsip ps --json | jq -e ".processes[0].collected"'
+    eventually eval 'heapsip ps --json | jq -en "input.processes[0].collected"'
     touch go
     wait "$first"
     grep -q '5.0 MB 100%  hold' said
@@ -296,8 +296,8 @@ kill_host_and_collector() {
     start heapsip run -- puppet hold 12 touch ready await go
     eventually exists ready
     unset HEAPSIP_LEDGERS HEAPSIP_OUT
-    heapsip ps --json | jq -e --argjson pid "$(<ready)" \
-        '.processes[] | select(.pid == $pid) | .name == "puppet" and .live_bytes >= 12000000 and .live_bytes < 12100000'
+    heapsip ps --json | jq -en --argjson pid "$(<ready)" \
+        'input.processes[] | select(.pid == $pid) | .name == "puppet" and .live_bytes >= 12000000 and .live_bytes < 12100000'
     heapsip ps | grep -E "^ *$(<ready) +puppet +12\.[01] MB"
     [[ $(cumulative hold "$(heapsip dump "$(<ready)")") == 12000000 && $(count 'out/*/*.request.pb.gz') == 1 ]]
     heapsip dump "$(<ready)" -o now.pb.gz

@@ -111,7 +111,7 @@ load support/collector
     port=$(free_port)
     start prlimit --stack=65536 --core=0 heapsip run --listen "$port" -- puppet hold 5 touch ready await go
     eventually exists ready
-    eventually eval 'heapsip ps --json | jq -e ".processes[0].collected"'
+    eventually eval 'heapsip ps --json | jq -en "input.processes[0].collected"'
     [[ $(cumulative hold "http://127.0.0.1:$port") == 5000000 ]]
     touch go
     wait "$pid"

@@ -67,7 +67,7 @@ split_of() {
 
 meets() {
     local profiles=(out/*/*.periodic.pb.gz)
-    grep -q ready printed 2>/dev/null && heapsip top --json "${profiles[-1]}" 2>/dev/null | jq -e ".coverage | $1" >/dev/null
+    grep -q ready printed 2>/dev/null && heapsip top --json "${profiles[-1]}" 2>/dev/null | jq -en "input.coverage | $1" >/dev/null
 }
 
 @test "RSS is split into heaps, the touched part of mappings, and stacks" {

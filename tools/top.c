@@ -57,7 +57,7 @@ static struct hs_short_text value_text(const struct answer *answer, int64_t valu
 
 static double percent(const struct answer *answer, int64_t value)
 {
-    return answer->top->total.value ? 100.0 * (double)value / (double)answer->top->total.value : 0;
+    return value && answer->top->total.value ? 100.0 * (double)value / (double)answer->top->total.value : 0;
 }
 
 /* Empty where the value is exact, or its error unknown. */

@@ -24,7 +24,8 @@ static inline __attribute__((always_inline)) void *by_posix_memalign()
 }
 
 // Looks an allocator's own function up as late as can be.
-#define CALL(name, ...) reinterpret_cast<void *(*)(...)>(must_dlsym(RTLD_DEFAULT, #name))(__VA_ARGS__)
+using allocating_function = void *(*)(...);
+#define CALL(name, ...) (reinterpret_cast<allocating_function>(must_dlsym(RTLD_DEFAULT, #name))(__VA_ARGS__))
 
 static char text[size];
 

@@ -1,7 +1,9 @@
 // A plugin that allocates with new, for entry_points.
+static char *volatile kept, *volatile dropped;
+
 extern "C" void via_plugin()
 {
-    char *volatile block = new char[4096];
-    block = new char[4096];
-    delete[] block;
+    kept = new char[4096];
+    dropped = new char[4096];
+    delete[] dropped;
 }
