@@ -1,7 +1,9 @@
 /* Prints the median milliseconds that starting a process, or forking, takes until the child has been waited for.
  *
- *   lifecycle start            runs /bin/true
- *   lifecycle fork [touched]   forks with 1 GiB live, from 32 stacks */
+ *   lifecycle start          runs /bin/true
+ *   lifecycle fork           forks with 1 GiB live, from 32 stacks
+ *   lifecycle fork touched   the same, with all of it resident
+ *   lifecycle fork parent    the same as the second, but only until fork returns in the parent */
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,8 +39,9 @@ static __attribute__((noinline)) void allocate(int frames, int touched)
 int main(int count, char **arguments)
 {
     int forks = count > 1 && strcmp(arguments[1], "fork") == 0;
+    const char *variant = count > 2 ? arguments[2] : "";
     for (int i = 0; forks && i < BLOCKS; i++)
-        allocate(i % 32, count > 2);
+        allocate(i % 32, strcmp(variant, "touched") == 0);
     double times[TRIES];
     for (int i = 0; i < TRIES; i++) {
         double start = milliseconds();
@@ -47,9 +50,10 @@ int main(int count, char **arguments)
             _exit(0);
         if (!forks)
             posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){"true", NULL}, environ);
+        double returned = milliseconds();
         if (child < 0 || waitpid(child, NULL, 0) != child)
             return 1;
-        times[i] = milliseconds() - start;
+        times[i] = (strcmp(variant, "parent") == 0 ? returned : milliseconds()) - start;
     }
     qsort(times, TRIES, sizeof *times, compare);
     printf("%.4f\n", times[TRIES / 2]);

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { MOST_THREADS = 64, ROUNDS = 4, UNTOUCHED_BLOCK = 256 * 1024, KEPT_BLOCKS = 64 };
+enum { MOST_THREADS = 64, ROUNDS = 4, UNTOUCHED_BLOCK = 256 * 1024, KEPT_BLOCKS = 128 };
 
 static long pairs, smallest, largest, depth, untouched, working_set = 256, threads = 1, hand_over;
 static void **working_sets[MOST_THREADS];
@@ -81,7 +81,7 @@ int main(int count, char **arguments)
             if (strcmp(arguments[i], options[option].name) == 0)
                 *options[option].value = atol(arguments[i + 1]);
 
-    /* Some blocks always stay live, as evidence that a profiler sampled. */
+    /* Some blocks always stay live, as evidence that a profiler sampled. tcmalloc skips its first 16 MiB. */
     for (long i = 0; i < KEPT_BLOCKS + (untouched << 30) / UNTOUCHED_BLOCK; i++)
         if (!(kept = malloc(UNTOUCHED_BLOCK - 64 - (size_t)i % 64 * 1024 + 32 * 1024)))
             return 1;

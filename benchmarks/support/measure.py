@@ -26,6 +26,7 @@ class Profiler:
     variables: Mapping[str, str]
     sampled: Callable[[Path], bool] = lambda folder: True
     unprofiled: Optional["Profiler"] = None
+    loader: tuple[str, ...] = ()
 
     @property
     def baseline(self) -> "Profiler":
@@ -70,16 +71,18 @@ TCMALLOC = Profiler("tcmalloc", {
     "LD_PRELOAD": f"{TCMALLOC_ALONE.variables['LD_PRELOAD']} {PROGRAMS / 'libtcmalloc_dump.so'}",
     "TCMALLOC_SAMPLE_PARAMETER": "524288", "SAMPLE_DUMP": "{folder}/dump.heap",
 }, has_stacks, TCMALLOC_ALONE)
-HEAPTRACK = Profiler("heaptrack", {
-    "LD_PRELOAD": "/usr/lib/heaptrack/libheaptrack_preload.so", "DUMP_HEAPTRACK_OUTPUT": "{folder}/trace",
-}, lambda folder: b"\n+ " in (folder / "trace").read_bytes())
+# Through LD_PRELOAD it would start in valgrind's launcher, and unset that variable there.
+HEAPTRACK = Profiler(
+    "heaptrack", {"DUMP_HEAPTRACK_OUTPUT": "{folder}/trace"}, lambda folder: b"\n+ " in (folder / "trace").read_bytes(),
+    loader=("/lib64/ld-linux-x86-64.so.2", "--preload", "/usr/lib/heaptrack/libheaptrack_preload.so"))
 
 
 @contextlib.contextmanager
 def profiled(profiler: Profiler) -> Iterator[tuple[list[str], Path]]:
     """Gives the words to put before a command, and the run's folder. Fails afterwards if nothing was sampled."""
     with tempfile.TemporaryDirectory(dir="/dev/shm") as name:
-        yield ["env", *(f"{key}={value.format(folder=name)}" for key, value in profiler.variables.items())], Path(name)
+        variables = [f"{key}={value.format(folder=name)}" for key, value in profiler.variables.items()]
+        yield ["env", *variables, *profiler.loader], Path(name)
         if not profiler.sampled(Path(name)):
             raise SystemExit(f"{profiler.name} took no sample")
 

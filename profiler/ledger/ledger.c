@@ -36,13 +36,23 @@ static uint64_t plan_regions(struct hs_ledger_region *regions)
     return 0;
 }
 
+/* Looked up once, since it reads every object's symbols and a fork child would pay for it again. */
+static bool has_thread_sanitizer(void)
+{
+    static bool is_known, answer;
+    if (!is_known)
+        answer = hs_objects_defining("__tsan_init", NULL);
+    is_known = true;
+    return answer;
+}
+
 /* The kernel hands out addresses downwards from the libraries, so terabytes below them stay free.
  * 0 in a small address space, such as valgrind's, and under ThreadSanitizer, which aborts for a mapping there. */
 static uintptr_t quiet_address(uint64_t id, uint64_t offset)
 {
     const uintptr_t distance = (uintptr_t)1 << 42, place_bytes = (uintptr_t)1 << 28, places = 4096;
     uintptr_t library = (uintptr_t)&hs_ledger & -place_bytes;
-    if (library <= 2 * distance || hs_objects_defining("__tsan_init", NULL))
+    if (library <= 2 * distance || has_thread_sanitizer())
         return 0;
     return library - distance + id % places * place_bytes + offset;
 }
