@@ -59,6 +59,12 @@ static HS_NOINLINE void *resize_process_heap(size_t place, uint32_t type, void *
     return moved;
 }
 
+static HS_NOINLINE void counted_free(uint32_t type, void *extra, void *block, size_t place)
+{
+    hs_count_drop(heaps[place], block);
+    next[place].free(type, extra, block);
+}
+
 #define DEFINE_HOOKS(place) \
     static void *allocate_##place(uint32_t type, void *extra, size_t size) \
     { \
@@ -72,8 +78,10 @@ static HS_NOINLINE void *resize_process_heap(size_t place, uint32_t type, void *
     } \
     static void free_##place(uint32_t type, void *extra, void *block) \
     { \
-        hs_count_free(heaps[place], block); \
-        next[place].free(type, extra, block); \
+        if (hs_address_may_matter(block)) \
+            counted_free(type, extra, block, place); \
+        else \
+            next[place].free(type, extra, block); \
     }
 
 PLACES(DEFINE_HOOKS)
