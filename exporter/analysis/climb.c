@@ -170,17 +170,18 @@ bool hs_judge_climb(const struct hs_group *group, double deviations, struct hs_t
         late_climb < (deviations + 1.5) * sqrt(series.grain * (2 * last - late_climb)) || !still_rises(&series, climb))
         return false;
 
-    /* A buffer's use lies between its last two sizes. */
+    /* The trail has other blocks in it too. A buffer's use lies between its last two sizes. */
+    climb = fmin(climb, trend->bytes);
     double duration = series.end - first.seconds, sampling = 1.96 * sqrt(series.grain * (last + first.bytes));
     double last_step = 0;
-    for (guint i = points->len; last_step == 0 && i-- > 0;)
+    for (guint i = points->len; last_step < 0.02 * last && i-- > 0;)
         last_step = last - g_array_index(points, struct hs_point, i).bytes;
     *trend = (struct hs_trend){.pattern = HS_PATTERN_CLIMBS,
                                .moment = trend->moment,
                                .bytes = trend->bytes,
                                .start = first.seconds,
                                .end = series.end,
-                               .first_bytes = fmax(0, trend->bytes - climb),
+                               .first_bytes = trend->bytes - climb,
                                .rate = climb / duration,
                                .rate_low = fmax(0, climb - last_step - sampling) / duration,
                                .rate_high = (climb + sampling) / duration,

@@ -3,14 +3,19 @@
 -export([main/1]).
 
 -define(STEPS, 400).
+%% The VM doubles a bounded heap until about step 200, which must be early in the run even after a slow start.
+-define(BOUNDED_STEPS, 2000).
 
 main([Story]) ->
     ets:new(rows, [named_table, public]),
     register(keeper, spawn_link(fun() -> keep_state([]) end)),
     register(deaf, spawn_link(fun() -> receive stop -> ok end end)),
-    [step(Story, Step) || Step <- lists:seq(1, ?STEPS)],
+    [step(Story, Step) || Step <- lists:seq(1, steps(Story))],
     io:format("ets=~b processes=~b~n", [erlang:memory(ets), erlang:memory(processes)]),
     halt(0).
+
+steps(bounded) -> ?BOUNDED_STEPS;
+steps(_) -> ?STEPS.
 
 step(Story, Step) ->
     leak(Story, Step),
