@@ -134,3 +134,8 @@ works() {
     diff <(grep -oP '^need \K\S+' "$ROOT/scripts/check-build-packages" | sort) \
         <(grep -vx make "$ROOT/scripts/packages-build.txt" | sort)
 }
+
+@test "clang builds without a warning, and its build works" {
+    make_in "$ROOT" install CC=clang CFLAGS='-O1 -Werror' BUILD="$PWD/build" PREFIX="$PWD/prefix"
+    works "$PWD/prefix"
+}
