@@ -6,7 +6,7 @@
 
 #include "exporter/analysis/coverage.h"
 #include "exporter/analysis/estimate.h"
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 #include "exporter/base/text.h"
 #include "exporter/formats/save.h"
 #include "exporter/render/flamegraph.h"

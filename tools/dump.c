@@ -2,10 +2,10 @@
 #include <sys/stat.h>
 
 #include "exporter/base/text.h"
-#include "exporter/collector/inspect.h"
 #include "exporter/formats/pprof.h"
 #include "exporter/formats/save.h"
-#include "exporter/source/history.h"
+#include "exporter/ledger/inspect.h"
+#include "exporter/store/history.h"
 #include "tools/reading.h"
 #include "tools/recording_options.h"
 

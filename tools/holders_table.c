@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 #include "exporter/base/text.h"
 #include "tools/holders_output.h"
 

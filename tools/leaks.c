@@ -1,9 +1,9 @@
 /* heapsip leaks: the verdict from the whole history of a process. */
-#include "exporter/analysis/leaks.h"
+#include "exporter/analysis/verdict/leaks.h"
 
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 #include "exporter/base/text.h"
-#include "exporter/source/history.h"
+#include "exporter/store/history.h"
 #include "tools/reading.h"
 
 enum { FRAMES_SHOWN = 16, OTHERS_SHOWN = 8 };

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "exporter/base/text.h"
-#include "exporter/net/url.h"
+#include "exporter/http/url.h"
 #include "tools/command.h"
 #include "tools/suggest.h"
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "exporter/net/secret.h"
+#include "exporter/http/secret.h"
 
 static char *listen_address, *listen_token_file, *pyroscope, *pyroscope_auth_file, *parca, *parca_auth_file;
 static char *tenant_file, *ca_file, **labels;

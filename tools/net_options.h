@@ -9,7 +9,7 @@ extern const GOptionEntry hs_net_options[];
 /* For `push`: those that are not about listening. */
 extern const GOptionEntry hs_push_options[];
 
-/* Sets the variable of each option that was given, with file names made absolute. Call it before hs_service_open,
+/* Sets the variable of each option that was given, with file names made absolute. Call it before hs_network_open,
  * which checks the values, and before any thread or child starts. */
 void hs_net_options_export(void);
 

@@ -1,5 +1,5 @@
 #include "exporter/base/text.h"
-#include "exporter/collector/inspect.h"
+#include "exporter/ledger/inspect.h"
 #include "tools/reading.h"
 #include "tools/recording_options.h"
 

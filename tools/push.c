@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "exporter/base/text.h"
-#include "exporter/net/backfill.h"
+#include "exporter/push/backfill.h"
 #include "profiler/ledger/settings.h"
 #include "tools/command.h"
 #include "tools/net_options.h"

@@ -5,8 +5,8 @@
 #include "exporter/base/text.h"
 #include "exporter/formats/save.h"
 #include "exporter/render/flamegraph.h"
-#include "exporter/source/history.h"
-#include "exporter/source/source.h"
+#include "exporter/store/history.h"
+#include "exporter/store/source.h"
 
 struct hs_reading hs_reading = {.limit = 20};
 

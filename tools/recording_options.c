@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "exporter/collector/folder.h"
+#include "exporter/base/folder.h"
 
 enum { LEDGERS, OUT, EVERY, KEEP, SAMPLE_BYTES, BUDGET, COLLECTOR, TEXT_COUNT };
 

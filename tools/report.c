@@ -4,7 +4,7 @@
 
 #include "exporter/base/text.h"
 #include "exporter/formats/save.h"
-#include "exporter/source/history.h"
+#include "exporter/store/history.h"
 #include "tools/reading.h"
 
 static int run(int count G_GNUC_UNUSED, char **arguments, GError **error)

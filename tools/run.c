@@ -1,8 +1,8 @@
 #include <limits.h>
 
-#include "exporter/collector/ledger_folder.h"
 #include "exporter/launch/launch.h"
-#include "exporter/net/service.h"
+#include "exporter/ledger/folder.h"
+#include "exporter/serve/network.h"
 #include "tools/command.h"
 #include "tools/net_options.h"
 #include "tools/recording_options.h"
@@ -17,9 +17,9 @@ static const GOptionEntry run_options[] = {
 /* The collector will do the same, but by then COMMAND has started. */
 static bool check_network(bool *wanted, GError **error)
 {
-    struct hs_service *service = hs_service_open(false, error);
-    *wanted = hs_service_is_wanted(service);
-    hs_service_close(service);
+    struct hs_network *service = hs_network_open(false, error);
+    *wanted = hs_network_is_wanted(service);
+    hs_network_close(service);
     return service != NULL;
 }
 

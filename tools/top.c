@@ -2,11 +2,11 @@
 #include "exporter/analysis/top.h"
 
 #include "exporter/analysis/coverage.h"
-#include "exporter/analysis/frames.h"
-#include "exporter/analysis/stacks.h"
+#include "exporter/analysis/site/frames.h"
+#include "exporter/analysis/site/stacks.h"
 #include "exporter/base/text.h"
-#include "exporter/source/history.h"
-#include "exporter/source/source.h"
+#include "exporter/store/history.h"
+#include "exporter/store/source.h"
 #include "tools/reading.h"
 
 enum { SITES_SHOWN = 5 };

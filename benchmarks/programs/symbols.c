@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 #include "exporter/symbols/symbols.h"
 
 enum { ADDRESSES = 10000, ADDRESS_GAP = 100, DEPTH = 20 };

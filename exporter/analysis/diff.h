@@ -5,7 +5,7 @@
 #ifndef HS_ANALYSIS_DIFF_H
 #define HS_ANALYSIS_DIFF_H
 
-#include "exporter/analysis/stacks.h"
+#include "exporter/analysis/site/stacks.h"
 #include "exporter/base/error.h"
 
 struct hs_change {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 
 struct tally {
     const struct hs_profile *profile;

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "exporter/collector/control.h"
+#include "exporter/ledger/control.h"
 
 struct hs_client {
     int socket;

@@ -10,9 +10,9 @@
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 
+#include "exporter/base/stack_room.h"
 #include "exporter/collector/hosts.h"
-#include "exporter/collector/stack_room.h"
-#include "exporter/collector/sweep.h"
+#include "exporter/ledger/sweep.h"
 
 #define SECOND ((int64_t)HS_SECOND)
 /* How long the last profiles of the dead wait for a full disk before they are left to the next collector. */
@@ -259,10 +259,10 @@ static void serve(struct collector *collector)
 static bool start_service(struct collector *collector, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    struct hs_service_source source = hs_roster_source(collector->hosts->roster);
-    struct hs_service *service = collector->hosts->service = hs_service_open(is_detached(collector), &cause);
-    if (service && hs_service_start(service, &source, &cause))
-        collector->serving_network = hs_service_is_wanted(service);
+    struct hs_network_source source = hs_roster_source(collector->hosts->roster);
+    struct hs_network *network = collector->hosts->network = hs_network_open(is_detached(collector), &cause);
+    if (network && hs_network_start(network, &source, &cause))
+        collector->serving_network = hs_network_is_wanted(network);
     else if (is_detached(collector))
         hs_say("%s", cause->message);
     else
@@ -325,7 +325,7 @@ bool hs_collect(const struct hs_collector_options *options, GError **error)
         hs_say("another collector already serves %s", options->out);
 
     if (collector.hosts)
-        hs_service_close(collector.hosts->service);
+        hs_network_close(collector.hosts->network);
     bool good = !cause;
     if (cause && is_detached(&collector))
         hs_say("%s", cause->message);

@@ -4,8 +4,8 @@
 #ifndef HS_COLLECTOR_FINDER_H
 #define HS_COLLECTOR_FINDER_H
 
-#include "exporter/collector/ledger_folder.h"
-#include "exporter/collector/process.h"
+#include "exporter/ledger/folder.h"
+#include "exporter/ledger/process.h"
 
 struct hs_finder;
 

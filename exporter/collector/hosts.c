@@ -25,10 +25,10 @@ static void tell_written(void *context, const struct hs_recording *recording, co
 {
     struct hs_hosts *hosts = context;
     if (!path) {
-        hs_service_write_failed(hosts->service);
+        hs_network_write_failed(hosts->network);
         return;
     }
-    hs_service_profile_written(hosts->service, path);
+    hs_network_profile_written(hosts->network, path);
     const struct hs_process *process = recording->process;
     const struct hs_client *watcher = hs_clients_watcher(hosts->clients, process->family);
     if (watcher) {

@@ -1,5 +1,5 @@
 /* The processes that a collector serves: ties each ledger that the finder adopts to its recording, and tells the
- * clients and the network service what was written. */
+ * clients and the network side what was written. */
 #ifndef HS_COLLECTOR_HOSTS_H
 #define HS_COLLECTOR_HOSTS_H
 
@@ -7,14 +7,14 @@
 #include "exporter/collector/collector.h"
 #include "exporter/collector/finder.h"
 #include "exporter/collector/lineage.h"
-#include "exporter/collector/output.h"
 #include "exporter/collector/roster.h"
+#include "exporter/store/output.h"
 
 struct hs_hosts {
     /* Borrowed. */
     const struct hs_collector_options *options;
     struct hs_clients *clients;
-    struct hs_service *service;
+    struct hs_network *network;
 
     struct hs_symbols *symbols;
     struct hs_output *output;

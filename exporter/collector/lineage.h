@@ -2,7 +2,7 @@
 #ifndef HS_COLLECTOR_LINEAGE_H
 #define HS_COLLECTOR_LINEAGE_H
 
-#include "exporter/collector/process.h"
+#include "exporter/ledger/process.h"
 
 struct hs_lineage;
 

@@ -3,7 +3,8 @@
 #ifndef HS_COLLECTOR_RECORDING_H
 #define HS_COLLECTOR_RECORDING_H
 
-#include "exporter/collector/output.h"
+#include "exporter/ledger/process.h"
+#include "exporter/store/output.h"
 
 struct hs_recording;
 

@@ -64,7 +64,7 @@ static void list(void *context, GArray *listed)
         if (!hs_ledger_read_header(process->descriptor, &header, NULL))
             continue;
         g_autofree char *folder = g_build_filename(roster->out, process->folder_name, NULL);
-        struct hs_service_process entry = {
+        struct hs_live_process entry = {
             .id = process->id,
             .pid = process->own_pid,
             .name = g_strdup(process->name),
@@ -88,7 +88,7 @@ static struct hs_profile *snapshot(void *context, uint64_t id, bool mappings)
                               NULL);
 }
 
-struct hs_service_source hs_roster_source(struct hs_roster *roster)
+struct hs_network_source hs_roster_source(struct hs_roster *roster)
 {
-    return (struct hs_service_source){roster, list, snapshot};
+    return (struct hs_network_source){roster, list, snapshot};
 }

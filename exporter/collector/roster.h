@@ -1,11 +1,11 @@
-/* The living processes of a collector, for the threads of its network service.
+/* The living processes of a collector, for the threads of its network side.
  * Threads: the collector adds and removes; the source may be called from any thread. It does its work on that thread,
  *          from the ledger as it is then, and holds the collector up for one symbol lookup at most. */
 #ifndef HS_COLLECTOR_ROSTER_H
 #define HS_COLLECTOR_ROSTER_H
 
-#include "exporter/collector/process.h"
-#include "exporter/net/service.h"
+#include "exporter/ledger/process.h"
+#include "exporter/serve/network.h"
 
 struct hs_roster;
 
@@ -16,6 +16,6 @@ void hs_roster_add(struct hs_roster *roster, struct hs_process *process);
 /* It need not be there. */
 void hs_roster_remove(struct hs_roster *roster, struct hs_process *process);
 
-struct hs_service_source hs_roster_source(struct hs_roster *roster);
+struct hs_network_source hs_roster_source(struct hs_roster *roster);
 
 #endif

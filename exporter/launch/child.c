@@ -7,8 +7,8 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "exporter/base/folder.h"
 #include "exporter/base/text.h"
-#include "exporter/collector/folder.h"
 
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
 

@@ -9,11 +9,11 @@
 #include <sys/statvfs.h>
 #include <sys/wait.h>
 
-#include "exporter/collector/process.h"
 #include "exporter/launch/child.h"
 #include "exporter/launch/preload.h"
 #include "exporter/launch/runtime_flags.h"
 #include "exporter/launch/summary.h"
+#include "exporter/ledger/process.h"
 
 #define SECOND ((int64_t)HS_SECOND)
 /* For the last profiles, which may need the debug data of a huge program, and then for their push. */

@@ -8,9 +8,10 @@
 #include <time.h>
 
 #include "exporter/collector/collector.h"
-#include "exporter/collector/control.h"
-#include "exporter/collector/shelf.h"
 #include "exporter/launch/preload.h"
+#include "exporter/ledger/control.h"
+#include "exporter/ledger/process.h"
+#include "exporter/store/shelf.h"
 
 #define SECOND ((int64_t)HS_SECOND)
 

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "exporter/collector/ledger_folder.h"
+#include "exporter/ledger/folder.h"
 
 struct hs_tree_process {
     char *folder; /* NULL if there is no such process */

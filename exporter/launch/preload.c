@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include "exporter/collector/ledger_folder.h"
+#include "exporter/ledger/folder.h"
 #include "profiler/ledger/layout.h"
 
 #define LIBRARY_NAME "libheapsip.so"

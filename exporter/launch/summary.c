@@ -4,13 +4,13 @@
 #include <string.h>
 #include <sys/wait.h>
 
-#include "exporter/analysis/frames.h"
-#include "exporter/analysis/leaks.h"
-#include "exporter/analysis/stacks.h"
+#include "exporter/analysis/site/frames.h"
+#include "exporter/analysis/site/stacks.h"
 #include "exporter/analysis/top.h"
-#include "exporter/collector/stack_room.h"
+#include "exporter/analysis/verdict/leaks.h"
+#include "exporter/base/stack_room.h"
 #include "exporter/formats/load.h"
-#include "exporter/source/history.h"
+#include "exporter/store/history.h"
 
 enum { HOLDERS_SHOWN = 3 };
 
@@ -19,11 +19,11 @@ struct evidence {
     struct hs_profile *last, *peak, *failure;
 };
 
-static struct hs_profile *load_newest(const GArray *files, const char *reason, const char *other_reason)
+static struct hs_profile *load_newest(const GArray *files, enum hs_reason reason, enum hs_reason other_reason)
 {
     for (guint i = files ? files->len : 0; i-- > 0;) {
         const struct hs_history_file *file = &g_array_index(files, struct hs_history_file, i);
-        if (strcmp(file->reason, reason) == 0 || g_strcmp0(file->reason, other_reason) == 0)
+        if (file->reason == reason || file->reason == other_reason)
             return hs_load_file(file->path, NULL);
     }
     return NULL;
@@ -32,8 +32,9 @@ static struct hs_profile *load_newest(const GArray *files, const char *reason, c
 static struct evidence load_evidence(const char *folder, bool mappings)
 {
     g_autoptr(GArray) files = folder ? hs_history_list(folder, mappings, NULL) : NULL;
-    return (struct evidence){load_newest(files, "final", "periodic"), load_newest(files, "peak", NULL),
-                             load_newest(files, "alloc-failed", NULL)};
+    return (struct evidence){load_newest(files, HS_REASON_FINAL, HS_REASON_PERIODIC),
+                             load_newest(files, HS_REASON_PEAK, HS_REASON_PEAK),
+                             load_newest(files, HS_REASON_FAILURE, HS_REASON_FAILURE)};
 }
 
 static void clear_evidence(struct evidence *evidence)
@@ -98,7 +99,7 @@ static void say_holders(const struct hs_profile *profile, const char *when)
 
 static const char *describe_last(const struct hs_profile *last)
 {
-    return g_strcmp0(hs_profile_fact(last, "reason"), "final") == 0 ? "at the end" : "when last seen";
+    return hs_profile_reason(last) == HS_REASON_FINAL ? "at the end" : "when last seen";
 }
 
 /* The end tells most, unless the process had torn its heap down by then. */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 #include "exporter/profile/filter.h"
 
 struct hs_graph_builder {

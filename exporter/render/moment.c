@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "exporter/analysis/estimate.h"
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 #include "exporter/render/markup.h"
 
 /* Sizes go up to 16 bytes, 64, 256 and so on. Ages go by equal parts of the run, and then comes what a fork inherited.

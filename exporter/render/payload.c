@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 #include "exporter/render/markup.h"
 
 static inline void put(GString *bytes, uint64_t number)

@@ -4,9 +4,9 @@
 #include "exporter/render/assets.h"
 #include "exporter/render/markup.h"
 #include "exporter/render/payload.h"
-#include "exporter/render/recording.h"
+#include "exporter/render/playback.h"
 #include "exporter/render/sections.h"
-#include "exporter/source/history.h"
+#include "exporter/store/history.h"
 
 /* The recording that is read next names any damaged files, so this does not. */
 static struct hs_verdict *judge(const char *folder, const struct hs_filter *filter, GError **error)
@@ -18,21 +18,21 @@ static struct hs_verdict *judge(const char *folder, const struct hs_filter *filt
 }
 
 /* NULL if there are none. A report is still of use without them, so a fault is only told. */
-static struct hs_recording *read_mappings(const char *folder, const struct hs_filter *filter)
+static struct hs_playback *read_mappings(const char *folder, const struct hs_filter *filter)
 {
     struct hs_filter mappings = {"mmap", filter ? filter->focus : NULL, filter ? filter->ignore : NULL};
     g_autoptr(GError) error = NULL;
     g_autoptr(GArray) files = hs_history_list(folder, true, &error);
     g_autoptr(hs_verdict) verdict = files && files->len ? judge(folder, &mappings, &error) : NULL;
-    struct hs_recording *recording =
-        verdict && verdict->series_count ? hs_recording_read(folder, &mappings, verdict, &error) : NULL;
+    struct hs_playback *recording =
+        verdict && verdict->series_count ? hs_playback_read(folder, &mappings, verdict, &error) : NULL;
     if (error)
         hs_say("%s", error->message);
     return recording;
 }
 
 /* `name` is "heaps" or "mappings". */
-static void append_recording(GString *page, const char *name, const struct hs_recording *recording)
+static void append_recording(GString *page, const char *name, const struct hs_playback *recording)
 {
     hs_markup(page, "<section data-recording=\"%s\">\n", name);
     hs_section_churn(page, recording->last);
@@ -45,10 +45,10 @@ GString *hs_report(const char *folder, const struct hs_filter *filter, GError **
 {
     bool only_mappings = hs_filter_wants_mappings(filter);
     g_autoptr(hs_verdict) verdict = judge(folder, filter, error);
-    g_autoptr(hs_recording) recording = verdict ? hs_recording_read(folder, filter, verdict, error) : NULL;
+    g_autoptr(hs_playback) recording = verdict ? hs_playback_read(folder, filter, verdict, error) : NULL;
     if (!recording)
         return NULL;
-    g_autoptr(hs_recording) mappings = filter && filter->heap ? NULL : read_mappings(folder, filter);
+    g_autoptr(hs_playback) mappings = filter && filter->heap ? NULL : read_mappings(folder, filter);
 
     const char *name = hs_profile_fact(recording->last, "name");
     g_autofree char *title = name ? g_strconcat(name, ": heap report", NULL) : g_strdup("Heap report");

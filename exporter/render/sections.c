@@ -4,9 +4,10 @@
 #include <string.h>
 
 #include "exporter/analysis/estimate.h"
-#include "exporter/analysis/frames.h"
-#include "exporter/analysis/stacks.h"
+#include "exporter/analysis/site/frames.h"
+#include "exporter/analysis/site/stacks.h"
 #include "exporter/base/text.h"
+#include "exporter/profile/reason.h"
 #include "exporter/render/caption.h"
 #include "exporter/render/markup.h"
 
@@ -33,7 +34,7 @@ void hs_section_header(GString *page, const char *title, const struct hs_profile
 {
     const char *process = hs_profile_fact(last, "pid"), *command = hs_profile_fact(last, "command");
     g_autofree char *started = hs_caption_time(hs_profile_fact_number(last, "started", 0));
-    bool ended = g_strcmp0(hs_profile_fact(last, "reason"), "final") == 0;
+    bool ended = hs_profile_reason(last) == HS_REASON_FINAL;
     hs_markup(page, "<header><div><h1>%s</h1>\n<p class=\"faint\">Process %s", title, process ? process : "unknown");
     if (*started)
         hs_markup(page, ", started %s", started);

@@ -2,7 +2,7 @@
 #ifndef HS_RENDER_SECTIONS_H
 #define HS_RENDER_SECTIONS_H
 
-#include "exporter/analysis/leaks.h"
+#include "exporter/analysis/verdict/leaks.h"
 
 void hs_section_header(GString *page, const char *title, const struct hs_profile *last, const struct hs_filter *filter);
 /* `advice` is NULL unless most of RSS is unseen, and so beyond what the verdict covers. */

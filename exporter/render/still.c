@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "exporter/analysis/estimate.h"
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 #include "exporter/base/text.h"
 #include "exporter/render/assets.h"
 #include "exporter/render/markup.h"

@@ -1,5 +1,5 @@
 /* All that takes a function's name apart. */
-#include "exporter/analysis/origin.h"
+#include "exporter/analysis/site/origin.h"
 #include "exporter/symbols/demangle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,5 +1,5 @@
 /* The pprof reader, and what takes its result: sites, and the writers. */
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 #include "exporter/formats/folded.h"
 #include "exporter/formats/pprof.h"
 #include "exporter/formats/speedscope.h"

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 #include <string.h>
 
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 
 /* `NAME|FILE`, with ` < ` before each function that it is inlined into, then ` @ MODULE` for native code. */
 static uint32_t add_location(struct hs_profile *profile, const char *text)

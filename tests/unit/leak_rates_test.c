@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "exporter/analysis/leaks.h"
-#include "exporter/analysis/timeline.h"
+#include "exporter/analysis/verdict/leaks.h"
+#include "exporter/analysis/verdict/timeline.h"
 #include "tests/unit/simulation.h"
 
 #define MB 1e6

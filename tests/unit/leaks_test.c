@@ -8,10 +8,10 @@
 
 #include <cmocka.h>
 
-#include "exporter/analysis/leaks.h"
-#include "exporter/analysis/timeline.h"
+#include "exporter/analysis/verdict/leaks.h"
+#include "exporter/analysis/verdict/timeline.h"
 #include "exporter/profile/totals.h"
-#include "exporter/source/history.h"
+#include "exporter/store/history.h"
 #include "tests/unit/simulation.h"
 
 #define MB 1e6
@@ -346,8 +346,8 @@ static void a_long_history_is_read_evenly_in_time(void **state G_GNUC_UNUSED)
 {
     g_autoptr(GArray) files = g_array_new(false, false, sizeof(struct hs_history_file));
     for (uint64_t sequence = 1; sequence <= 10000; sequence += sequence < 9000 ? 100 : 1)
-        g_array_append_vals(files, &(struct hs_history_file){.sequence = sequence, .reason = "periodic"}, 1);
-    strcpy(g_array_index(files, struct hs_history_file, 7).reason, "peak");
+        g_array_append_vals(files, &(struct hs_history_file){.sequence = sequence, .reason = HS_REASON_PERIODIC}, 1);
+    g_array_index(files, struct hs_history_file, 7).reason = HS_REASON_PEAK;
     hs_history_thin(files, 40);
     const struct hs_history_file *kept = (const struct hs_history_file *)files->data;
     assert_in_range(files->len, 36, 40);
@@ -355,7 +355,7 @@ static void a_long_history_is_read_evenly_in_time(void **state G_GNUC_UNUSED)
     unsigned peaks = 0;
     for (guint i = 1; i < files->len; i++) {
         assert_in_range(kept[i].sequence - kept[i - 1].sequence, 1, 400);
-        peaks += strcmp(kept[i].reason, "peak") == 0;
+        peaks += kept[i].reason == HS_REASON_PEAK;
     }
     assert_int_equal(peaks, 1);
 }

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 #include "exporter/symbols/demangle.h"
 
 static void check_all(char *(*convert)(const char *), const char *const pairs[][2], size_t count)

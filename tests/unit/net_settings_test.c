@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "exporter/net/settings.h"
-#include "exporter/net/url.h"
+#include "exporter/http/url.h"
+#include "exporter/push/settings.h"
 
 static struct hs_net_settings *read_with(const char *variable, const char *value)
 {

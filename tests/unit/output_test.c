@@ -11,9 +11,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "exporter/collector/folder.h"
-#include "exporter/collector/shelf.h"
-#include "exporter/collector/thinning.h"
+#include "exporter/base/folder.h"
+#include "exporter/proc/kernel.h"
+#include "exporter/store/shelf.h"
+#include "exporter/store/thinning.h"
 
 #define DAEMON "daemon.20260101T000000Z.1.0000000000000001"
 

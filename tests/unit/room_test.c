@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "exporter/holders/process/room.h"
+#include "exporter/proc/room.h"
 
 static void put(const char *root, const char *name, const char *text)
 {

@@ -3,10 +3,10 @@
 #include <unistd.h>
 
 #include "exporter/base/text.h"
-#include "exporter/collector/inspect.h"
 #include "exporter/holders/heaps/allocators.h"
 #include "exporter/holders/live/analysis.h"
-#include "exporter/holders/process/room.h"
+#include "exporter/ledger/inspect.h"
+#include "exporter/proc/room.h"
 
 enum {
     ATTEMPTS = 4,

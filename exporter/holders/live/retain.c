@@ -1,5 +1,5 @@
 /* Gives each block to the one root that it depends on, or else to the shared or the unreachable row. */
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 #include "exporter/base/text.h"
 #include "exporter/holders/live/analysis.h"
 

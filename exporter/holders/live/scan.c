@@ -1,7 +1,7 @@
 /* Makes the graph: each aligned word that points into a block is an edge. */
 #include <string.h>
 
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 #include "exporter/base/text.h"
 #include "exporter/holders/heaps/allocators.h"
 #include "exporter/holders/live/analysis.h"

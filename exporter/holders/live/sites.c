@@ -1,5 +1,5 @@
 /* Joins the samples of a process under heapsip, which say who allocated, to the holders. */
-#include "exporter/analysis/frames.h"
+#include "exporter/analysis/site/frames.h"
 #include "exporter/base/text.h"
 #include "exporter/holders/live/analysis.h"
 

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "exporter/base/text.h"
-#include "exporter/holders/process/pause.h"
-#include "exporter/holders/process/room.h"
+#include "exporter/proc/pause.h"
+#include "exporter/proc/room.h"
 
 /* Bits of /proc/PID/pagemap. */
 #define PAGE_PRESENT (UINT64_C(1) << 63)

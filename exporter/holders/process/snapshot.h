@@ -4,7 +4,7 @@
 #ifndef HS_HOLDERS_PROCESS_SNAPSHOT_H
 #define HS_HOLDERS_PROCESS_SNAPSHOT_H
 
-#include "exporter/holders/process/maps.h"
+#include "exporter/proc/maps.h"
 
 struct hs_run {
     struct hs_area range;

@@ -1,0 +1,271 @@
+#include "exporter/ledger/process.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "exporter/base/lock.h"
+#include "exporter/base/text.h"
+#include "exporter/http/url.h"
+
+enum { MAX_NAME_LENGTH = 64 };
+
+/* Times from a ledger are held below this, so that sums of two cannot overflow. */
+#define MAX_TIME (UINT64_C(1) << 61)
+
+static char *make_name(const struct hs_ledger_copy *copy)
+{
+    g_autofree char *base = g_path_get_basename(hs_ledger_text(copy, copy->header.program));
+    const char *start = base + strspn(base, "-./");
+    char *name = g_strndup(*start ? start : "process", MAX_NAME_LENGTH);
+    return g_strcanon(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-", '_');
+}
+
+static char *make_folder_name(const struct hs_process *process)
+{
+    time_t seconds = (time_t)(process->start_realtime / HS_SECOND);
+    struct tm parts;
+    char started[32];
+    strftime(started, sizeof started, "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &parts));
+    return g_strdup_printf("%s.%s.%d.%016" PRIx64, process->name, started, process->own_pid, process->id);
+}
+
+struct hs_process *hs_process_open(int descriptor, struct hs_symbols *symbols, GError **error)
+{
+    g_autoptr(hs_ledger_copy) copy = hs_ledger_read_names(descriptor, error);
+    if (!copy) {
+        close(descriptor);
+        return NULL;
+    }
+    const struct hs_ledger_header *header = &copy->header;
+    struct stat status;
+    struct hs_process *process = g_atomic_rc_box_new(struct hs_process);
+    *process = (struct hs_process){
+        .descriptor = descriptor,
+        .owner = fstat(descriptor, &status) == 0 ? status.st_uid : (uid_t)-1,
+        .id = header->id,
+        .family = header->family,
+        .pid_namespace = header->pid_namespace,
+        .own_pid = MAX(header->pid, 0),
+        .parent_pid = header->parent_pid,
+        .pid = hs_ledger_is_alive(descriptor) ? hs_find_pid(header->pid_namespace, header->pid) : 0,
+        .forked = header->flags & HS_LEDGER_FORKED,
+        .start_realtime = (int64_t)MIN(header->start_realtime, MAX_TIME),
+        .start_monotonic = (int64_t)MIN(header->start_monotonic, MAX_TIME),
+        .settings = header->settings,
+        .name = make_name(copy),
+        .command_line = g_strdup(hs_ledger_text(copy, header->command_line)),
+    };
+    /* In another time namespace, or after a reboot, the host's monotonic clock is not ours. */
+    int64_t now = hs_now();
+    if (process->start_monotonic > now + (int64_t)HS_SECOND)
+        process->start_monotonic = now - MAX(g_get_real_time() * 1000 - process->start_realtime, 0);
+    process->settings.every = CLAMP(process->settings.every, HS_SECOND / 10, MAX_TIME);
+    process->folder_name = make_folder_name(process);
+    process->namer = symbols ? hs_namer_new(symbols, process->pid, process->own_pid, process->owner) : NULL;
+    g_mutex_init(&process->lock);
+    return process;
+}
+
+struct hs_process *hs_process_hold(struct hs_process *process)
+{
+    return g_atomic_rc_box_acquire(process);
+}
+
+static void clear_process(gpointer data)
+{
+    struct hs_process *process = data;
+    close(process->descriptor);
+    hs_namer_free(process->namer);
+    g_mutex_clear(&process->lock);
+    g_free(process->name);
+    g_free(process->command_line);
+    g_free(process->folder_name);
+    g_free(process->cgroup.folder);
+}
+
+void hs_process_release(struct hs_process *process)
+{
+    g_atomic_rc_box_release_full(process, clear_process);
+}
+
+int64_t hs_process_elapsed(struct hs_process *process)
+{
+    HS_LOCK_FOR_SCOPE(&process->lock);
+    return process->ended ? process->ended : MAX(hs_now() - process->start_monotonic, 1);
+}
+
+/* After a death or exec the id may be another image's, so a reading counts only if the ledger is alive after it. */
+static void take_sighting(struct hs_process *process)
+{
+    struct hs_sighting sighting = {.elapsed = hs_process_elapsed(process)};
+    HS_LOCK_FOR_SCOPE(&process->lock);
+    if (process->ended || !process->pid)
+        return;
+    sighting.residence = process->last.residence;
+    hs_residence_update(&sighting.residence, process->pid, process->descriptor);
+    if (!hs_read_rss(process->pid, &sighting.usage) || !hs_ledger_is_alive(process->descriptor))
+        return;
+    if (hs_cgroup_locate(&process->cgroup, process->pid))
+        process->earlier_oom_kills = hs_cgroup_oom_kills(&process->cgroup);
+    hs_cgroup_read_usage(&process->cgroup, &sighting.usage);
+    process->last = sighting;
+    if (sighting.usage.rss >= process->highest.usage.rss)
+        process->highest = sighting;
+}
+
+void hs_process_observe(struct hs_process *process)
+{
+    take_sighting(process);
+    g_autoptr(hs_ledger_copy) copy = hs_ledger_read_names(process->descriptor, NULL);
+    if (!copy)
+        return;
+    hs_namer_update(process->namer, copy);
+    if (process->pid && !copy->header.watch_failures && hs_has_allocation_limit(process->pid))
+        hs_ledger_watch_failures(process->descriptor);
+}
+
+void hs_process_extend_trail(struct hs_process *process, const struct hs_ledger_header *header)
+{
+    int64_t elapsed = hs_process_elapsed(process);
+    HS_LOCK_FOR_SCOPE(&process->lock);
+    struct hs_trail *trail = &process->trail;
+    if (trail->count > 0 && elapsed - trail->points[trail->count - 1].elapsed < trail->spacing)
+        return;
+    if (trail->count == HS_TRAIL_POINTS) {
+        trail->count /= 2;
+        for (size_t i = 0; i < trail->count; i++)
+            trail->points[i] = trail->points[2 * i];
+        trail->spacing = (elapsed - trail->points[0].elapsed) / trail->count;
+    }
+    trail->points[trail->count].elapsed = elapsed;
+    memcpy(trail->points[trail->count++].live_bytes, header->live_bytes, sizeof header->live_bytes);
+}
+
+void hs_process_end(struct hs_process *process, int64_t elapsed)
+{
+    HS_LOCK_FOR_SCOPE(&process->lock);
+    process->ended = CLAMP(elapsed, 1, (int64_t)MAX_TIME);
+    uint64_t kills = hs_cgroup_oom_kills(&process->cgroup);
+    process->oom_kills = kills - MIN(kills, process->earlier_oom_kills);
+}
+
+char *hs_process_command(const struct hs_process *process)
+{
+    g_auto(GStrv) words = g_strsplit(process->command_line, "\x1f", -1);
+    for (char **word = words; *word; word++) {
+        g_autofree char *given = *word;
+        g_autofree char *hidden = hs_hide_credentials(given);
+        *word = !*hidden || strpbrk(hidden, " \t\n'\"\\") ? g_shell_quote(hidden) : g_steal_pointer(&hidden);
+    }
+    return g_strjoinv(" ", words);
+}
+
+static void add_number(struct hs_profile *profile, const char *key, uint64_t value)
+{
+    hs_profile_add_fact(profile, key, "%" PRIu64, MIN(value, INT64_MAX));
+}
+
+static void add_identity(struct hs_profile *profile, const struct hs_process *process)
+{
+    g_autofree char *command = hs_process_command(process);
+    add_number(profile, "format", 1);
+    hs_profile_add_fact(profile, "process", "%016" PRIx64, process->id);
+    hs_profile_add_fact(profile, "name", "%s", process->name);
+    add_number(profile, "pid", (uint64_t)process->own_pid);
+    hs_profile_add_fact(profile, "command", "%s", command);
+    add_number(profile, "started", (uint64_t)process->start_realtime);
+}
+
+static void add_losses(struct hs_profile *profile, const struct hs_ledger_copy *copy)
+{
+    const struct hs_ledger_header *header = &copy->header;
+    add_number(profile, "sample_bytes", header->settings.sample_bytes);
+    add_number(profile, "widest_sample_bytes", MAX(header->widest_interval, header->settings.sample_bytes));
+    add_number(profile, "lost_samples", header->lost_samples);
+    add_number(profile, "lost_bytes", header->lost_bytes);
+    add_number(profile, "evicted_stacks", header->evicted_stacks);
+    if (header->flags & (HS_LEDGER_WIDENED_FOR_BUDGET | HS_LEDGER_WIDENED_FOR_ROOM))
+        hs_profile_add_fact(profile, "note", "The sampling interval was widened, up to %s, to %s.",
+                            hs_format_bytes((double)header->widest_interval).text,
+                            header->flags & HS_LEDGER_WIDENED_FOR_ROOM ? "fit the ledger" : "hold the CPU budget");
+    if (header->lost_samples)
+        hs_profile_add_fact(profile, "note",
+                            "The ledger had no room for %" PRIu64
+                            " samples (%s): they count as allocated, not as live.",
+                            header->lost_samples, hs_format_bytes((double)header->lost_bytes).text);
+    if (header->lost_children)
+        hs_profile_add_fact(profile, "note", "%" PRIu64 " forked processes could not be profiled.",
+                            header->lost_children);
+    for (size_t i = 0; i < HS_MAX_NOTES; i++)
+        if (*hs_ledger_text(copy, header->notes[i]))
+            hs_profile_add_fact(profile, "note", "%s", hs_ledger_text(copy, header->notes[i]));
+}
+
+static void add_sighting(struct hs_profile *profile, struct hs_process *process, enum hs_reason reason)
+{
+    HS_LOCK_FOR_SCOPE(&process->lock);
+    const struct hs_sighting *sighting = reason == HS_REASON_PEAK ? &process->highest : &process->last;
+    hs_add_usage_facts(profile, &sighting->usage);
+    hs_residence_add_facts(profile, &sighting->residence);
+    if (sighting->usage.rss)
+        add_number(profile, "rss_elapsed", (uint64_t)sighting->elapsed);
+    if (reason == HS_REASON_FINAL && process->cgroup.folder)
+        add_number(profile, "oom_kills", process->oom_kills);
+}
+
+static void add_trail(struct hs_profile *profile, const struct hs_trail *trail, enum hs_view view, int64_t until)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < trail->count && trail->points[i].elapsed <= until; i++)
+        g_string_append_printf(text, "%s%" PRId64 ":%" PRIu64, i ? "," : "", trail->points[i].elapsed,
+                               trail->points[i].live_bytes[view]);
+    if (text->len)
+        hs_profile_add_fact(profile, "trail", "%s", text->str);
+}
+
+static void add_time(struct hs_profile *profile, struct hs_process *process, const struct hs_ledger_header *header,
+                     enum hs_mark_kind moment, enum hs_view view)
+{
+    int64_t elapsed = hs_process_elapsed(process);
+    int64_t shown = (int64_t)MIN(
+        moment == HS_NOW ? MAX((uint64_t)elapsed, header->last_sample_time) : header->marks[moment].time, MAX_TIME);
+    /* The wall clock may have been set since the start. That matters only if we saw the process live. */
+    HS_LOCK_FOR_SCOPE(&process->lock);
+    int64_t start = process->ended && !process->pid ? process->start_realtime
+                                                    : g_get_real_time() * 1000 - (hs_now() - process->start_monotonic);
+    profile->time = start + shown;
+    add_number(profile, "elapsed", (uint64_t)shown);
+    add_number(profile, "samples", moment == HS_NOW ? header->serial : header->marks[moment].serial);
+    add_trail(profile, &process->trail, view, shown);
+}
+
+struct hs_profile *hs_process_profile(struct hs_process *process, const struct hs_ledger_copy *copy,
+                                      enum hs_mark_kind moment, enum hs_view view, enum hs_reason reason,
+                                      GArray *addresses)
+{
+    const struct hs_ledger_header *header = &copy->header;
+    bool with_failure = reason == HS_REASON_FAILURE && view == HS_VIEW_HEAPS;
+    if (view == HS_VIEW_HEAPS && reason != HS_REASON_PEAK)
+        take_sighting(process);
+    struct hs_profile *profile = hs_rows_build(copy, process->namer, view, with_failure, addresses);
+    add_identity(profile, process);
+    add_time(profile, process, header, moment, view);
+    hs_profile_add_fact(profile, "reason", "%s", hs_reason_name(reason));
+    if (view == HS_VIEW_MAPPINGS)
+        hs_profile_add_fact(profile, "view", "mmap");
+    add_sighting(profile, process, reason);
+    add_number(profile, "mapped", hs_view_totals(copy, HS_VIEW_MAPPINGS).live_bytes);
+
+    const struct hs_ledger_mark *peak = &header->marks[view == HS_VIEW_HEAPS ? HS_MARK_PEAK : HS_MARK_MAPPING_PEAK];
+    add_number(profile, "peak", peak->value);
+    add_number(profile, "peak_elapsed", peak->time);
+    if (reason == HS_REASON_FAILURE)
+        hs_profile_add_fact(profile, "failed_size", "%" PRIu64, header->failed_size);
+    if (header->marks[HS_MARK_FAILURE].value)
+        add_number(profile, "failures", header->marks[HS_MARK_FAILURE].value);
+    add_losses(profile, copy);
+    return profile;
+}

@@ -1,0 +1,135 @@
+#include "exporter/proc/machine.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+enum {
+    RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND: a signal's handler still turns it into EINTR */
+    RED_ZONE = 128,
+    CODE_SEGMENT_64 = 0x33,
+    MAX_ARGUMENTS = 6,
+};
+
+static const struct call {
+    int number;
+    unsigned arguments;
+    bool fails_after_stop; /* and has done nothing by then; signal(7) has the list */
+} calls[] = {
+    {SYS_epoll_wait, 4, true},
+    {SYS_epoll_pwait, 6, true},
+    {SYS_epoll_pwait2, 6, true},
+    {SYS_rt_sigtimedwait, 4, true},
+    {SYS_semop, 3, true},
+    {SYS_semtimedop, 4, true},
+    {SYS_io_getevents, 5, true},
+    {SYS_io_uring_enter, 6, true},
+    {SYS_read, 3, true},
+    {SYS_readv, 3, true},
+    {SYS_recvfrom, 6, true},
+    {SYS_recvmsg, 3, true},
+    {SYS_recvmmsg, 5, true},
+    {SYS_write, 3, true},
+    {SYS_writev, 3, true},
+    {SYS_sendto, 6, true},
+    {SYS_sendmsg, 3, true},
+    {SYS_sendmmsg, 4, true},
+    {SYS_sendfile, 4, true},
+    {SYS_splice, 6, true},
+    {SYS_accept, 3, true},
+    {SYS_accept4, 4, true},
+    {SYS_connect, 3, true},
+    {SYS_pause, 0, false},
+    {SYS_nanosleep, 2, false},
+    {SYS_clock_nanosleep, 4, false},
+    {SYS_poll, 3, false},
+    {SYS_rt_sigsuspend, 2, false},
+    {SYS_wait4, 4, false},
+    {SYS_futex, 4, false},
+    {SYS_restart_syscall, 4, false},
+};
+
+static const struct call *find_call(const struct hs_thread *thread)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(calls); i++)
+        if (thread->registers.orig_rax == (uint64_t)calls[i].number)
+            return &calls[i];
+    return NULL;
+}
+
+bool hs_thread_read_registers(struct hs_thread *thread)
+{
+    return ptrace(PTRACE_GETREGS, thread->id, NULL, &thread->registers) == 0 &&
+           ptrace(PTRACE_GETFPREGS, thread->id, NULL, &thread->vectors) == 0;
+}
+
+void hs_thread_restart_call(struct hs_thread *thread)
+{
+    const struct call *call = find_call(thread);
+    if (hs_thread_is_native(thread) && call && call->fails_after_stop && (int64_t)thread->registers.rax == -EINTR)
+        ptrace(PTRACE_POKEUSER, thread->id, offsetof(struct user, regs.rax), (long)-RESTART_UNLESS_HANDLED);
+}
+
+bool hs_thread_is_native(const struct hs_thread *thread)
+{
+    return thread->registers.cs == CODE_SEGMENT_64;
+}
+
+bool hs_thread_is_changing_mappings(const struct hs_thread *thread)
+{
+    uint64_t call = thread->registers.orig_rax;
+    return call == SYS_brk || call == SYS_mmap || call == SYS_munmap || call == SYS_mremap || call == SYS_mprotect ||
+           call == SYS_madvise;
+}
+
+uint64_t hs_thread_instruction(const struct hs_thread *thread)
+{
+    return thread->registers.rip;
+}
+
+uint64_t hs_thread_stack_pointer(const struct hs_thread *thread)
+{
+    return thread->registers.rsp;
+}
+
+uint64_t hs_thread_pointer(const struct hs_thread *thread)
+{
+    return thread->registers.fs_base;
+}
+
+void hs_thread_dwarf_registers(const struct hs_thread *thread, uint64_t registers[HS_DWARF_REGISTERS])
+{
+    const struct user_regs_struct *all = &thread->registers;
+    const uint64_t ordered[] = {all->rax, all->rdx, all->rcx, all->rbx, all->rsi, all->rdi, all->rbp, all->rsp, all->r8,
+                                all->r9,  all->r10, all->r11, all->r12, all->r13, all->r14, all->r15, all->rip};
+    memcpy(registers, ordered, sizeof ordered);
+}
+
+static bool waits_in(const struct hs_thread *thread, struct hs_area libc)
+{
+    return (int64_t)thread->registers.orig_rax >= 0 && hs_area_has(libc, thread->registers.rip);
+}
+
+size_t hs_thread_live_registers(const struct hs_thread *thread, struct hs_area libc,
+                                uint64_t values[HS_MAX_LIVE_REGISTERS])
+{
+    const struct user_regs_struct *all = &thread->registers;
+    const uint64_t saved[] = {all->rbx, all->rbp, all->r12, all->r13, all->r14, all->r15, all->rsp};
+    const uint64_t scratch[] = {all->rdi, all->rsi, all->rdx, all->r10, all->r8, all->r9, all->rax, all->rcx, all->r11};
+    G_STATIC_ASSERT(sizeof saved + sizeof scratch + sizeof thread->vectors.xmm_space ==
+                    HS_MAX_LIVE_REGISTERS * sizeof *values);
+    void *next = mempcpy(values, saved, sizeof saved);
+    next = mempcpy(next, scratch, sizeof scratch);
+    memcpy(next, thread->vectors.xmm_space, sizeof thread->vectors.xmm_space);
+    if (!waits_in(thread, libc))
+        return HS_MAX_LIVE_REGISTERS;
+    const struct call *call = find_call(thread);
+    return G_N_ELEMENTS(saved) + (call ? call->arguments : MAX_ARGUMENTS);
+}
+
+uint64_t hs_thread_lowest_live_address(const struct hs_thread *thread, struct hs_area libc)
+{
+    return thread->registers.rsp - (waits_in(thread, libc) ? 0 : RED_ZONE);
+}

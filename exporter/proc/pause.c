@@ -1,0 +1,270 @@
+#include "exporter/proc/pause.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    STOP_LIMIT_MICROSECONDS = 2000000,
+    NUDGE_LIMIT_MICROSECONDS = 100000,
+    NUDGE_MICROSECONDS = 20,
+    SILENCE_LIMIT_MILLISECONDS = 3000,
+};
+
+enum state { RUNNING, STOPPED, ENDED };
+
+struct tracee {
+    struct hs_thread thread;
+    enum state state;
+    int signal;       /* that it was about to take */
+    bool job_stopped; /* by SIGSTOP or the like, not by us */
+};
+
+struct keeper {
+    pid_t pid;
+    GArray *tracees;
+    GHashTable *seen;
+    int64_t deadline;
+};
+
+/* What the keeper sends: this, then the threads. */
+struct report {
+    int code; /* an errno */
+    guint thread_count;
+    int64_t began;
+};
+
+static struct tracee *tracee_at(const struct keeper *keeper, guint index)
+{
+    return &g_array_index(keeper->tracees, struct tracee, index);
+}
+
+/* WNOWAIT leaves a pending signal with the kernel, which delivers it even if the keeper dies. */
+static void look_at(struct tracee *tracee)
+{
+    siginfo_t event = {0};
+    id_t id = (id_t)tracee->thread.id;
+    if (waitid(P_PID, id, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) {
+        tracee->state = ENDED;
+    } else if (event.si_pid && event.si_code != CLD_TRAPPED) {
+        waitid(P_PID, id, &event, WEXITED | WNOHANG | __WALL);
+        tracee->state = ENDED;
+    } else if (event.si_pid && hs_thread_read_registers(&tracee->thread)) {
+        bool ours = event.si_status >> 8 == PTRACE_EVENT_STOP;
+        int signal = event.si_status & 0xff;
+        tracee->state = STOPPED;
+        tracee->signal = ours ? 0 : signal;
+        tracee->job_stopped = signal == SIGSTOP || (ours && signal != SIGTRAP);
+        if (!tracee->job_stopped)
+            hs_thread_restart_call(&tracee->thread);
+    }
+}
+
+static int wait_for_stops(struct keeper *keeper)
+{
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    for (bool quiet = false;;) {
+        bool waiting = false;
+        for (guint i = 0; i < keeper->tracees->len; i++) {
+            struct tracee *tracee = tracee_at(keeper, i);
+            if (tracee->state == RUNNING)
+                look_at(tracee);
+            /* The end of the first thread is not reported while others live. */
+            if (tracee->state == RUNNING && quiet && hs_task_has_ended(tracee->thread.id))
+                tracee->state = ENDED;
+            waiting |= tracee->state == RUNNING;
+        }
+        if (!waiting)
+            return 0;
+        if (g_get_monotonic_time() > keeper->deadline)
+            return ETIMEDOUT;
+        quiet = sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 10000000}) < 0;
+    }
+}
+
+static int seize(struct keeper *keeper, pid_t task)
+{
+    if (ptrace(PTRACE_SEIZE, task, NULL, NULL) != 0) {
+        int code = errno;
+        return hs_task_has_ended(task) ? 0 : code;
+    }
+    ptrace(PTRACE_INTERRUPT, task, NULL, NULL);
+    struct tracee tracee = {.thread.id = task};
+    g_array_append_val(keeper->tracees, tracee);
+    return 0;
+}
+
+/* Done once a listing, taken while all known threads are still, is whole and shows no other. */
+static int stop_all(struct keeper *keeper)
+{
+    for (;;) {
+        g_autoptr(GArray) tasks = hs_tasks_list(keeper->pid);
+        bool complete = hs_task_status(keeper->pid, "Threads") == (long)tasks->len;
+        int code = 0;
+        for (guint i = 0; i < tasks->len && !code; i++) {
+            pid_t task = g_array_index(tasks, pid_t, i);
+            if (g_hash_table_add(keeper->seen, GINT_TO_POINTER(task))) {
+                complete = false;
+                code = seize(keeper, task);
+            }
+        }
+        int waited = wait_for_stops(keeper);
+        if (code || waited || complete)
+            return code ?: waited;
+        if (g_get_monotonic_time() > keeper->deadline)
+            return ETIMEDOUT;
+    }
+}
+
+/* Lets those that may be half-way through changing the heap run a moment. Single steps would be more exact, but leave
+ * a trap flag that kills the thread if the keeper dies. */
+static bool nudge(struct keeper *keeper, struct hs_area allocator, bool time_left)
+{
+    bool any = false;
+    for (guint i = 0; i < keeper->tracees->len; i++) {
+        struct tracee *tracee = tracee_at(keeper, i);
+        struct hs_thread *thread = &tracee->thread;
+        thread->in_allocator = hs_area_has(allocator, hs_thread_instruction(thread));
+        if (tracee->state != STOPPED || tracee->job_stopped || !time_left ||
+            !(thread->in_allocator || hs_thread_is_changing_mappings(thread)))
+            continue;
+        ptrace(PTRACE_CONT, thread->id, NULL, (long)tracee->signal);
+        tracee->state = RUNNING;
+        any = true;
+    }
+    if (any)
+        g_usleep(NUDGE_MICROSECONDS);
+    for (guint i = 0; i < keeper->tracees->len; i++)
+        if (tracee_at(keeper, i)->state == RUNNING)
+            ptrace(PTRACE_INTERRUPT, tracee_at(keeper, i)->thread.id, NULL, NULL);
+    return any;
+}
+
+static bool send_all(int socket, const void *bytes, size_t size)
+{
+    return send(socket, bytes, size, MSG_NOSIGNAL) == (ssize_t)size;
+}
+
+static bool receive_all(int socket, void *bytes, size_t size)
+{
+    return recv(socket, bytes, size, MSG_WAITALL) == (ssize_t)size;
+}
+
+static bool send_report(const struct keeper *keeper, int socket, struct report report)
+{
+    for (guint i = 0; i < keeper->tracees->len && !report.code; i++)
+        report.thread_count += tracee_at(keeper, i)->state == STOPPED;
+    if (!report.code && report.thread_count == 0)
+        report.code = ESRCH;
+    struct timeval limit = {.tv_sec = SILENCE_LIMIT_MILLISECONDS / 1000};
+    setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
+    bool sent = send_all(socket, &report, sizeof report) && !report.code;
+    for (guint i = 0; sent && i < keeper->tracees->len; i++)
+        if (tracee_at(keeper, i)->state == STOPPED)
+            sent = send_all(socket, &tracee_at(keeper, i)->thread, sizeof(struct hs_thread));
+    return sent;
+}
+
+static bool wait_for_release(int socket)
+{
+    char beats[256];
+    while (poll(&(struct pollfd){socket, POLLIN, 0}, 1, SILENCE_LIMIT_MILLISECONDS) > 0)
+        if (read(socket, beats, sizeof beats) <= 0)
+            return true;
+    return false;
+}
+
+static _Noreturn void keep(pid_t pid, struct hs_area allocator, int socket)
+{
+    setsid();
+    signal(SIGCHLD, SIG_DFL);
+    struct report report = {.began = g_get_monotonic_time()};
+    struct keeper keeper = {pid, g_array_new(false, false, sizeof(struct tracee)), g_hash_table_new(NULL, NULL),
+                            report.began + STOP_LIMIT_MICROSECONDS};
+    report.code = stop_all(&keeper);
+    int64_t nudge_deadline = g_get_monotonic_time() + NUDGE_LIMIT_MICROSECONDS;
+    while (!report.code && nudge(&keeper, allocator, g_get_monotonic_time() < nudge_deadline))
+        report.code = wait_for_stops(&keeper) ?: stop_all(&keeper);
+
+    bool held = send_report(&keeper, socket, report) && wait_for_release(socket);
+    for (guint i = 0; i < keeper.tracees->len; i++) {
+        const struct tracee *tracee = tracee_at(&keeper, i);
+        if (tracee->state == STOPPED && ptrace(PTRACE_DETACH, tracee->thread.id, NULL, (long)tracee->signal) != 0)
+            held = false; /* it was killed */
+    }
+    int64_t ended = g_get_monotonic_time();
+    if (held)
+        send_all(socket, &ended, sizeof ended);
+    _exit(0);
+}
+
+static int start_keeper(struct hs_pause *pause, pid_t pid, struct hs_area allocator)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        return errno;
+    /* The keeper inherits this mask. */
+    sigset_t mask;
+    sigfillset(&mask);
+    pthread_sigmask(SIG_SETMASK, &mask, &pause->old_mask);
+    pause->keeper = fork();
+    int code = pause->keeper < 0 ? errno : 0;
+    if (pause->keeper == 0) {
+        close(ends[0]);
+        keep(pid, allocator, ends[1]);
+    }
+    close(ends[1]);
+    pause->socket = ends[0];
+    /* A Ctrl-Z waits until the process runs again. A Ctrl-C ends the pause along with us. */
+    mask = pause->old_mask;
+    sigaddset(&mask, SIGTSTP);
+    sigaddset(&mask, SIGTTOU);
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    if (code)
+        hs_pause_end(pause);
+    return code;
+}
+
+bool hs_pause_begin(struct hs_pause *pause, pid_t pid, struct hs_area allocator, GArray *threads, GError **error)
+{
+    int code = start_keeper(pause, pid, allocator);
+    if (code)
+        return hs_fail(error, "process %d: cannot start a tracer for it: %s", pid, g_strerror(code));
+    struct report report = {.code = EPIPE};
+    if (receive_all(pause->socket, &report, sizeof report) && !report.code) {
+        g_array_set_size(threads, report.thread_count);
+        pause->began = report.began;
+        if (receive_all(pause->socket, threads->data, report.thread_count * sizeof(struct hs_thread)))
+            return true;
+        report.code = EPIPE;
+    }
+    hs_pause_end(pause);
+    if (report.code == ETIMEDOUT)
+        return hs_fail(error, "process %d: a thread did not stop within %d s (it may wait for a disk); try again", pid,
+                       STOP_LIMIT_MICROSECONDS / G_USEC_PER_SEC);
+    return hs_fail_access(error, pid, report.code);
+}
+
+void hs_pause_extend(struct hs_pause *pause)
+{
+    send(pause->socket, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+bool hs_pause_end(struct hs_pause *pause)
+{
+    int64_t ended = 0;
+    /* A keeper that gave up has closed its end, or is about to, and sends no time. */
+    shutdown(pause->socket, SHUT_WR);
+    bool held = receive_all(pause->socket, &ended, sizeof ended);
+    close(pause->socket);
+    if (pause->keeper > 0)
+        waitpid(pause->keeper, NULL, 0);
+    pthread_sigmask(SIG_SETMASK, &pause->old_mask, NULL);
+    pause->seconds = (double)((held ? ended : g_get_monotonic_time()) - pause->began) / G_USEC_PER_SEC;
+    return held;
+}

@@ -1,0 +1,180 @@
+#include "exporter/store/history.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "exporter/base/text.h"
+#include "exporter/formats/load.h"
+#include "exporter/profile/totals.h"
+
+enum { NEWEST_KEPT = 3 };
+
+static void clear_file(gpointer file)
+{
+    g_free(((struct hs_history_file *)file)->path);
+}
+
+static int by_sequence(gconstpointer left, gconstpointer right)
+{
+    const struct hs_history_file *first = left, *second = right;
+    if (first->sequence != second->sequence)
+        return first->sequence < second->sequence ? -1 : 1;
+    return strcmp(hs_reason_name(second->reason), hs_reason_name(first->reason));
+}
+
+static GDir *open_folder(const char *path, GError **error)
+{
+    if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return g_dir_open(path, 0, error);
+    (void)hs_fail(error, "%s: is a file; this needs a folder of profiles", path);
+    return NULL;
+}
+
+GArray *hs_history_list(const char *folder, bool mappings, GError **error)
+{
+    g_autoptr(GArray) files = g_array_new(false, false, sizeof(struct hs_history_file));
+    g_array_set_clear_func(files, clear_file);
+    g_autofree char *path = g_build_filename(folder, mappings ? HS_MAPPINGS_FOLDER : NULL, NULL);
+    if (mappings && !g_file_test(path, G_FILE_TEST_EXISTS))
+        return g_steal_pointer(&files);
+    g_autoptr(GDir) entries = open_folder(path, error);
+    if (!entries)
+        return NULL;
+    for (const char *name; (name = g_dir_read_name(entries));) {
+        struct hs_history_file file;
+        if (hs_parse_profile_file_name(name, &file.sequence, &file.reason)) {
+            file.path = g_build_filename(path, name, NULL);
+            g_array_append_val(files, file);
+        }
+    }
+    g_array_sort(files, by_sequence);
+    return g_steal_pointer(&files);
+}
+
+static double newest_size(const GArray *files)
+{
+    for (guint i = files->len; i-- > 0;) {
+        g_autoptr(hs_profile) profile = hs_load_file(g_array_index(files, struct hs_history_file, i).path, NULL);
+        if (profile)
+            return (double)MAX(hs_profile_fact_number(profile, "peak", 0), hs_profile_live_bytes(profile));
+    }
+    return 0;
+}
+
+/* The most that a process held in its heaps or in its mappings; negative if this is no process folder. */
+static double process_size(const char *folder)
+{
+    g_autoptr(GArray) files = hs_history_list(folder, false, NULL);
+    if (!files || files->len == 0)
+        return -1;
+    g_autoptr(GArray) mappings = hs_history_list(folder, true, NULL);
+    return MAX(newest_size(files), mappings ? newest_size(mappings) : 0);
+}
+
+char *hs_history_folder(const char *folder, GError **error)
+{
+    g_autoptr(GArray) files = hs_history_list(folder, false, error);
+    if (!files)
+        return NULL;
+    if (files->len)
+        return g_strdup(folder);
+    g_autoptr(GDir) entries = open_folder(folder, error);
+    if (!entries)
+        return NULL;
+    char *largest = NULL;
+    double largest_size = -1;
+    unsigned count = 0;
+    for (const char *name; (name = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        double size = process_size(path);
+        count += size >= 0;
+        if (size > largest_size || (largest && size == largest_size && strcmp(path, largest) > 0)) {
+            g_free(largest);
+            largest = g_steal_pointer(&path);
+            largest_size = size;
+        }
+    }
+    if (count == 0)
+        (void)hs_fail(error, "%s: holds no profiles; `heapsip run --out %s -- COMMAND` records some", folder, folder);
+    else if (count == 1)
+        hs_say("using %s, the only process there", largest);
+    else
+        hs_say("using %s, the largest of %u processes", largest, count);
+    return largest;
+}
+
+static guint keep_last_of(const GArray *files, enum hs_reason reason, bool *kept)
+{
+    for (guint i = files->len; i-- > 0;) {
+        if (g_array_index(files, struct hs_history_file, i).reason == reason) {
+            guint added = !kept[i];
+            kept[i] = true;
+            return added;
+        }
+    }
+    return 0;
+}
+
+void hs_history_thin(GArray *files, guint most)
+{
+    if (files->len <= most)
+        return;
+    struct hs_history_file *all = (struct hs_history_file *)files->data;
+    g_autofree bool *kept = g_new0(bool, files->len);
+    for (guint i = 1; i <= NEWEST_KEPT; i++)
+        kept[files->len - i] = true;
+    guint spread =
+        most - NEWEST_KEPT - keep_last_of(files, HS_REASON_PEAK, kept) - keep_last_of(files, HS_REASON_FAILURE, kept);
+
+    /* Sequence numbers keep pace with time, however the folder was thinned or copied. Gaps leave more for later. */
+    uint64_t next = 0, last = all[files->len - NEWEST_KEPT].sequence;
+    for (guint i = 0; spread && i < files->len - NEWEST_KEPT; i++) {
+        if (all[i].sequence >= next && !kept[i]) {
+            kept[i] = true;
+            next = all[i].sequence + (last - all[i].sequence) / spread--;
+        }
+    }
+    guint count = 0;
+    for (guint i = 0; i < files->len; i++) {
+        struct hs_history_file file = all[i];
+        if (kept[i]) {
+            all[i] = all[count];
+            all[count++] = file;
+        }
+    }
+    g_array_set_size(files, count);
+}
+
+bool hs_history_read(const GArray *files, const struct hs_filter *filter, bool quiet, hs_history_visitor *visit,
+                     void *context, GError **error)
+{
+    g_autoptr(GPtrArray) faults = g_ptr_array_new_with_free_func((GDestroyNotify)g_error_free);
+    bool any = false;
+    for (guint i = 0; i < files->len; i++) {
+        const struct hs_history_file *file = &g_array_index(files, struct hs_history_file, i);
+        GError *fault = NULL;
+        struct hs_profile *profile = hs_load_file(file->path, &fault);
+        if (profile) {
+            any = true;
+            hs_profile_filter(profile, filter);
+            visit(context, file, profile);
+        } else if (g_file_test(file->path, G_FILE_TEST_EXISTS)) {
+            g_ptr_array_add(faults, fault);
+        } else {
+            g_error_free(fault);
+        }
+        if (!quiet)
+            hs_progress("reading profiles", i + 1, files->len);
+    }
+    if (!any)
+        return hs_fail(error, "%s", faults->len ? ((GError *)faults->pdata[0])->message : "there are no profiles");
+    for (guint i = 0; !quiet && i < faults->len; i++)
+        hs_say("skipped %s", ((GError *)faults->pdata[i])->message);
+    return true;
+}
+
+bool hs_filter_wants_mappings(const struct hs_filter *filter)
+{
+    return filter && filter->heap && g_ascii_strcasecmp(filter->heap, "mmap") == 0;
+}

@@ -1,0 +1,39 @@
+/* The profiles that a collector left in a folder.
+ * Errors: NULL, and a message that names the folder and the cause. A collector may thin a folder while it is read. */
+#ifndef HS_STORE_HISTORY_H
+#define HS_STORE_HISTORY_H
+
+#include "exporter/base/error.h"
+#include "exporter/profile/filter.h"
+#include "exporter/store/names.h"
+
+struct hs_history_file {
+    char *path;
+    uint64_t sequence;
+    enum hs_reason reason;
+};
+
+/* The folder of one process for a FOLDER: itself, or the largest process in it, which is said on stderr. Free with
+ * g_free. */
+char *hs_history_folder(const char *folder, GError **error);
+
+/* The struct hs_history_file of a process folder, or of its mmap view, by sequence. The array may be empty, and owns
+ * the paths. `peak` and `alloc-failed` show an earlier moment than their place says: see the `elapsed` fact. */
+GArray *hs_history_list(const char *folder, bool mappings, GError **error);
+
+/* Leaves at most `most` (8 or more) files: the first, the last three, the peak, the last failure, and others spread
+ * evenly over time. */
+void hs_history_thin(GArray *files, guint most);
+
+/* Takes over `profile`. */
+typedef void hs_history_visitor(void *context, const struct hs_history_file *file, struct hs_profile *profile);
+
+/* Loads and filters each file in turn, with progress on a terminal unless `quiet`. A damaged file is skipped with a
+ * line on stderr, and one that has gone without; it fails if no file could be read. `filter` may be NULL. */
+bool hs_history_read(const GArray *files, const struct hs_filter *filter, bool quiet, hs_history_visitor *visit,
+                     void *context, GError **error);
+
+/* Whether the filter asks for the mmap view. */
+bool hs_filter_wants_mappings(const struct hs_filter *filter);
+
+#endif
