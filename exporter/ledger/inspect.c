@@ -9,6 +9,7 @@
 
 #include "exporter/ledger/control.h"
 #include "exporter/ledger/process.h"
+#include "exporter/proc/maps.h"
 
 enum { ANSWER_MILLISECONDS = 120000 };
 
@@ -31,22 +32,22 @@ static struct hs_process *open_process(int folder, const char *name, struct hs_s
     return ledger < 0 ? NULL : hs_process_open(ledger, symbols, NULL);
 }
 
-/* The path of the ledger that a process has mapped, as the process sees it; NULL if no line of its maps has that
+/* The path of the ledger that a process has mapped, as the process sees it; NULL if no mapped file's name has that
  * `ending`. */
 static char *read_mapped_path(pid_t pid, const char *ending)
 {
-    g_autofree char *name = g_strdup_printf("/proc/%d/maps", pid), *maps = NULL;
-    char *end = g_file_get_contents(name, &maps, NULL, NULL) ? strstr(maps, ending) : NULL;
-    if (!end)
-        return NULL;
-    end[strlen(HS_LEDGER_SUFFIX)] = '\0';
-    const char *line = strrchr(maps, '\n');
-    return g_strdup(strchr(line ? line : maps, '/'));
+    g_autoptr(GArray) regions = hs_regions_read(pid, NULL);
+    for (guint i = 0; regions && i < regions->len; i++) {
+        const char *path = g_array_index(regions, struct hs_region, i).path;
+        if (g_str_has_suffix(path, ending))
+            return g_strndup(path, strlen(path) - strlen(ending) + strlen(HS_LEDGER_SUFFIX));
+    }
+    return NULL;
 }
 
 static bool find_by_mapping(pid_t pid, struct hs_symbols *symbols, struct found *found)
 {
-    g_autofree char *path = read_mapped_path(pid, HS_LEDGER_SUFFIX "\n");
+    g_autofree char *path = read_mapped_path(pid, HS_LEDGER_SUFFIX);
     if (!path)
         return false;
     /* It may have a mount namespace of its own, or have been confined since it started. */
@@ -85,7 +86,7 @@ static bool find(pid_t pid, const char *ledgers, struct hs_symbols *symbols, str
     if ((ledgers && find_in_folder(pid, ledgers, symbols, found)) || find_by_mapping(pid, symbols, found) ||
         find_in_folder(pid, NULL, symbols, found))
         return true;
-    g_autofree char *deleted = read_mapped_path(pid, HS_LEDGER_SUFFIX " (deleted)\n");
+    g_autofree char *deleted = read_mapped_path(pid, HS_LEDGER_SUFFIX " (deleted)");
     if (deleted)
         return hs_fail(error,
                        "process %d: its ledger was deleted, so only a collector that has it open can read it: %s", pid,

@@ -7,16 +7,17 @@
 #include <unistd.h>
 
 #include "exporter/ledger/copy.h"
+#include "exporter/proc/maps.h"
 
 enum {
-    PAGE_BYTES = 4096,
     WINDOW_PAGES = 512,
-    WINDOW_BYTES = WINDOW_PAGES * PAGE_BYTES,
     MOST_WINDOWS = 512,
     LARGEST_GUARD = 64 * 1024,
     ARENA_BYTES = 64 << 20,
     EARLY_MEASURES = 20,
 };
+
+#define WINDOW_BYTES (WINDOW_PAGES * HS_PAGE)
 
 struct area {
     uint64_t start, size;
@@ -31,12 +32,12 @@ static uint64_t window_count(const struct area *area)
 static double resident_in_window(int page_map, const struct area *area, uint64_t window)
 {
     uint64_t entries[WINDOW_PAGES], offset = window * WINDOW_BYTES, present = 0;
-    size_t pages = MIN(area->size - offset, WINDOW_BYTES) / PAGE_BYTES;
-    off_t place = (off_t)((area->start + offset) / PAGE_BYTES * sizeof *entries);
+    size_t pages = MIN(area->size - offset, WINDOW_BYTES) / HS_PAGE;
+    off_t place = (off_t)((area->start + offset) / HS_PAGE * sizeof *entries);
     ssize_t size = pread(page_map, entries, pages * sizeof *entries, place);
     for (ssize_t i = 0; i < size / (ssize_t)sizeof *entries; i++)
         present += entries[i] >> 63;
-    return (double)present * PAGE_BYTES * area->scale;
+    return (double)present * (double)HS_PAGE * area->scale;
 }
 
 /* Reads one window, at random, of each run of `stride`: a fixed step could keep time with the host's own layout. */
@@ -71,7 +72,7 @@ static GArray *read_mappings(int ledger, GHashTable *starts)
     for (guint i = 0; copy && i < copy->samples->len; i++) {
         const struct hs_ledger_sample *sample = &g_array_index(copy->samples, struct hs_ledger_sample, i);
         uint32_t heap = g_array_index(copy->stacks, struct hs_stack_copy, sample->stack).record.heap;
-        if (heap != HS_HEAP_MMAP || sample->size == 0 || sample->size >> 48)
+        if (heap != HS_HEAP_MMAP || sample->size == 0 || sample->size >> HS_ADDRESS_BITS)
             continue;
         struct area area = {~sample->hidden_address, sample->size, (double)sample->weight / (double)sample->size};
         g_array_append_val(areas, area);
@@ -81,25 +82,21 @@ static GArray *read_mappings(int ledger, GHashTable *starts)
 }
 
 /* A thread's stack follows its guard. An arena is aligned to its size, and what it does not use yet is reserved. */
-static void read_areas(const char *maps, GHashTable *mapping_starts, GArray *stacks, GArray *arenas)
+static void read_areas(const GArray *regions, GHashTable *mapping_starts, GArray *stacks, GArray *arenas)
 {
-    g_auto(GStrv) lines = g_strsplit(maps, "\n", -1);
-    struct area before = {0};
-    bool before_is_reserved = false;
-    for (char **line = lines; *line; line++) {
-        char *rest;
-        uint64_t start = g_ascii_strtoull(*line, &rest, 16), end = *rest ? g_ascii_strtoull(rest + 1, &rest, 16) : 0;
-        struct area area = {start, end - start, 1};
-        bool is_nameless = g_str_has_suffix(g_strchomp(rest), " 00:00 0");
-        bool is_open = is_nameless && g_str_has_prefix(rest, " rw") &&
-                       !g_hash_table_contains(mapping_starts, GSIZE_TO_POINTER(start));
-        bool follows_guard = before_is_reserved && before.start + before.size == start && before.size <= LARGEST_GUARD;
-        if (g_str_has_suffix(rest, " [heap]") || (is_open && start % ARENA_BYTES == 0))
+    uint64_t guard_end = 0;
+    for (guint i = 0; i < regions->len; i++) {
+        const struct hs_region *region = &g_array_index(regions, struct hs_region, i);
+        struct area area = {region->range.start, region->range.end - region->range.start, 1};
+        bool is_nameless = region->anonymous && !*region->path;
+        bool is_open = is_nameless && region->readable && region->writable &&
+                       !g_hash_table_contains(mapping_starts, GSIZE_TO_POINTER(area.start));
+        if (g_str_equal(region->path, "[heap]") || (is_open && area.start % ARENA_BYTES == 0))
             g_array_append_val(arenas, area);
-        else if (g_str_has_suffix(rest, " [stack]") || (is_open && follows_guard))
+        else if (g_str_equal(region->path, "[stack]") || (is_open && area.start == guard_end))
             g_array_append_val(stacks, area);
-        before = area;
-        before_is_reserved = is_nameless && g_str_has_prefix(rest, " ---p");
+        bool is_reserved = is_nameless && !(region->readable || region->writable || region->executable);
+        guard_end = is_reserved && area.size <= LARGEST_GUARD ? region->range.end : 0;
     }
 }
 
@@ -110,17 +107,17 @@ void hs_residence_update(struct hs_residence *residence, pid_t pid, int ledger)
         return;
     struct timespec before, after;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &before);
-    g_autofree char *maps_path = g_strdup_printf("/proc/%d/maps", pid), *maps = NULL;
     g_autofree char *pages_path = g_strdup_printf("/proc/%d/pagemap", pid);
     int page_map = open(pages_path, O_RDONLY | O_CLOEXEC);
     if (page_map < 0)
         return;
-    if (g_file_get_contents(maps_path, &maps, NULL, NULL) && *maps) {
+    g_autoptr(GArray) regions = hs_regions_read(pid, NULL);
+    if (regions && regions->len) {
         g_autoptr(GHashTable) starts = g_hash_table_new(NULL, NULL);
         g_autoptr(GArray) mappings = read_mappings(ledger, starts);
         g_autoptr(GArray) stacks = g_array_new(false, false, sizeof(struct area));
         g_autoptr(GArray) arenas = g_array_new(false, false, sizeof(struct area));
-        read_areas(maps, starts, stacks, arenas);
+        read_areas(regions, starts, stacks, arenas);
         residence->stacks = resident_in(page_map, stacks);
         residence->mappings = resident_in(page_map, mappings);
         residence->arenas = resident_in(page_map, arenas);
