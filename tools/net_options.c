@@ -3,21 +3,23 @@
 #include <string.h>
 
 #include "exporter/http/secret.h"
+#include "exporter/push/protocol.h"
 
-static char *listen_address, *listen_token_file, *pyroscope, *pyroscope_auth_file, *parca, *parca_auth_file;
-static char *tenant_file, *ca_file, **labels;
+static char *listen_address, *listen_token_file, *tenant_file, *ca_file, **labels;
+static char *urls[HS_SERVER_KINDS], *auth_files[HS_SERVER_KINDS];
 
 #define TEXT_OPTION(name, value, description, argument) \
     { \
         name, 0, 0, G_OPTION_ARG_FILENAME, &(value), description, argument \
     }
 
+#define SERVER_OPTIONS(id, name) \
+    TEXT_OPTION(#id, urls[HS_SERVER_##id], "Push profiles to this " name " server", "URL"), \
+        TEXT_OPTION(#id "-auth-file", auth_files[HS_SERVER_##id], "Holds USER:PASSWORD or a bearer token", "FILE"),
+
 #define PUSH_OPTIONS \
-    TEXT_OPTION("pyroscope", pyroscope, "Push profiles to this Pyroscope server", "URL"), \
-        TEXT_OPTION("parca", parca, "Push profiles to this Parca server", "URL"), \
-        {"label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &labels, "Label what is pushed; may repeat", "NAME=VALUE"}, \
-        TEXT_OPTION("pyroscope-auth-file", pyroscope_auth_file, "Holds USER:PASSWORD or a bearer token", "FILE"), \
-        TEXT_OPTION("parca-auth-file", parca_auth_file, "Holds USER:PASSWORD or a bearer token", "FILE"), \
+    HS_EACH_PROTOCOL(SERVER_OPTIONS){ \
+        "label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &labels, "Label what is pushed; may repeat", "NAME=VALUE"}, \
         TEXT_OPTION("tenant-file", tenant_file, "Holds the tenant to push as", "FILE"), \
         TEXT_OPTION("ca-file", ca_file, "Verify servers against these certificates", "FILE")
 
@@ -58,8 +60,9 @@ void hs_net_options_export(void)
 
 void hs_net_options_withhold_credentials(void)
 {
-    if (pyroscope && strchr(pyroscope, '@'))
-        g_unsetenv("HEAPSIP_PYROSCOPE");
-    if (parca && strchr(parca, '@'))
-        g_unsetenv("HEAPSIP_PARCA");
+    for (size_t kind = 0; kind < HS_SERVER_KINDS; kind++) {
+        g_autofree char *variable = hs_server_variable(kind);
+        if (urls[kind] && strchr(urls[kind], '@'))
+            g_unsetenv(variable);
+    }
 }

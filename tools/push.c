@@ -6,9 +6,6 @@
 #include "tools/command.h"
 #include "tools/net_options.h"
 
-/* Pyroscope refuses what is over an hour old when it arrives. */
-#define PYROSCOPE_MOST_AGE (HS_SECOND * 59 * 60)
-
 static char *max_age;
 static gboolean as_now;
 
@@ -38,21 +35,21 @@ static bool push_to(const struct hs_net_settings *settings, enum hs_server_kind 
 
 static int push(G_GNUC_UNUSED int count, char **arguments, GError **error)
 {
-    uint64_t most_ages[HS_SERVER_KINDS] = {[HS_PYROSCOPE] = PYROSCOPE_MOST_AGE, [HS_PARCA] = INT64_MAX};
-    for (size_t kind = 0; max_age && kind < HS_SERVER_KINDS; kind++)
-        if (!hs_parse_time(max_age, &most_ages[kind]))
-            return hs_fail_usage(error, "--max-age: `%s` is not a time such as 30m", max_age);
+    uint64_t most_age = 0;
+    if (max_age && !hs_parse_time(max_age, &most_age))
+        return hs_fail_usage(error, "--max-age: `%s` is not a time such as 30m", max_age);
     hs_net_options_export();
     g_unsetenv("HEAPSIP_LISTEN");
     g_autoptr(hs_net_settings) settings = hs_net_settings_read(false, error);
     if (!settings)
         return HS_ERROR_USAGE;
-    if (!settings->servers[HS_PYROSCOPE].url && !settings->servers[HS_PARCA].url)
+    if (!hs_net_settings_push(settings))
         return hs_fail_usage(error, "say where to push, with --pyroscope URL or --parca URL");
 
     int status = 0;
     for (size_t kind = 0; kind < HS_SERVER_KINDS; kind++)
-        if (settings->servers[kind].url && !push_to(settings, kind, arguments[0], most_ages[kind]))
+        if (settings->servers[kind].url &&
+            !push_to(settings, kind, arguments[0], max_age ? most_age : hs_servers[kind].protocol->most_age))
             status = HS_ERROR_FAILED;
     return status;
 }

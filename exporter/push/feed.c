@@ -1,7 +1,5 @@
 #include "exporter/push/feed.h"
 
-#include <inttypes.h>
-#include <jansson.h>
 #include <math.h>
 #include <string.h>
 
@@ -15,7 +13,7 @@ enum { REQUEST_SECONDS = 30, MOST_ANSWER_BYTES = 64 << 10, LEAST_PROFILE_BYTES =
 #define LONGEST_RETRY_AFTER_SECONDS 120.0
 
 struct hs_feed {
-    const struct protocol *protocol;
+    const struct hs_protocol *protocol;
     const struct hs_endpoint *server;
     GHashTable *labels;
     char *name, *base_url, *instance;
@@ -24,78 +22,6 @@ struct hs_feed {
     GHashTable *accepted; /* series -> its last accepted profile, without inuse values */
     unsigned failures_in_a_row;
     double pause_seconds;
-};
-
-/* `labels` maps names to values, and `packed` is the profile as gzip pprof. */
-struct message {
-    GTree *labels;
-    const struct hs_profile *profile;
-    GBytes *packed;
-};
-
-struct protocol {
-    const char *name;
-    const char *path; /* under the server's URL */
-    const char *content_type;
-    const char *program_label;
-    bool wants_deltas;
-    uint32_t most_rows;
-    size_t most_bytes;
-    /* Gives the body, and may add a query to `url`. */
-    GBytes *(*wrap)(const struct message *message, GString *url);
-};
-
-static gboolean append_pyroscope_label(gpointer name, gpointer value, gpointer context)
-{
-    GString *text = context;
-    g_string_append_printf(text, "%s%s=%s", text->str[text->len - 1] == '{' ? "" : ",", (char *)name, (char *)value);
-    return false;
-}
-
-static GBytes *wrap_for_pyroscope(const struct message *message, GString *url)
-{
-    const char *service = g_tree_lookup(message->labels, "service_name");
-    g_autoptr(GString) name = g_string_new(service);
-    g_strcanon(name->str, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_.-/", '_');
-    /* The server prefers the label, which allows more characters. */
-    if (strcmp(name->str, service) == 0)
-        g_tree_remove(message->labels, "service_name");
-    g_tree_foreach(message->labels, append_pyroscope_label, g_string_append_c(name, '{'));
-    g_string_append_c(name, '}');
-
-    int64_t until = message->profile->time;
-    g_string_append_uri_escaped(g_string_append(url, "?name="), name->str, NULL, false);
-    g_string_append_printf(url, "&from=%" PRId64 "&until=%" PRId64 "&format=pprof&spyName=heapsip",
-                           (until - message->profile->duration) / 1000000000, until / 1000000000);
-    return g_bytes_ref(message->packed);
-}
-
-static gboolean append_parca_label(gpointer name, gpointer value, gpointer list)
-{
-    json_array_append_new(list, json_pack("{ss ss}", "name", name, "value", value));
-    return false;
-}
-
-static GBytes *wrap_for_parca(const struct message *message, G_GNUC_UNUSED GString *url)
-{
-    json_t *labels = json_array();
-    append_parca_label("__name__", "memory", labels);
-    g_tree_foreach(message->labels, append_parca_label, labels);
-    g_autofree char *encoded =
-        g_base64_encode(g_bytes_get_data(message->packed, NULL), g_bytes_get_size(message->packed));
-    json_auto_t *request =
-        json_pack("{s[{s{so} s[{ss}]}]}", "series", "labels", "labels", labels, "samples", "rawProfile", encoded);
-    char *text = json_dumps(request, JSON_COMPACT);
-    return g_bytes_new_with_free_func(text, strlen(text), free, text);
-}
-
-/* Pyroscope's rate limit lets 2 MiB through at once, labels included, so a larger profile would get 429 for ever.
- * Parca takes 64 MiB, but only what arrives within five seconds. */
-static const struct protocol protocols[HS_SERVER_KINDS] = {
-    [HS_PYROSCOPE] = {"Pyroscope", "/ingest", "application/octet-stream", "service_name", true, 16000,
-                      (2 << 20) - (128 << 10), wrap_for_pyroscope},
-    [HS_PARCA] = {"Parca", "/api/profiles/writeraw", "application/json", "job", false, UINT32_MAX, 16 << 20,
-                  wrap_for_parca},
 };
 
 /* People give the server's address with or without the path of the endpoint. */
@@ -113,18 +39,19 @@ static char *base_url_of(GUri *url, const char *endpoint_path)
 struct hs_feed *hs_feed_new(const struct hs_net_settings *settings, enum hs_server_kind kind, const char *instance,
                             const gint *cancelled)
 {
+    const struct hs_protocol *protocol = hs_servers[kind].protocol;
     struct hs_feed *feed = g_new(struct hs_feed, 1);
     *feed = (struct hs_feed){
-        .protocol = &protocols[kind],
+        .protocol = protocol,
         .server = &settings->servers[kind],
         .labels = settings->labels,
-        .base_url = base_url_of(settings->servers[kind].url, protocols[kind].path),
+        .base_url = base_url_of(settings->servers[kind].url, protocol->path),
         .instance = g_strdup(instance),
         .cancelled = cancelled,
-        .most_bytes = protocols[kind].most_bytes,
+        .most_bytes = protocol->most_bytes,
         .accepted = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)hs_profile_free),
     };
-    feed->name = g_strdup_printf("%s at %s", feed->protocol->name, feed->base_url);
+    feed->name = g_strdup_printf("%s at %s", hs_servers[kind].name, feed->base_url);
     return feed;
 }
 
@@ -208,7 +135,7 @@ enum hs_push_outcome hs_feed_send(struct hs_feed *feed, const char *series, cons
     g_autoptr(GTree) labels = labels_of(feed, profile);
     g_autoptr(GBytes) packed = hs_write_within(shaped, feed->protocol->most_rows, feed->most_bytes);
     g_autoptr(GString) url = g_string_append(g_string_new(feed->base_url), feed->protocol->path);
-    g_autoptr(GBytes) body = feed->protocol->wrap(&(struct message){labels, shaped, packed}, url);
+    g_autoptr(GBytes) body = feed->protocol->wrap(&(struct hs_push_message){labels, shaped, packed}, url);
     struct hs_request request = {url->str,          body,           feed->protocol->content_type, REQUEST_SECONDS,
                                  MOST_ANSWER_BYTES, feed->cancelled};
     struct hs_response answer;

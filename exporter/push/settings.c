@@ -33,8 +33,9 @@ static bool read_listen(struct hs_net_settings *settings, GError **error)
     return hs_secret_from_environment(&settings->listen_token, "HEAPSIP_LISTEN_TOKEN", error);
 }
 
-static bool read_server(struct hs_endpoint *server, const char *option, const char *variable, GError **error)
+static bool read_server(struct hs_endpoint *server, enum hs_server_kind kind, GError **error)
 {
+    g_autofree char *variable = hs_server_variable(kind);
     g_autofree char *url = variable_value(variable);
     g_autofree char *auth_variable = g_strconcat(variable, "_AUTH", NULL);
     bool good = !url || (hs_endpoint_init(server, url, auth_variable, error) &&
@@ -42,7 +43,7 @@ static bool read_server(struct hs_endpoint *server, const char *option, const ch
     if (good && url && g_uri_get_query(server->url))
         good = hs_fail_usage(error, "give the server's base URL, without a query; labels go in --label");
     if (!good)
-        g_prefix_error(error, "%s: ", option);
+        g_prefix_error(error, "--%s: ", hs_servers[kind].id);
     return good;
 }
 
@@ -90,10 +91,6 @@ static void note_failure(GError **cause, bool lenient, GError **first)
 
 struct hs_net_settings *hs_net_settings_read(bool lenient, GError **error)
 {
-    static const struct {
-        const char *option, *variable;
-    } names[HS_SERVER_KINDS] = {
-        [HS_PYROSCOPE] = {"--pyroscope", "HEAPSIP_PYROSCOPE"}, [HS_PARCA] = {"--parca", "HEAPSIP_PARCA"}};
     g_autoptr(hs_net_settings) settings = g_new0(struct hs_net_settings, 1);
     settings->labels = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     GError *cause = NULL, *first = NULL;
@@ -106,7 +103,7 @@ struct hs_net_settings *hs_net_settings_read(bool lenient, GError **error)
         note_failure(&cause, lenient, &first);
     }
     for (size_t kind = 0; kind < HS_SERVER_KINDS; kind++) {
-        if (!read_server(&settings->servers[kind], names[kind].option, names[kind].variable, &cause)) {
+        if (!read_server(&settings->servers[kind], kind, &cause)) {
             hs_endpoint_clear(&settings->servers[kind]);
             note_failure(&cause, lenient, &first);
         }
@@ -115,6 +112,14 @@ struct hs_net_settings *hs_net_settings_read(bool lenient, GError **error)
         return g_steal_pointer(&settings);
     g_propagate_error(error, first);
     return NULL;
+}
+
+bool hs_net_settings_push(const struct hs_net_settings *settings)
+{
+    for (size_t kind = 0; kind < HS_SERVER_KINDS; kind++)
+        if (settings->servers[kind].url)
+            return true;
+    return false;
 }
 
 void hs_net_settings_free(struct hs_net_settings *settings)

@@ -191,15 +191,14 @@ static void add_process(struct page *page, struct hs_metrics *metrics, const str
 
 static void add_counts(struct page *page, const struct hs_collector_counts *counts)
 {
-    static const char *const labels[HS_SERVER_KINDS] = {
-        [HS_PYROSCOPE] = "server=\"pyroscope\"", [HS_PARCA] = "server=\"parca\""};
     add(page, PROFILES_WRITTEN, "", (double)counts->profiles_written);
     add(page, FAILED_WRITES, "", (double)counts->failed_writes);
     for (size_t kind = 0; kind < HS_SERVER_KINDS; kind++) {
-        add(page, PUSHES, labels[kind], (double)counts->pushes[kind].accepted);
-        add(page, FAILED_PUSHES, labels[kind], (double)counts->pushes[kind].failed_attempts);
-        add(page, DROPPED_PUSHES, labels[kind], (double)counts->pushes[kind].dropped);
-        add(page, QUEUED_PUSHES, labels[kind], (double)counts->pushes[kind].queued);
+        g_autofree char *label = g_strdup_printf("server=\"%s\"", hs_servers[kind].id);
+        add(page, PUSHES, label, (double)counts->pushes[kind].accepted);
+        add(page, FAILED_PUSHES, label, (double)counts->pushes[kind].failed_attempts);
+        add(page, DROPPED_PUSHES, label, (double)counts->pushes[kind].dropped);
+        add(page, QUEUED_PUSHES, label, (double)counts->pushes[kind].queued);
     }
 }
 

@@ -18,14 +18,9 @@ struct hs_network {
     GHashTable *pushed_folders;            /* of live processes */
 };
 
-static bool pushes(const struct hs_network *network)
-{
-    return network->settings->servers[HS_PYROSCOPE].url || network->settings->servers[HS_PARCA].url;
-}
-
 static bool prepare_pushing(struct hs_network *network, GError **error)
 {
-    if (!pushes(network) || hs_client_load(error))
+    if (!hs_net_settings_push(network->settings) || hs_client_load(error))
         return true;
     for (size_t kind = 0; kind < HS_SERVER_KINDS; kind++)
         hs_endpoint_clear(&network->settings->servers[kind]);
@@ -71,7 +66,7 @@ struct hs_network *hs_network_open(bool lenient, GError **error)
 
 bool hs_network_is_wanted(const struct hs_network *network)
 {
-    return network && (network->descriptor >= 0 || pushes(network));
+    return network && (network->descriptor >= 0 || hs_net_settings_push(network->settings));
 }
 
 static struct hs_collector_counts count(void *context)
@@ -116,7 +111,7 @@ static GBytes *read_whole(const char *path)
     return g_file_get_contents(path, &bytes, &size, NULL) ? g_bytes_new_take(bytes, size) : NULL;
 }
 
-/* A process may outlive its collector. What that one wrote, it has pushed, and Pyroscope must not get it again. */
+/* A process may outlive its collector. What that one wrote, it has pushed, and must not be counted again. */
 static void resume_after_earlier_collector(struct hs_pusher *pusher, const char *folder, const char *new_path)
 {
     g_autoptr(GArray) files = hs_history_list(folder, false, NULL);
@@ -133,11 +128,14 @@ static void resume_after_earlier_collector(struct hs_pusher *pusher, const char 
 
 static void push(struct hs_network *network, const char *folder, const char *path, GBytes *file, bool final)
 {
-    if (network->pushers[HS_PYROSCOPE] && g_hash_table_add(network->pushed_folders, g_strdup(folder)))
-        resume_after_earlier_collector(network->pushers[HS_PYROSCOPE], folder, path);
-    for (size_t kind = 0; kind < HS_SERVER_KINDS; kind++)
-        if (network->pushers[kind])
-            hs_pusher_add(network->pushers[kind], folder, file, final ? HS_PARCEL_FINAL : HS_PARCEL_PERIODIC);
+    bool is_first = g_hash_table_add(network->pushed_folders, g_strdup(folder));
+    for (size_t kind = 0; kind < HS_SERVER_KINDS; kind++) {
+        if (!network->pushers[kind])
+            continue;
+        if (is_first && hs_servers[kind].protocol->wants_deltas)
+            resume_after_earlier_collector(network->pushers[kind], folder, path);
+        hs_pusher_add(network->pushers[kind], folder, file, final ? HS_PARCEL_FINAL : HS_PARCEL_PERIODIC);
+    }
     if (final)
         g_hash_table_remove(network->pushed_folders, folder);
 }
@@ -151,7 +149,7 @@ void hs_network_profile_written(struct hs_network *network, const char *path)
     enum hs_reason reason = hs_profile_path_reason(path);
     bool mappings = hs_profile_path_view(path) == HS_VIEW_MAPPINGS, final = reason == HS_REASON_FINAL;
     /* Other reasons show a past moment, and mappings hold bytes that a heap counts already. */
-    bool to_push = pushes(network) && !mappings && hs_reason_is_scheduled(reason);
+    bool to_push = hs_net_settings_push(network->settings) && !mappings && hs_reason_is_scheduled(reason);
     bool to_sum = network->routes.census && final;
     g_autoptr(GBytes) file = to_push || to_sum ? read_whole(path) : NULL;
     if (file && to_sum)
