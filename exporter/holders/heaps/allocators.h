@@ -11,9 +11,16 @@ bool hs_check_allocators(const struct hs_images *images, GError **error);
 /* The code of glibc's allocator, and perhaps a little more; all zeros if unknown. */
 struct hs_area hs_glibc_code(const struct hs_images *images);
 
-bool hs_walk_glibc(struct hs_heap *heap, GError **error);
-/* Does nothing for a process without libgc. */
-bool hs_walk_libgc(struct hs_heap *heap, GError **error);
+/* Each row NAME is a file here that defines hs_walk_NAME. A walk adds its allocator's blocks to the heap, and does
+ * nothing for a process without that allocator. They run in this order, so a later one can look up earlier blocks. */
+#define HS_EACH_WALKER(ROW) \
+    ROW(glibc) \
+    ROW(libgc)
+
+#define HS_DECLARE_WALKER(name) bool hs_walk_##name(struct hs_heap *heap, GError **error);
+HS_EACH_WALKER(HS_DECLARE_WALKER)
+
+bool hs_walk_heaps(struct hs_heap *heap, GError **error);
 
 /* A chunk's header shares a word with the block before it, so a link that a free list left behind in memory looks like
  * a pointer to that block's last word. */

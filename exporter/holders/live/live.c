@@ -108,7 +108,7 @@ static bool walk(struct inspection *inspection, bool last_chance, GError **error
     if (!analysis->images->libc)
         return hs_fail_usage(error, "it ended, or began another program, before its symbols were read");
     analysis->heap = hs_heap_new(snapshot, analysis->images);
-    if (!hs_walk_glibc(analysis->heap, error) || !hs_walk_libgc(analysis->heap, error))
+    if (!hs_walk_heaps(analysis->heap, error))
         return false;
     if (busy)
         hs_holders_note(analysis->result,

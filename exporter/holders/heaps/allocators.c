@@ -1,4 +1,3 @@
-/* Tells the allocators that we cannot walk. */
 #include "exporter/holders/heaps/allocators.h"
 
 /* These keep their blocks from glibc even where they do not replace `malloc`, as in a Rust program. */
@@ -24,5 +23,15 @@ bool hs_check_allocators(const struct hs_images *images, GError **error)
                            "with glibc's malloc instead; `heapsip run` finds allocation sites with any allocator",
                            signs[i].allocator, image->name);
     }
+    return true;
+}
+
+bool hs_walk_heaps(struct hs_heap *heap, GError **error)
+{
+#define ROW(name) hs_walk_##name,
+    static bool (*const walkers[])(struct hs_heap *, GError **) = {HS_EACH_WALKER(ROW)};
+    for (size_t i = 0; i < G_N_ELEMENTS(walkers); i++)
+        if (!walkers[i](heap, error))
+            return false;
     return true;
 }
