@@ -33,6 +33,16 @@ three_moments() {
     gives server.log '.[0].labels' '{"__name__":"memory","env":"test","job":"shop","pid":"41"}'
 }
 
+@test "a web page with status 200, as Parca gives for a wrong path, is no acceptance" {
+    three_moments
+    start_mock server
+    for lines in 1 100000; do
+        echo "always page $lines" >server.answer
+        run -1 heapsip push --parca "$URL/wrong" out
+        [[ $output == *"answered with a web page"* && $output != *pushed* ]]
+    done
+}
+
 @test "every process of a DIR is its own series, and peaks and damaged files are left out" {
     three_moments
     write_history out/worker.20260101T000000Z.42.00000000000000bb work:10:10 work:30:10 work:70:10

@@ -144,13 +144,17 @@ static void configure(CURL *handle, const struct hs_endpoint *endpoint, struct t
 #endif
 }
 
-static void read_outcome(CURL *handle, struct hs_response *answer)
+static void read_outcome(CURL *handle, const GString *received, struct hs_response *answer)
 {
     long status = 0;
     curl_off_t retry_after = 0;
+    const char *type = NULL;
+    curl.curl_easy_getinfo(handle, CURLINFO_CONTENT_TYPE, &type);
     curl.curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
     curl.curl_easy_getinfo(handle, CURLINFO_RETRY_AFTER, &retry_after);
     answer->status = (int)status;
+    answer->is_page = received->str[strspn(received->str, " \t\r\n")] == '<' ||
+                      (received->len && type && g_ascii_strncasecmp(type, "text/html", strlen("text/html")) == 0);
     answer->retry_after_seconds = (double)retry_after;
 }
 
@@ -197,7 +201,7 @@ bool hs_client_request(const struct hs_endpoint *endpoint, const struct hs_reque
     curl.curl_easy_setopt(handle, CURLOPT_HTTPHEADER, headers);
     curl.curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, cause);
     CURLcode result = curl.curl_easy_perform(handle);
-    read_outcome(handle, answer);
+    read_outcome(handle, received, answer);
     answer->untrusted = result == CURLE_PEER_FAILED_VERIFICATION;
     curl.curl_easy_cleanup(handle);
     curl.curl_slist_free_all(headers);

@@ -32,6 +32,7 @@ struct hs_request {
 struct hs_response {
     int status;     /* 0 if no answer came */
     bool untrusted; /* the server's certificate failed verification */
+    bool is_page;   /* the answer is a web page */
     double retry_after_seconds;
     GBytes *body; /* the caller's; set only with a 2xx status */
 };

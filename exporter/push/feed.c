@@ -144,7 +144,12 @@ enum hs_push_outcome hs_feed_send(struct hs_feed *feed, const char *series, cons
         g_bytes_unref(answer.body);
 
     /* The status decides, even if the rest of the answer was cut. */
-    if (answer.status >= 200 && answer.status < 300) {
+    bool is_success = answer.status >= 200 && answer.status < 300;
+    if (is_success && answer.is_page) {
+        /* Parca answers every unknown path with its front page, and a proxy may answer with a login form. */
+        g_clear_error(&cause);
+        (void)hs_fail(&cause, "it answered with a web page, so it did not take the profile; check the URL's path");
+    } else if (is_success) {
         hs_feed_assume_sent(feed, series, profile);
         feed->failures_in_a_row = 0;
         feed->pause_seconds = 0;

@@ -2,7 +2,7 @@
 
 Each request adds a line of JSON to NAME.log. While the file NAME.answer exists, its first line replaces the answer, and
 is used up unless it starts with "always". An answer is a status, "STATUS RETRY_AFTER", "echo", "slow SECONDS", "hang",
-or "cut", which stores the profile and closes the connection without a word."""
+"cut", which stores the profile and closes the connection without a word, or "page LINES", Parca's front page."""
 import argparse
 import base64
 import hashlib
@@ -104,6 +104,13 @@ class Handler(http.server.SimpleHTTPRequestHandler):
         if answer == "hang":
             self.record(entry | {"status": 0})
             self.rfile.read(1)
+            return
+        if answer == "page":
+            self.record(entry | {"status": 200})
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html; charset=utf-8")
+            self.end_headers()
+            self.wfile.write(b"<!doctype html>" + b"<p>Parca</p>\n" * int(seconds[0]))
             return
         time.sleep(float(seconds[0]) if answer == "slow" else 0)
         try:
