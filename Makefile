@@ -17,13 +17,15 @@ objects = $(patsubst %,$(BUILD)/objects/%.o,$(basename $1))
 COMMAND := $(BUILD)/bin/heapsip
 LIBRARY := $(BUILD)/lib/libheapsip.so
 
-.PHONY: all clean deps deps-build
+.PHONY: all clean deps deps-build deps-check
 all: $(COMMAND) $(LIBRARY)
 
 deps-build:
 	scripts/deps scripts/packages-build.txt
+deps-check:
+	scripts/deps scripts/packages-build.txt scripts/packages-check.txt
 deps:
-	scripts/deps scripts/packages-build.txt scripts/packages-test.txt
+	scripts/deps scripts/packages-build.txt scripts/packages-check.txt scripts/packages-test.txt
 clean:
 	rm -rf $(BUILD)
 
