@@ -1,7 +1,8 @@
 #include "exporter/profile/profile.h"
 
-#include <inttypes.h>
 #include <string.h>
+
+#include "exporter/profile/unnamed.h"
 
 enum { BLOCK_BYTES = 64 * 1024, ALIGNMENT = 8 };
 
@@ -159,13 +160,10 @@ uint32_t hs_profile_add_function(struct hs_profile *profile, struct hs_function 
 static uint32_t name_address(struct hs_profile *profile, const struct hs_location *location)
 {
     const struct hs_mapping *mapping = location->mapping == HS_NONE ? NULL : &profile->mappings[location->mapping];
-    g_autofree char *name = NULL;
-    if (mapping && *mapping->path && location->address >= mapping->start) {
-        g_autofree char *module = g_path_get_basename(mapping->path);
-        name = g_strdup_printf("%s+0x%" PRIx64, module, location->address - mapping->start + mapping->file_offset);
-    } else {
-        name = g_strdup_printf("0x%" PRIx64, location->address);
-    }
+    g_autofree char *name =
+        mapping && *mapping->path && location->address >= mapping->start
+            ? hs_unnamed_name(mapping->path, location->address - mapping->start + mapping->file_offset)
+            : hs_unnamed_name("", location->address);
     return hs_profile_add_function(profile, (struct hs_function){.name = name});
 }
 

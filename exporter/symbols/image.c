@@ -1,11 +1,20 @@
 #include "exporter/symbols/image.h"
 
+#include <inttypes.h>
 #include <string.h>
 
+#include "exporter/profile/unnamed.h"
 #include "exporter/symbols/demangle.h"
+#include "exporter/symbols/unwind_table.h"
 
 /* More than the largest programs have calls that allocate; the cache starts afresh there. */
 enum { MAX_ANSWERS = 250000 };
+
+struct answer {
+    uint64_t address; /* first, as the key */
+    struct hs_code_frames code;
+    struct hs_source_frame frames[];
+};
 
 struct hs_image *hs_image_new(const struct hs_module_description *module)
 {
@@ -113,25 +122,45 @@ static void finish_names(struct hs_image *image, struct hs_source_frame *frame)
     frame->system_name = at_risk ? NULL : g_string_chunk_insert_const(image->strings, whole);
 }
 
-static struct hs_answer *look_up(struct hs_image *image, uint64_t address)
+static struct hs_source_frame *outermost_frame(GArray *frames)
 {
-    g_autoptr(GArray) frames = g_array_new(FALSE, TRUE, sizeof(struct hs_source_frame));
+    g_array_set_size(frames, MAX(frames->len, 1));
+    return &g_array_index(frames, struct hs_source_frame, frames->len - 1);
+}
+
+/* Gives the function's start, or 0. */
+static uint64_t shape_unnamed_function(struct hs_image *image, uint64_t address, struct hs_source_frame *frame)
+{
+    const struct hs_elf_file *program = image->files[HS_FILE_PROGRAM];
+    struct hs_function_extent extent;
+    if (!program || !hs_unwind_table_find(program, address, &extent))
+        return 0;
+    g_autofree char *shape = g_strdup_printf(HS_SHAPE_PREFIX "%" PRIu64 ":%08x", extent.size, extent.rules_hash);
+    frame->system_name = g_string_chunk_insert_const(image->strings, shape);
+    return extent.start;
+}
+
+/* The result points into `frames`. */
+static struct hs_code_frames look_up(struct hs_image *image, uint64_t address, enum hs_effort effort, GArray *frames)
+{
+    g_array_set_size(frames, 0);
     const struct hs_range *symbol = find_symbol(image, HS_SYMBOL_FUNCTION, address);
-    find_source_frames(image, address, frames);
+    struct hs_code_frames code = {.effort = hs_elf_file_has_dwarf(most_telling_file(image)) ? effort : HS_READ_ALL};
+    if (effort == HS_READ_ALL)
+        find_source_frames(image, address, frames);
+    struct hs_source_frame *outermost = outermost_frame(frames), *all = (void *)frames->data;
     /* The symbol table has the better name for the function itself: glibc's public one, and Crystal's whole one. */
-    if (symbol) {
-        g_array_set_size(frames, MAX(frames->len, 1));
-        g_array_index(frames, struct hs_source_frame, frames->len - 1).system_name = symbol->item;
-    }
-    struct hs_answer *answer = g_malloc0(sizeof *answer + frames->len * sizeof *answer->frames);
-    answer->address = address;
-    for (guint i = 0; i < frames->len; i++) {
-        struct hs_source_frame *frame = &g_array_index(frames, struct hs_source_frame, i);
+    if (symbol)
+        outermost->system_name = symbol->item;
+    for (struct hs_source_frame *frame = all; frame <= outermost; frame++) {
         finish_names(image, frame);
-        if (frame->name || i == frames->len - 1)
-            answer->frames[answer->count++] = *frame;
+        if (!frame->name && frame == outermost)
+            code.function_start = shape_unnamed_function(image, address, frame);
+        if (frame->name || frame == outermost)
+            all[code.count++] = *frame;
     }
-    return answer;
+    code.frames = all;
+    return code;
 }
 
 static bool has_cut_file(const struct hs_image *image)
@@ -142,21 +171,51 @@ static bool has_cut_file(const struct hs_image *image)
     return false;
 }
 
-const struct hs_answer *hs_image_find_code(struct hs_image *image, uint64_t address)
+static const char *keep_text(struct hs_image *image, const char *text)
 {
-    struct hs_answer *answer = g_hash_table_lookup(image->answers, &address);
-    if (answer)
-        return answer;
-    if (g_hash_table_size(image->answers) == MAX_ANSWERS) {
-        g_hash_table_remove_all(image->answers);
-        g_string_chunk_clear(image->strings);
+    return text ? g_string_chunk_insert_const(image->strings, text) : NULL;
+}
+
+static void make_room(struct hs_image *image)
+{
+    if (g_hash_table_size(image->answers) < MAX_ANSWERS)
+        return;
+    g_hash_table_remove_all(image->answers);
+    g_string_chunk_clear(image->strings);
+}
+
+const struct hs_code_frames *hs_image_keep_code(struct hs_image *image, uint64_t address,
+                                                const struct hs_code_frames *code)
+{
+    make_room(image);
+    struct answer *answer = g_malloc(sizeof *answer + code->count * sizeof *answer->frames);
+    answer->address = address;
+    answer->code = *code;
+    answer->code.frames = answer->frames;
+    for (uint32_t i = 0; i < code->count; i++) {
+        const struct hs_source_frame *frame = &code->frames[i];
+        answer->frames[i] =
+            (struct hs_source_frame){keep_text(image, frame->name), keep_text(image, frame->system_name),
+                                     keep_text(image, frame->file), frame->line, frame->start_line};
     }
-    do { /* a second look drops a file that was cut during the first */
-        g_free(answer);
-        answer = look_up(image, address);
-    } while (has_cut_file(image));
     g_hash_table_add(image->answers, answer);
-    return answer;
+    return &answer->code;
+}
+
+const struct hs_code_frames *hs_image_find_code(struct hs_image *image, uint64_t address, enum hs_effort effort)
+{
+    static const struct hs_code_frames unread = {.effort = HS_READ_NOTHING};
+    const struct answer *answer = g_hash_table_lookup(image->answers, &address);
+    const struct hs_code_frames *known = answer ? &answer->code : &unread;
+    if (known->effort >= effort)
+        return known;
+    make_room(image); /* now, so that it does not happen while the new strings are in use */
+    g_autoptr(GArray) frames = g_array_new(FALSE, TRUE, sizeof(struct hs_source_frame));
+    struct hs_code_frames code;
+    do /* a second look drops a file that was cut during the first */
+        code = look_up(image, address, effort, frames);
+    while (has_cut_file(image));
+    return hs_image_keep_code(image, address, &code);
 }
 
 bool hs_image_find_variable(struct hs_image *image, enum hs_symbol_kind kind, uint64_t address,

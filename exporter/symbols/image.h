@@ -6,12 +6,6 @@
 #include "exporter/symbols/search.h"
 #include "exporter/symbols/table.h"
 
-struct hs_answer {
-    uint64_t address;
-    uint32_t count;                  /* 0 if nothing is known */
-    struct hs_source_frame frames[]; /* innermost first; only the last may lack a name */
-};
-
 struct hs_image {
     struct hs_elf_file *files[HS_FILE_ROLES];
     int64_t last_read; /* by g_get_monotonic_time */
@@ -38,7 +32,9 @@ enum hs_image_detail { HS_IMAGE_MISSING, HS_IMAGE_STRIPPED, HS_IMAGE_SYMBOLS, HS
 enum hs_image_detail hs_image_detail(struct hs_image *image);
 
 /* Valid until the next call. */
-const struct hs_answer *hs_image_find_code(struct hs_image *image, uint64_t address);
+const struct hs_code_frames *hs_image_find_code(struct hs_image *image, uint64_t address, enum hs_effort effort);
+const struct hs_code_frames *hs_image_keep_code(struct hs_image *image, uint64_t address,
+                                                const struct hs_code_frames *code);
 bool hs_image_find_variable(struct hs_image *image, enum hs_symbol_kind kind, uint64_t address,
                             struct hs_variable *variable);
 

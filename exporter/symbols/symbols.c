@@ -1,8 +1,8 @@
 #include "exporter/symbols/symbols.h"
 
-#include <inttypes.h>
 #include <string.h>
 
+#include "exporter/profile/unnamed.h"
 #include "exporter/symbols/calls.h"
 #include "exporter/symbols/image.h"
 
@@ -183,42 +183,68 @@ uint32_t hs_module_add_mapping(const struct hs_module *module, struct hs_profile
                                                                module->path, module->build_id});
 }
 
-static const struct hs_answer *find_code(struct hs_module *module, uint64_t address)
+const char *hs_module_key(const struct hs_module *module)
 {
-    static const struct hs_answer nothing;
-    bool inside = module->image && address >= module->start && address < module->limit;
-    return inside ? hs_image_find_code(module->image, address - module->bias) : &nothing;
+    return module->image ? module->key : NULL;
 }
 
-static struct hs_line add_line(const struct hs_module *module, struct hs_profile *profile, uint64_t address,
+static bool can_tell(const struct hs_module *module, uint64_t address)
+{
+    return module->image && address >= module->start && address < module->limit;
+}
+
+const struct hs_code_frames *hs_module_find_code(struct hs_module *module, uint64_t address, enum hs_effort effort)
+{
+    static const struct hs_code_frames nothing = {.effort = HS_READ_ALL};
+    return can_tell(module, address) ? hs_image_find_code(module->image, address - module->bias, effort) : &nothing;
+}
+
+void hs_module_keep_code(struct hs_module *module, uint64_t address, const struct hs_code_frames *code)
+{
+    if (can_tell(module, address))
+        hs_image_keep_code(module->image, address - module->bias, code);
+}
+
+static struct hs_line add_line(const struct hs_module *module, struct hs_profile *profile, uint64_t offset,
                                struct hs_source_frame frame)
 {
     g_autofree char *place = NULL;
-    if (!frame.name || !*frame.name) {
-        g_autofree char *file = g_path_get_basename(module->path);
-        place = *module->path ? g_strdup_printf("%s+0x%" PRIx64, file, address - module->bias)
-                              : g_strdup_printf("0x%" PRIx64, address);
-        frame.name = place;
-    }
+    if (!frame.name || !*frame.name)
+        frame.name = place = hs_unnamed_name(module->path, offset + (*module->path ? 0 : module->bias));
     struct hs_function function = {frame.name, frame.system_name, frame.file, frame.start_line};
     return (struct hs_line){hs_profile_add_function(profile, function), frame.line};
+}
+
+static uint32_t add_location(struct hs_module *module, struct hs_profile *profile, uint32_t mapping, uint64_t address,
+                             enum hs_effort effort)
+{
+    const struct hs_code_frames *code = hs_module_find_code(module, address, effort);
+    if ((code->effort < HS_READ_ALL || code->partial) && !hs_is_dwarf_unread(profile, module->build_id))
+        hs_profile_add_fact(profile, HS_DWARF_UNREAD, "%s", module->build_id);
+    uint64_t offset = code->function_start ? code->function_start : address - module->bias;
+    uint32_t count = MAX(code->count, 1);
+    g_autofree struct hs_line *lines = g_new(struct hs_line, count);
+    for (uint32_t i = 0; i < count; i++)
+        lines[i] = add_line(module, profile, offset, code->count ? code->frames[i] : (struct hs_source_frame){0});
+    return hs_profile_add_location(profile, (struct hs_location){address, mapping, count, lines});
 }
 
 uint32_t hs_module_add_location(struct hs_module *module, struct hs_profile *profile, uint32_t mapping,
                                 uint64_t address)
 {
-    const struct hs_answer *answer = find_code(module, address);
-    uint32_t count = MAX(answer->count, 1);
-    g_autofree struct hs_line *lines = g_new(struct hs_line, count);
-    for (uint32_t i = 0; i < count; i++)
-        lines[i] = add_line(module, profile, address, answer->count ? answer->frames[i] : (struct hs_source_frame){0});
-    return hs_profile_add_location(profile, (struct hs_location){address, mapping, count, lines});
+    return add_location(module, profile, mapping, address, HS_READ_ALL);
+}
+
+uint32_t hs_module_add_known_location(struct hs_module *module, struct hs_profile *profile, uint32_t mapping,
+                                      uint64_t address)
+{
+    return add_location(module, profile, mapping, address, HS_READ_NOTHING);
 }
 
 const char *hs_module_function_name(struct hs_module *module, uint64_t address)
 {
-    const struct hs_answer *answer = find_code(module, address);
-    return answer->count ? answer->frames[answer->count - 1].name : NULL;
+    const struct hs_code_frames *code = hs_module_find_code(module, address, HS_READ_ALL);
+    return code->count ? code->frames[code->count - 1].name : NULL;
 }
 
 bool hs_module_find_variable(struct hs_module *module, uint64_t address, struct hs_variable *variable)

@@ -1,15 +1,17 @@
-/* Turns addresses into functions, files, lines and inlined frames. docs/inputs.md says where symbols are looked for.
+/* Turns addresses into functions, files, lines and inlined frames. docs/symbols.md says where symbols are looked for.
+ *
  * Lifetime: one hs_symbols serves any number of processes for months. Modules of one build share their files and their
  *           answers, so each address is looked up once.
- * Trust:    paths may come from anyone. Only regular files are opened, build ids are checked, the network is never
- * used. Threads:  one at a time for each hs_symbols and its modules. Errors:   none; an address without a symbol is
- * named `module+0xoffset`, the offset being what addr2line takes. */
+ * Trust:    paths may come from anyone. Only regular files are opened, and build ids are checked.
+ * Threads:  one at a time for each hs_symbols and its modules.
+ * Errors:   none. A function without a symbol is named as profile/unnamed.h says. */
 #ifndef HS_SYMBOLS_SYMBOLS_H
 #define HS_SYMBOLS_SYMBOLS_H
 
 #include <sys/types.h>
 
 #include "exporter/profile/profile.h"
+#include "exporter/symbols/code.h"
 
 struct hs_symbols;
 /* One ELF file as one process loaded it. */
@@ -43,12 +45,25 @@ struct hs_module *hs_module_open(struct hs_symbols *symbols, const struct hs_mod
 void hs_module_close(struct hs_module *module);
 /* False if no file of that build was found. */
 bool hs_module_found(const struct hs_module *module);
+/* Equal for modules that share their files and answers; NULL if no file was found. */
+const char *hs_module_key(const struct hs_module *module);
+
+/* `address` lies inside an instruction: pass a return address less one. Gives the cached answer if that took at least
+ * this effort. It is never NULL, and lasts until the next call on any module. If an allocation inside libdw or libelf
+ * failed, errno is ENOMEM afterwards. */
+const struct hs_code_frames *hs_module_find_code(struct hs_module *module, uint64_t address, enum hs_effort effort);
+/* Copies into the cache what another process has found. */
+void hs_module_keep_code(struct hs_module *module, uint64_t address, const struct hs_code_frames *code);
 
 /* Call once for each profile, the main program first. */
 uint32_t hs_module_add_mapping(const struct hs_module *module, struct hs_profile *profile);
-/* Adds a new location at each call. `address` lies inside an instruction: pass a return address less one. */
+/* Adds a new location at each call. If its DWARF was not read in full, the profile gets the fact HS_DWARF_UNREAD with
+ * the module's build id, so that a reader tries again. */
 uint32_t hs_module_add_location(struct hs_module *module, struct hs_profile *profile, uint32_t mapping,
                                 uint64_t address);
+/* The same from the cache alone: it reads no file. */
+uint32_t hs_module_add_known_location(struct hs_module *module, struct hs_profile *profile, uint32_t mapping,
+                                      uint64_t address);
 
 /* The name of the function around `address`, inlining aside, or NULL. It lasts until the next call on any module. */
 const char *hs_module_function_name(struct hs_module *module, uint64_t address);
