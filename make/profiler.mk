@@ -1,5 +1,9 @@
 # libheapsip.so, the part that runs inside the host. It links libc alone.
-PROFILER_SOURCES := $(call files,profiler,*.c) $(call files,profiler,*.S)
+ARCH ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+CPU_FOLDER := profiler/arch/$(ARCH)
+$(if $(wildcard $(CPU_FOLDER)),,$(error heapsip has no port to the CPU $(ARCH)))
+LANGUAGE += -DHS_CPU_HEADER='"$(CPU_FOLDER)/cpu.h"'
+PROFILER_SOURCES := $(filter-out profiler/arch/%,$(call files,profiler,*.c)) $(call files,$(CPU_FOLDER),*.[cS])
 PROFILER_OBJECTS := $(call objects,$(PROFILER_SOURCES))
 # The hooks rely on tail calls, so they are optimised whatever CFLAGS says.
 PROFILER_FLAGS := -O2 -fPIC -fvisibility=hidden -ftls-model=initial-exec -fno-plt -fasynchronous-unwind-tables \

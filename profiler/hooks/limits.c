@@ -74,7 +74,7 @@ HS_EXPORT int prctl(int option, ...)
     return HS_NEXT(prctl)(option, first, second, third, fourth);
 }
 
-/* `syscall` is in os/x86_64_syscall.S, since a call that switches stacks must find its caller's frame as it was.
+/* `syscall` is in the syscall.S of arch/, since a call that switches stacks must find its caller's frame as it was.
  * It calls this for the two numbers below, or when it does not know the next `syscall` yet. */
 HS_HIDDEN void *hs_next_syscall;
 

@@ -5,42 +5,36 @@
 #include <sys/mman.h>
 
 #include "profiler/hooks/count.h"
+#include "profiler/ledger/roster.h"
 #include "profiler/process/process.h"
 #include "profiler/sample/mappings.h"
 #include "profiler/unwind/readable.h"
 
-enum { MOST_OBJECTS = 8, MOST_FILTERS = 8 };
-
-static struct hs_segments left_out[MOST_OBJECTS];
-static hs_mmap_filter *filters[MOST_FILTERS];
-static uint32_t left_out_count, filter_count;
-static void (*protection_watcher)(uintptr_t caller);
+static struct hs_roster left_out, filters, protection_watchers;
 
 void hs_mmap_watch_protection(void (*before)(uintptr_t caller))
 {
-    HS_STORE(protection_watcher, before);
+    hs_roster_add(&protection_watchers, before, "watchers of mprotect");
 }
 
 void hs_mmap_leave_out_object(const struct link_map *object)
 {
-    if (left_out_count < MOST_OBJECTS)
-        left_out[left_out_count++] = hs_object_segments(object);
+    hs_roster_add(&left_out, (void *)object, "allocators");
 }
 
 void hs_mmap_add_filter(hs_mmap_filter *backs_a_heap)
 {
-    uint32_t place = HS_ADD(filter_count, 1) - 1;
-    if (place < MOST_FILTERS)
-        HS_STORE(filters[place], backs_a_heap);
+    hs_roster_add(&filters, backs_a_heap, "filters of mappings");
 }
 
 static bool is_left_out(uintptr_t caller, size_t size)
 {
-    for (uint32_t i = 0; i < left_out_count; i++)
-        if (hs_segment_at(left_out[i], PT_LOAD, caller))
+    const struct link_map *object;
+    HS_FOR_EACH_IN(left_out, object)
+        if (hs_segment_at(hs_object_segments(object), PT_LOAD, caller))
             return true;
     hs_mmap_filter *backs_a_heap;
-    for (unsigned i = 0; i < MOST_FILTERS && (backs_a_heap = HS_LOAD(filters[i])); i++)
+    HS_FOR_EACH_IN(filters, backs_a_heap)
         if (backs_a_heap(caller, size))
             return true;
     return hs_thread.busy;
@@ -127,8 +121,8 @@ static int after_protecting(int result, void *start, size_t size, int protection
 
 HS_EXPORT int mprotect(void *start, size_t size, int protection)
 {
-    void (*before)(uintptr_t) = HS_LOAD(protection_watcher);
-    if (before)
+    void (*before)(uintptr_t);
+    HS_FOR_EACH_IN(protection_watchers, before)
         before((uintptr_t)__builtin_return_address(0));
     return after_protecting(HS_NEXT(mprotect)(start, size, protection), start, size, protection);
 }

@@ -14,7 +14,7 @@ void hs_mmap_leave_out_object(const struct link_map *object);
 typedef bool hs_mmap_filter(uintptr_t caller, size_t size);
 void hs_mmap_add_filter(hs_mmap_filter *backs_a_heap);
 
-/* Runs before each mprotect, on any thread, and keeps errno. There is one place. */
+/* Runs before each mprotect, on any thread, and keeps errno. */
 void hs_mmap_watch_protection(void (*before)(uintptr_t caller));
 
 #endif

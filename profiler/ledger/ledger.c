@@ -24,9 +24,9 @@ static uint64_t plan_regions(struct hs_ledger_region *regions)
     enum { MOST_HALVINGS = 13, LEAST_CAPACITY = 16 * 1024 };
     uint64_t limit = hs_soft_limit(RLIMIT_FSIZE);
     for (unsigned halvings = 0; halvings <= MOST_HALVINGS; halvings++) {
-        uint64_t end = HS_LEDGER_HEADER_BYTES;
+        uint64_t end = HS_ROUND_UP(HS_LEDGER_HEADER_BYTES, HS_PAGE_BYTES);
         for (unsigned kind = 0; kind < HS_REGION_COUNT; kind++) {
-            uint64_t capacity = HS_MAX(capacities[kind] >> halvings & -HS_PAGE_BYTES, LEAST_CAPACITY);
+            uint64_t capacity = HS_ROUND_UP(HS_MAX(capacities[kind] >> halvings, LEAST_CAPACITY), HS_PAGE_BYTES);
             regions[kind] = (struct hs_ledger_region){.offset = end, .capacity = capacity};
             end += capacity;
         }
@@ -46,19 +46,18 @@ static bool has_thread_sanitizer(void)
     return answer;
 }
 
-/* The kernel hands out addresses downwards from the libraries, so terabytes below them stay free.
- * 0 in a small address space, such as valgrind's, and under ThreadSanitizer, which aborts for a mapping there. */
+/* An address far from the host's mappings. 0 in a small address space, such as valgrind's, and under ThreadSanitizer,
+ * which aborts for a mapping there. */
 static uintptr_t quiet_address(uint64_t id, uint64_t offset)
 {
-    const uintptr_t distance = (uintptr_t)1 << 42, place_bytes = (uintptr_t)1 << 28, places = 4096;
+    const uintptr_t distance = HS_QUIET_DISTANCE, place_bytes = (uintptr_t)1 << 28, places = distance / 4 / place_bytes;
     uintptr_t library = (uintptr_t)&hs_ledger & -place_bytes;
     if (library <= 2 * distance || has_thread_sanitizer())
         return 0;
     return library - distance + id % places * place_bytes + offset;
 }
 
-/* A fork child may have a hole where this mapping was, so it lies below the regions, where the host will not fill it.
- */
+/* A fork child may have a hole here, so this mapping lies below the regions, where the host will not fill it. */
 static long hold_lock(const struct hs_draft *draft)
 {
     uintptr_t wish = quiet_address(hs_ledger.header->id, 0);

@@ -5,8 +5,8 @@
 #ifndef HS_LEDGER_REGION_H
 #define HS_LEDGER_REGION_H
 
+#include "profiler/arch/compiler.h"
 #include "profiler/ledger/layout.h"
-#include "profiler/os/compiler.h"
 
 #define HS_REGION_FULL UINT64_MAX
 

@@ -1,8 +1,13 @@
 /* The ledger's call stacks, each stored once with the totals of what it allocated.
+ *
  * Ownership: a function that returns a stack has pinned it, and the caller unpins it. Once HS_STACK_SOFT_LIMIT bytes
- * are in use, unpinned stacks are evicted to make room, and their totals move to the heap's overflow stack. Identity:
- * by 40 bits of the caller's hash, so a new stack among 10,000 is mistaken for another once in 10^8. Threads:   any;
- * lock-free. Errors:    with no room, the result is the overflow stack, so totals still add up. */
+ *            are in use, unpinned stacks are evicted to make room, and their totals move to the overflow stack.
+ *
+ * Identity:  by 40 bits of the caller's hash, so a new stack among 10,000 is mistaken for another once in 10^8.
+ *
+ * Threads:   any; lock-free.
+ *
+ * Errors:    with no room, the result is the heap's overflow stack, so totals still add up. */
 #ifndef HS_LEDGER_STACKS_H
 #define HS_LEDGER_STACKS_H
 

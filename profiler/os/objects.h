@@ -5,7 +5,7 @@
 
 #include <link.h>
 
-#include "profiler/os/compiler.h"
+#include "profiler/arch/compiler.h"
 
 /* Remembers which objects the process started with. They are never unloaded. May be called again. */
 void hs_objects_start(void);

@@ -3,7 +3,7 @@
 #ifndef HS_OS_PATCH_H
 #define HS_OS_PATCH_H
 
-#include "profiler/os/compiler.h"
+#include "profiler/arch/compiler.h"
 
 enum { HS_MOST_PATCHES = 40 };
 

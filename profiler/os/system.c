@@ -16,7 +16,7 @@ void *hs_map(size_t size)
     long result = HS_SYSTEM_CALL(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (result < 0)
         return NULL;
-    if (size >= 256 * HS_PAGE_BYTES) /* our large tables are sparse */
+    if (size >= 1 << 20) /* our large tables are sparse */
         HS_SYSTEM_CALL(madvise, result, size, MADV_NOHUGEPAGE);
     return (void *)result;
 }

@@ -5,7 +5,7 @@
 
 #include <sys/syscall.h>
 
-#include "profiler/os/x86_64.h"
+#include "profiler/arch/cpu.h"
 
 /* HS_SYSTEM_CALL(close, descriptor) gives the result, or an error number negated. */
 #define HS_SYSTEM_CALL(name, ...) HS_SYSTEM_CALL_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)

@@ -2,7 +2,7 @@
 #ifndef HS_OS_TEXT_H
 #define HS_OS_TEXT_H
 
-#include "profiler/os/compiler.h"
+#include "profiler/arch/compiler.h"
 
 /* Joins the strings into `buffer`. False if they were cut to fit. */
 #define HS_JOIN(buffer, ...) hs_join(buffer, sizeof(buffer), (const char *const[]){__VA_ARGS__, NULL})

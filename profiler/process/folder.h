@@ -2,7 +2,7 @@
 #ifndef HS_PROCESS_FOLDER_H
 #define HS_PROCESS_FOLDER_H
 
-#include "profiler/os/compiler.h"
+#include "profiler/arch/compiler.h"
 
 /* Returns a descriptor, or an error number negated: EPERM if another user could have planted the folder. */
 long hs_folder_open(bool may_create);

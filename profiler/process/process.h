@@ -2,7 +2,7 @@
 #ifndef HS_PROCESS_PROCESS_H
 #define HS_PROCESS_PROCESS_H
 
-#include "profiler/os/compiler.h"
+#include "profiler/arch/compiler.h"
 
 enum hs_process_state {
     HS_PROCESS_FORKED, /* 0, which the kernel writes in a child, also where no fork handler runs */

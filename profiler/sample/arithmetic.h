@@ -2,7 +2,7 @@
 #ifndef HS_SAMPLE_ARITHMETIC_H
 #define HS_SAMPLE_ARITHMETIC_H
 
-#include "profiler/os/compiler.h"
+#include "profiler/arch/compiler.h"
 
 /* SplitMix64. */
 HS_INLINE uint64_t hs_random(uint64_t *state)

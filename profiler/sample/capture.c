@@ -1,11 +1,12 @@
 #include "profiler/sample/capture.h"
 
+#include "profiler/ledger/roster.h"
 #include "profiler/os/system.h"
 #include "profiler/sample/sampler.h"
 #include "profiler/unwind/rules.h"
 #include "profiler/unwind/walk.h"
 
-enum { BUFFERS = 512, MOST_EXTENDERS = 4 };
+enum { BUFFERS = 512 };
 
 /* A trace is too large for a fiber's stack or for every thread's storage, so threads borrow one for each sample.
  * The first is static, for when the host has used up its address space. */
@@ -13,14 +14,11 @@ static struct hs_trace first_buffer;
 static void *buffers[BUFFERS] = {&first_buffer};
 static bool borrowed[BUFFERS];
 
-static hs_trace_extender *extenders[MOST_EXTENDERS];
-static uint32_t extender_count;
+static struct hs_roster extenders;
 
 void hs_capture_add_extender(hs_trace_extender *extender)
 {
-    uint32_t place = HS_ADD(extender_count, 1) - 1;
-    if (place < MOST_EXTENDERS)
-        HS_STORE(extenders[place], extender);
+    hs_roster_add(&extenders, extender, "runtimes");
 }
 
 struct hs_trace *hs_capture_after_fork(void)
@@ -45,7 +43,7 @@ static uint32_t capture_in(struct hs_trace *trace, uint32_t heap)
     trace->heap = heap;
     trace->label = hs_thread.label;
     hs_trace_extender *extend;
-    for (unsigned i = 0; i < MOST_EXTENDERS && (extend = HS_LOAD(extenders[i])); i++)
+    HS_FOR_EACH_IN(extenders, extend)
         extend(trace);
 
     uint64_t hash = hash_trace(trace);

@@ -43,17 +43,17 @@ HS_INLINE uint32_t *link_of(uint32_t sample)
 
 HS_INLINE uint64_t key_of(uint32_t heap, uintptr_t address)
 {
-    return ~((uint64_t)heap << 56 | address);
+    return ~((uint64_t)heap << HS_ADDRESS_BITS | hs_untagged(address));
 }
 
 HS_INLINE uint32_t heap_in(uint64_t key)
 {
-    return (uint32_t)(~key >> 56);
+    return (uint32_t)(~key >> HS_ADDRESS_BITS);
 }
 
 HS_INLINE uintptr_t address_in(uint64_t key)
 {
-    return ~key << 8 >> 8;
+    return ~key & ((UINT64_C(1) << HS_ADDRESS_BITS) - 1);
 }
 
 HS_INLINE enum hs_mark_kind peak_of(uint32_t heap)

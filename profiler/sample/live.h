@@ -31,8 +31,7 @@ uint32_t hs_live_find(uint32_t heap, uintptr_t address);
 /* As hs_live_find, and the sample is then no longer attached, so the allocator may reuse its address. */
 uint32_t hs_live_detach(uint32_t heap, uintptr_t address);
 
-/* Ends each attached sample of the heap that `is_dead` condemns. The caller keeps the heap's blocks from being freed.
- */
+/* Ends each attached sample of the heap that `is_dead` condemns. The caller keeps its blocks from being freed. */
 void hs_live_sweep(uint32_t heap, bool (*is_dead)(uintptr_t address, void *context), void *context);
 
 /* Moves the failure or the request mark to now, and returns how often it was moved. */

@@ -5,7 +5,7 @@
 #ifndef HS_SAMPLE_MAPPINGS_H
 #define HS_SAMPLE_MAPPINGS_H
 
-#include "profiler/os/compiler.h"
+#include "profiler/arch/compiler.h"
 
 enum hs_access {
     HS_ACCESS_UNTRACKED, /* a file, or what backs a sampled heap */

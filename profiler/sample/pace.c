@@ -1,6 +1,6 @@
 #include "profiler/sample/pace.h"
 
-#include "profiler/os/x86_64.h"
+#include "profiler/arch/cpu.h"
 
 #define WIDEST_INTERVAL (UINT64_C(1) << 40)
 #define WINDOW (HS_SECOND / 20)

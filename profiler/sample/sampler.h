@@ -2,7 +2,7 @@
 #ifndef HS_SAMPLE_SAMPLER_H
 #define HS_SAMPLE_SAMPLER_H
 
-#include "profiler/os/x86_64.h"
+#include "profiler/arch/cpu.h"
 
 /* Zero is a valid start: the first allocation then takes the slow path, which draws the first gap. */
 struct hs_thread {

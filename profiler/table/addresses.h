@@ -3,7 +3,7 @@
 #ifndef HS_TABLE_ADDRESSES_H
 #define HS_TABLE_ADDRESSES_H
 
-#include "profiler/os/x86_64.h"
+#include "profiler/arch/cpu.h"
 #include "profiler/table/table.h"
 
 enum { HS_FILTER_BITS = 19 };
@@ -26,7 +26,7 @@ HS_INLINE bool hs_address_may_matter(const void *address)
 
 HS_INLINE uint64_t hs_address_hash(uintptr_t address)
 {
-    return hs_mix(0, address);
+    return hs_mix(0, hs_untagged(address));
 }
 
 /* Values are those of hs_table; look one up with hs_table_find and hs_address_hash. */

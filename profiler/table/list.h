@@ -3,7 +3,7 @@
 #ifndef HS_TABLE_LIST_H
 #define HS_TABLE_LIST_H
 
-#include "profiler/os/compiler.h"
+#include "profiler/arch/compiler.h"
 
 struct hs_list {
     uint64_t head; /* changes above the first record */

@@ -3,7 +3,7 @@
 #ifndef HS_TABLE_SPANS_H
 #define HS_TABLE_SPANS_H
 
-#include "profiler/os/compiler.h"
+#include "profiler/arch/compiler.h"
 
 enum { HS_MAX_SPANS = 1 << 18 };
 

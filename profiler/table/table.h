@@ -1,13 +1,16 @@
 /* A lock-free multimap from hashes to small numbers, whose records the caller keeps and compares.
  *
  * It has levels of eight-entry buckets, each level larger than the one before. An entry goes in the first level that
- * has room in its bucket, and never moves, so there is no rehashing and a removal leaves no tombstone. Threads: any;
- * each step is one compare-and-swap, so a fork child gets a sound table. A zeroed table is empty. Hashes:  only the top
- * 40 bits are used. */
+ * has room in its bucket, and never moves, so there is no rehashing and a removal leaves no tombstone. A zeroed table
+ * is empty.
+ *
+ * Threads: any; each step is one compare-and-swap, so a fork child gets a sound table.
+ *
+ * Hashes:  only the top 40 bits are used. */
 #ifndef HS_TABLE_TABLE_H
 #define HS_TABLE_TABLE_H
 
-#include "profiler/os/compiler.h"
+#include "profiler/arch/compiler.h"
 
 enum { HS_TABLE_VALUE_BITS = 22, HS_TABLE_LEVELS = 6, HS_TABLE_BUCKET_ENTRIES = 8, HS_TABLE_FIRST_BUCKET_BITS = 9 };
 

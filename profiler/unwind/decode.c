@@ -1,7 +1,5 @@
 #include "profiler/unwind/decode.h"
 
-#include "profiler/unwind/x86_64.h"
-
 /* DWARF's call frame instructions (DW_CFA_*). The first three hold an operand in their low six bits. */
 enum {
     ADVANCE = 0x40,
@@ -160,7 +158,7 @@ static bool run_extended(struct machine *machine, uint8_t instruction, struct hs
         hs_read_unsigned(reader);
         return true;
     default:
-        return place_register(machine, instruction, reader);
+        return hs_dwarf_may_skip(instruction) || place_register(machine, instruction, reader);
     }
 }
 
@@ -184,20 +182,18 @@ static union hs_rule rule_for(struct state state)
 {
     union hs_rule rule = {.bits = 0};
     rule.kind = state.return_address == NOWHERE ? HS_RULE_OUTERMOST : HS_RULE_UNSUPPORTED;
-    if (state.return_address != -HS_WORD)
+    bool is_on_stack_pointer = state.base_register == HS_DWARF_STACK_POINTER && state.base_offset >= HS_WORD;
+    /* Tables do not say when an epilogue has popped the register; its place is then below the stack pointer. */
+    if (is_on_stack_pointer && state.frame_pointer < -state.base_offset)
+        state.frame_pointer = UNCHANGED;
+    if (!hs_rule_pack(&rule, state.base_offset, state.return_address, state.frame_pointer))
         return rule;
-    rule.offset = state.base_offset;
-    bool saved = state.frame_pointer <= -2 * HS_WORD && state.frame_pointer >= HS_FARTHEST_SAVE;
-    if (state.base_register == HS_DWARF_STACK_POINTER && state.base_offset >= HS_WORD) {
+    if (is_on_stack_pointer)
         rule.kind = HS_RULE_STACK_POINTER;
-        /* Tables do not say when an epilogue has popped the register; its place is then below the stack pointer. */
-        saved = saved && state.frame_pointer >= -state.base_offset;
-    } else if (state.base_register == HS_DWARF_FRAME_POINTER) {
+    else if (state.base_register == HS_DWARF_FRAME_POINTER)
         rule.kind = HS_RULE_FRAME_POINTER;
-    } else if (state.base_register == BASE_REALIGNED) {
+    else if (state.base_register == BASE_REALIGNED)
         rule.kind = HS_RULE_REALIGNED;
-    }
-    rule.saved_frame_pointer = saved ? state.frame_pointer : 0;
     return rule;
 }
 

@@ -2,9 +2,10 @@
 #ifndef HS_UNWIND_DECODE_H
 #define HS_UNWIND_DECODE_H
 
+#include "profiler/arch/cpu.h"
 #include "profiler/unwind/tables.h"
 
-/* How to find a frame's base: the caller's stack pointer, with the return address in the word below it. */
+/* How to find a frame's base, which is DWARF's CFA: the stack pointer that its caller had at the call. */
 enum hs_rule_kind {
     HS_RULE_FIBER_START,       /* address 0, or one planted at the top of a new stack: no call came from there */
     HS_RULE_STACK_POINTER,     /* stack pointer + offset, with all that is saved lying between the two */
@@ -17,18 +18,6 @@ enum hs_rule_kind {
     HS_RULE_OUTERMOST,
     HS_RULE_UNSUPPORTED, /* a real frame, whose caller we cannot find */
     HS_RULE_NOT_CODE,
-};
-
-enum { HS_FARTHEST_SAVE = -2048 };
-
-union hs_rule {
-    struct {
-        uint8_t kind;
-        uint32_t module : 12;
-        int64_t saved_frame_pointer : 12; /* from the base; 0 if the register still holds the caller's */
-        int32_t offset;
-    };
-    uint64_t bits;
 };
 
 union hs_rule hs_decode(const struct hs_description *description, uintptr_t address);

@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-#include "profiler/ledger/names.h"
+#include "profiler/ledger/roster.h"
 #include "profiler/table/addresses.h"
 
-enum { MODULE_BYTES = sizeof(struct hs_ledger_module), MOST_WATCHERS = 4 };
+enum { MODULE_BYTES = sizeof(struct hs_ledger_module) };
 
 static const struct link_map *loaded[HS_MAX_MODULES];
 static const char *program_path, *first_folder;
-static void (*watchers[MOST_WATCHERS])(const struct link_map *object);
+static struct hs_roster watchers;
 
 static struct hs_ledger_module *module_at(uint32_t module)
 {
@@ -93,17 +93,15 @@ uint32_t hs_modules_note(const struct link_map *object)
     if (!module || HS_EXCHANGE(loaded[module], object) == object)
         return module;
     hs_address_add((uintptr_t)object, HS_MODULE_WATCH + module);
-    for (unsigned i = 0; i < MOST_WATCHERS && HS_LOAD(watchers[i]); i++)
-        watchers[i](object);
+    void (*watcher)(const struct link_map *);
+    HS_FOR_EACH_IN(watchers, watcher)
+        watcher(object);
     return module;
 }
 
 void hs_modules_watch(void (*watcher)(const struct link_map *object))
 {
-    unsigned place = 0;
-    while (place < MOST_WATCHERS - 1 && watchers[place])
-        place++;
-    HS_STORE(watchers[place], watcher);
+    hs_roster_add(&watchers, watcher, "watchers of loaded objects");
 }
 
 bool hs_modules_is_at(uint32_t module, uintptr_t link_map)

@@ -3,7 +3,7 @@
 #ifndef HS_UNWIND_READABLE_H
 #define HS_UNWIND_READABLE_H
 
-#include "profiler/os/compiler.h"
+#include "profiler/arch/compiler.h"
 
 struct hs_range {
     uintptr_t low, high;

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "profiler/os/compiler.h"
+#include "profiler/arch/compiler.h"
 
 struct hs_reader {
     const uint8_t *at, *end;

@@ -2,10 +2,11 @@
 
 #include <dlfcn.h>
 
-#include "profiler/os/x86_64.h"
 #include "profiler/unwind/modules.h"
 
 _Static_assert(sizeof(union hs_rule) == 8 && HS_MAX_MODULES <= 1 << 12, "a rule is one word, and names its module");
+
+enum { LOWEST_CODE = 64 * 1024 }; /* the kernel maps nothing below this */
 
 uint64_t hs_rule_cache[HS_RULE_CACHE_WORDS];
 uint64_t hs_rules_generation;
@@ -45,7 +46,7 @@ static size_t second_place(uintptr_t return_address)
 union hs_rule hs_rule_missed(uintptr_t return_address)
 {
     union hs_rule rule;
-    if (return_address < 16 * HS_PAGE_BYTES || return_address >= HS_ADDRESS_LIMIT)
+    if (return_address < LOWEST_CODE || return_address >= HS_ADDRESS_LIMIT)
         return (union hs_rule){.kind = return_address ? HS_RULE_NOT_CODE : HS_RULE_FIBER_START};
     size_t first = hs_rule_first_place(return_address), second = second_place(return_address);
     if (hs_rule_read(second, return_address, &rule))

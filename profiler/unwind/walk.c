@@ -3,9 +3,9 @@
 #include "profiler/os/system.h"
 #include "profiler/unwind/readable.h"
 #include "profiler/unwind/rules.h"
-#include "profiler/unwind/trail.h"
+#include "profiler/unwind/shortcut.h"
 
-/* A stack is left for another at a signal frame, and where generated code has a stack of its own, as Erlang's does. */
+/* A walk moves to another stack at a signal frame, and where generated code has its own stack, as Erlang's does. */
 enum { MOST_STACK_SWITCHES = 4 };
 
 struct walk {
@@ -43,15 +43,21 @@ static bool switch_stack(struct walk *walk, uintptr_t stack_pointer)
     return true;
 }
 
-/* `saved` is the address of the caller's frame pointer, or 0. */
-static enum outcome step_to(struct walk *walk, uintptr_t base, uintptr_t saved)
+/* `returns` and `saved` are the addresses of the return address and of the caller's frame pointer, which may be 0. */
+static enum outcome step_to(struct walk *walk, uintptr_t base, uintptr_t returns, uintptr_t saved)
 {
-    if (!can_read(walk, base - HS_WORD, base) || (saved && !can_read(walk, saved, saved + HS_WORD)))
+    if (!can_read(walk, returns, base) || (saved && !can_read(walk, saved, saved + HS_WORD)))
         return BROKE;
     struct hs_registers *registers = &walk->registers;
-    *registers =
-        (struct hs_registers){word_at(base - HS_WORD), base, saved ? word_at(saved) : registers->frame_pointer};
+    *registers = (struct hs_registers){hs_return_address_in(word_at(returns)), base,
+                                       saved ? word_at(saved) : registers->frame_pointer};
     return GOES_ON;
+}
+
+/* A frame pointer points at the caller's, and the return address follows that. */
+static enum outcome step_over_frame_record(struct walk *walk, uintptr_t frame)
+{
+    return step_to(walk, frame + 2 * HS_WORD, frame + HS_WORD, frame);
 }
 
 static enum outcome follow_frame_pointer(struct walk *walk, bool is_generated)
@@ -64,10 +70,10 @@ static enum outcome follow_frame_pointer(struct walk *walk, bool is_generated)
     if (frame % HS_WORD != 0)
         return BROKE;
     hs_readable_doubt(&walk->readable, walk->registers.stack_pointer);
-    if (is_near && step_to(walk, frame + 2 * HS_WORD, frame) == GOES_ON)
+    if (is_near && step_over_frame_record(walk, frame) == GOES_ON)
         return GOES_ON;
     bool is_behind = frame >= walk->readable.low && frame < walk->registers.stack_pointer;
-    return is_generated && !is_behind && switch_stack(walk, frame) ? step_to(walk, frame + 2 * HS_WORD, frame) : BROKE;
+    return is_generated && !is_behind && switch_stack(walk, frame) ? step_over_frame_record(walk, frame) : BROKE;
 }
 
 static enum outcome cross_signal_frame(struct walk *walk)
@@ -85,7 +91,7 @@ static enum outcome cross_signal_frame(struct walk *walk)
 static enum outcome step(struct walk *walk, union hs_rule rule)
 {
     const struct hs_registers *registers = &walk->registers;
-    uintptr_t base = (uintptr_t)(intptr_t)rule.offset;
+    uintptr_t base = (uintptr_t)(intptr_t)rule.offset, returns = (uintptr_t)hs_rule_return_place(rule);
     switch (rule.kind) {
     case HS_RULE_STACK_POINTER:
     case HS_RULE_OWN_STACK_POINTER:
@@ -97,7 +103,9 @@ static enum outcome step(struct walk *walk, union hs_rule rule)
         break;
     case HS_RULE_REALIGNED:
         base += registers->frame_pointer;
-        return can_read(walk, base, base + HS_WORD) ? step_to(walk, word_at(base), registers->frame_pointer) : BROKE;
+        if (!can_read(walk, base, base + HS_WORD))
+            return BROKE;
+        return step_to(walk, word_at(base), word_at(base) + returns, registers->frame_pointer);
     case HS_RULE_SIGNAL:
         return cross_signal_frame(walk);
     case HS_RULE_NO_TABLES:
@@ -108,12 +116,12 @@ static enum outcome step(struct walk *walk, union hs_rule rule)
     default:
         return BROKE;
     }
-    return step_to(walk, base, rule.saved_frame_pointer ? base + (uintptr_t)(intptr_t)rule.saved_frame_pointer : 0);
+    return step_to(walk, base, base + returns,
+                   rule.saved_frame_pointer ? base + (uintptr_t)(intptr_t)rule.saved_frame_pointer : 0);
 }
 
 /* The common case of `step`: cached rules of the plain kinds, up to `high`, which is known to be readable. Stops at the
- * first frame that needs more, and returns the end of the frames. As a function of its own, it all fits in registers.
- */
+ * first frame that needs more, and returns the end of the frames. It is not inlined, so that it fits in registers. */
 static HS_NOINLINE uint64_t *step_quickly(struct walk *walk, uint64_t *frame, const uint64_t *limit, uintptr_t high)
 {
     uintptr_t address = walk->registers.return_address, stack = walk->registers.stack_pointer;
@@ -124,9 +132,9 @@ static HS_NOINLINE uint64_t *step_quickly(struct walk *walk, uint64_t *frame, co
         intptr_t saved = rule.saved_frame_pointer;
         *frame = address;
         if (HS_LIKELY(rule.kind == HS_RULE_STACK_POINTER)) {
-            base = stack + (rule.bits >> 32);
-        } else if (rule.kind == HS_RULE_OWN_STACK_POINTER && stack + (rule.bits >> 32) <= high) {
-            base = stack + (rule.bits >> 32);
+            base = stack + hs_rule_frame_bytes(rule);
+        } else if (rule.kind == HS_RULE_OWN_STACK_POINTER && stack + hs_rule_frame_bytes(rule) <= high) {
+            base = stack + hs_rule_frame_bytes(rule);
             frame--;
         } else {
             base = frame_pointer + (uintptr_t)(intptr_t)rule.offset;
@@ -138,7 +146,7 @@ static HS_NOINLINE uint64_t *step_quickly(struct walk *walk, uint64_t *frame, co
         frame++;
         if (saved)
             frame_pointer = word_at(base + (uintptr_t)saved);
-        address = word_at(base - HS_WORD);
+        address = hs_return_address_in(word_at(base + (uintptr_t)hs_rule_return_place(rule)));
         stack = base;
     }
     walk->registers = (struct hs_registers){address, stack, frame_pointer};
@@ -155,8 +163,8 @@ static bool is_shown(union hs_rule rule)
     return !is_own(rule) && rule.kind != HS_RULE_FIBER_START && rule.kind != HS_RULE_NOT_CODE;
 }
 
-/* Walks again, slowly. A trail is made of plain frames that reach the outermost or the limit, or is not made. */
-static HS_COLD void lay_trail(struct hs_trail *trail, struct hs_registers start)
+/* Walks again, slowly. A shortcut is made of plain frames that reach the outermost or the limit, or is not made. */
+static HS_COLD void lay_shortcut(struct hs_shortcut *shortcut, struct hs_registers start)
 {
     struct walk walk = {.registers = start, .readable = hs_readable_around(start.stack_pointer)};
     uint32_t flags = HS_STACK_BROKEN;
@@ -164,28 +172,28 @@ static HS_COLD void lay_trail(struct hs_trail *trail, struct hs_registers start)
     while (is_own(rule = hs_rule_for(walk.registers.return_address)) && step(&walk, rule) == GOES_ON)
         continue;
     while (rule.kind == HS_RULE_STACK_POINTER || rule.kind == HS_RULE_FRAME_POINTER || rule.kind == HS_RULE_OUTERMOST) {
-        enum outcome outcome = hs_trail_add(trail, &walk.registers, rule) ? step(&walk, rule) : GOES_TOO_FAR;
+        enum outcome outcome = hs_shortcut_add(shortcut, &walk.registers, rule) ? step(&walk, rule) : GOES_TOO_FAR;
         if (outcome != GOES_ON) {
             flags = flags_for(outcome);
             break;
         }
         rule = hs_rule_for(walk.registers.return_address);
     }
-    hs_trail_end(trail, flags);
+    hs_shortcut_end(shortcut, flags);
 }
 
-/* Returns how many frames it unwound, and did not copy from the trail. */
-HS_INLINE uint32_t unwind(struct walk *walk, struct hs_trail *trail, struct hs_trace *trace)
+/* Returns how many frames it unwound, and did not copy from the shortcut. */
+HS_INLINE uint32_t unwind(struct walk *walk, struct hs_shortcut *shortcut, struct hs_trace *trace)
 {
     uint64_t *frame = trace->frames, *limit = frame + HS_MAX_DEPTH;
     enum outcome outcome = GOES_ON;
     bool guessed = false;
     while (outcome == GOES_ON) {
-        uintptr_t junction = hs_trail_next_junction(trail, walk->registers.stack_pointer);
+        uintptr_t junction = hs_shortcut_next_junction(shortcut, walk->registers.stack_pointer);
         frame = step_quickly(walk, frame, limit, HS_MIN(junction, walk->readable.high));
         uint32_t unwound = trace->depth = (uint32_t)(frame - trace->frames);
         if (walk->registers.stack_pointer == junction &&
-            hs_trail_join(trail, &walk->registers, trace->frames, &trace->depth, &trace->flags))
+            hs_shortcut_join(shortcut, &walk->registers, trace->frames, &trace->depth, &trace->flags))
             return unwound;
 
         union hs_rule rule = hs_rule_for(walk->registers.return_address);
@@ -207,11 +215,11 @@ HS_NOINLINE void hs_walk(struct hs_trace *trace)
     const struct hs_registers start = hs_registers_here();
     struct walk walk = {.registers = start, .readable = hs_readable_around(start.stack_pointer)};
     walk.proven.low = walk.readable.low;
-    struct hs_trail *trail = hs_trail_borrow();
-    hs_trail_check(trail, start.stack_pointer, walk.readable);
-    if (hs_trail_start_over(trail, unwind(&walk, trail, trace)))
-        lay_trail(trail, start);
-    hs_trail_return(trail);
+    struct hs_shortcut *shortcut = hs_shortcut_borrow();
+    hs_shortcut_check(shortcut, start.stack_pointer, walk.readable);
+    if (hs_shortcut_start_over(shortcut, unwind(&walk, shortcut, trace)))
+        lay_shortcut(shortcut, start);
+    hs_shortcut_return(shortcut);
 }
 
 void hs_walk_name_modules(struct hs_trace *trace)

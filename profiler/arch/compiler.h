@@ -1,6 +1,6 @@
 /* Compiler attributes and atomic operations, named once. */
-#ifndef HS_OS_COMPILER_H
-#define HS_OS_COMPILER_H
+#ifndef HS_ARCH_COMPILER_H
+#define HS_ARCH_COMPILER_H
 
 #include <stdbool.h>
 #include <stddef.h>

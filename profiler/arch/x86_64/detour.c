@@ -2,15 +2,11 @@
  * also holds the displaced instructions, followed by a jump back. None of them is a call, so no return address ever
  * points into an island. */
 #include <string.h>
-#include <sys/mman.h>
 
-#include "profiler/os/patch.h"
-#include "profiler/os/system.h"
+#include "profiler/arch/cpu.h"
 
 enum { JUMP = 0xe9, SHORT_JUMP = 0xeb, ESCAPE = 0x0f, SHORT_BRANCH = 0x70, BRANCH = 0x80, THREAD_SEGMENT = 0x64 };
-enum { JUMP_BYTES = 5, FAR_JUMP_BYTES = 14, ISLAND_BYTES = 96 };
-
-_Static_assert(HS_MOST_PATCHES <= HS_PAGE_BYTES / ISLAND_BYTES, "all islands share a page");
+enum { JUMP_BYTES = HS_DETOUR_BYTES, FAR_JUMP_BYTES = 14 };
 
 struct instruction {
     unsigned size;     /* 0 if unknown */
@@ -93,55 +89,19 @@ static bool move_instruction(const uint8_t **from, uint8_t **to, const uint8_t *
            write_distance(copy + instruction.relative, *to, target);
 }
 
-static bool build_island(uint8_t *island, const struct hs_patch *patch)
+void *hs_detour_build(uint8_t *island, const uint8_t *function, size_t size, void *hook)
 {
     static const uint8_t jump_through_next_word[] = {0xff, 0x25, 0, 0, 0, 0};
-    memcpy(mempcpy(island, jump_through_next_word, sizeof jump_through_next_word), &patch->hook, sizeof patch->hook);
-    const uint8_t *from = patch->function;
+    memcpy(mempcpy(island, jump_through_next_word, sizeof jump_through_next_word), &hook, sizeof hook);
+    const uint8_t *from = function;
     uint8_t *to = island + FAR_JUMP_BYTES;
-    while (from < patch->function + JUMP_BYTES)
-        if (!move_instruction(&from, &to, patch->function))
-            return false;
-    return from <= patch->function + patch->size && write_jump(to, from);
+    while (from < function + JUMP_BYTES)
+        if (!move_instruction(&from, &to, function))
+            return NULL;
+    return from <= function + size && write_jump(to, from) ? island + FAR_JUMP_BYTES : NULL;
 }
 
-/* Looks below the code, since the program's break grows above it. */
-static uint8_t *map_near(uintptr_t code)
+void hs_detour_install(uint8_t *function, const uint8_t *island)
 {
-    for (uintptr_t distance = 1 << 20; distance < code && distance <= 1 << 30; distance *= 2) {
-        uintptr_t wanted = (code - distance) & -HS_PAGE_BYTES;
-        long page =
-            HS_SYSTEM_CALL(mmap, wanted, HS_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-        if ((uintptr_t)page == wanted)
-            return (uint8_t *)page;
-        if (page > 0)
-            hs_unmap((void *)page, HS_PAGE_BYTES);
-    }
-    /* A large program at a fixed address leaves room only at the very bottom. */
-    long page = HS_SYSTEM_CALL(mmap, 1 << 20, HS_PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-    return page > 0 ? (uint8_t *)page : NULL;
-}
-
-bool hs_patch_all(const struct hs_patch *patches, size_t count)
-{
-    uintptr_t low = UINTPTR_MAX, high = 0;
-    for (size_t i = 0; i < count; i++) {
-        low = HS_MIN(low, (uintptr_t)patches[i].function & -HS_PAGE_BYTES);
-        high = HS_MAX(high, (uintptr_t)patches[i].function + JUMP_BYTES);
-    }
-    uint8_t *islands = count && count <= HS_MOST_PATCHES ? map_near(low) : NULL;
-    bool is_ready = islands;
-    for (size_t i = 0; i < count && is_ready; i++)
-        is_ready = build_island(islands + i * ISLAND_BYTES, &patches[i]);
-    if (!is_ready || HS_SYSTEM_CALL(mprotect, islands, HS_PAGE_BYTES, PROT_READ | PROT_EXEC) != 0 ||
-        HS_SYSTEM_CALL(mprotect, low, high - low, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) {
-        hs_unmap(islands, HS_PAGE_BYTES);
-        return false;
-    }
-    for (size_t i = 0; i < count; i++) {
-        *patches[i].original = islands + i * ISLAND_BYTES + FAR_JUMP_BYTES;
-        write_jump(patches[i].function, islands + i * ISLAND_BYTES);
-    }
-    HS_SYSTEM_CALL(mprotect, low, high - low, PROT_READ | PROT_EXEC);
-    return true;
+    write_jump(function, island);
 }

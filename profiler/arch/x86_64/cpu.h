@@ -1,17 +1,26 @@
-/* All that the library knows of the CPU, but for the unwind rules in unwind/x86_64.h. */
-#ifndef HS_OS_X86_64_H
-#define HS_OS_X86_64_H
-
-#ifndef __x86_64__
-#error "heapsip supports only x86-64"
-#endif
+/* x86-64. Include profiler/arch/cpu.h, which lists what a CPU must provide. */
+#ifndef HS_ARCH_X86_64_CPU_H
+#define HS_ARCH_X86_64_CPU_H
 
 #include <elf.h>
 
-#include "profiler/os/compiler.h"
+#include "profiler/arch/x86_64/frames.h"
 
 #define HS_PAGE_BYTES ((uintptr_t)4096)
 #define HS_ADDRESS_LIMIT ((uintptr_t)1 << 47)
+/* The kernel hands out addresses downwards from the libraries, so those this far below them stay free. */
+#define HS_QUIET_DISTANCE ((uintptr_t)1 << 42)
+
+/* An untagged pointer fits in this many bits, also with five-level page tables. */
+enum { HS_ADDRESS_BITS = 56 };
+
+HS_INLINE uintptr_t hs_untagged(uintptr_t pointer)
+{
+    return pointer;
+}
+
+/* The jump that a patch writes, the room for what it displaces, and how far away that room may be. */
+enum { HS_DETOUR_BYTES = 5, HS_ISLAND_BYTES = 96, HS_DETOUR_REACH = 1 << 30 };
 
 enum {
     HS_RELOCATION_CALL = R_X86_64_JUMP_SLOT,

@@ -1,0 +1,34 @@
+/* All that the library knows of the CPU. The build chooses a folder beside this file, compiles its sources, and names
+ * its cpu.h in HS_CPU_HEADER. A port adds such a folder, with these:
+ *
+ *   - Memory: HS_PAGE_BYTES, which need not be a constant; HS_ADDRESS_LIMIT, above all that the host can map;
+ *     HS_ADDRESS_BITS and hs_untagged, for pointers whose top bits the CPU ignores; HS_QUIET_DISTANCE.
+ *   - Instructions: hs_raw_system_call, hs_cycles, hs_count_down and HS_MULTIPLY_SHIFT.
+ *   - ELF: the three HS_RELOCATION types.
+ *   - Unwinding: the HS_DWARF numbers, the layout of `union hs_rule` with its accessors, and the hs_registers
+ * functions.
+ *   - Patching: HS_DETOUR_BYTES, HS_ISLAND_BYTES, HS_DETOUR_REACH and the two functions below.
+ *   - The exported hook on `syscall`, in assembly. */
+#ifndef HS_ARCH_CPU_H
+#define HS_ARCH_CPU_H
+
+#include "profiler/arch/compiler.h"
+
+enum { HS_WORD = sizeof(uintptr_t) };
+
+/* A frame as it will be when its callee has returned. */
+struct hs_registers {
+    uintptr_t return_address;
+    uintptr_t stack_pointer;
+    uintptr_t frame_pointer;
+};
+
+#include HS_CPU_HEADER
+
+/* Fills an island with a jump to `hook`, and with a copy of the function's first instructions that then jumps back.
+ * Returns that copy, or NULL if the instructions cannot be moved. */
+void *hs_detour_build(uint8_t *island, const uint8_t *function, size_t size, void *hook);
+/* Writes a jump to the island over the function's first HS_DETOUR_BYTES, which are writable. */
+void hs_detour_install(uint8_t *function, const uint8_t *island);
+
+#endif
