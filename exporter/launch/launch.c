@@ -146,9 +146,7 @@ static int run_child(struct launch *launch)
 {
     const struct hs_launch_options *options = launch->options;
     struct hs_link *link = &launch->link;
-    struct hs_cgroup cgroup = {0};
-    if (!options->quiet)
-        hs_cgroup_locate(&cgroup, getpid());
+    struct hs_cgroup cgroup = hs_cgroup_own("");
     uint64_t earlier_kills = hs_cgroup_oom_kills(&cgroup);
     int64_t start = hs_now();
 

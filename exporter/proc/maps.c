@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static void clear_region(void *region)
@@ -74,60 +73,4 @@ int hs_areas_compare(const void *left, const void *right)
 {
     const struct hs_area *one = left, *other = right;
     return (one->start > other->start) - (one->start < other->start);
-}
-
-GArray *hs_tasks_list(pid_t pid)
-{
-    GArray *tasks = g_array_new(false, false, sizeof(pid_t));
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    for (const char *name; folder && (name = g_dir_read_name(folder));) {
-        pid_t task = (pid_t)strtol(name, NULL, 10);
-        g_array_append_val(tasks, task);
-    }
-    return tasks;
-}
-
-static char *status_text(pid_t task, const char *field)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", task), *text = NULL;
-    g_autofree char *key = g_strdup_printf("\n%s:\t", field);
-    const char *found = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, key) : NULL;
-    return g_strdup(found ? found + strlen(key) : "");
-}
-
-long hs_task_status(pid_t task, const char *field)
-{
-    g_autofree char *text = status_text(task, field);
-    return strtol(text, NULL, 10);
-}
-
-bool hs_task_has_ended(pid_t task)
-{
-    g_autofree char *state = status_text(task, "State");
-    return !*state || *state == 'Z' || *state == 'X';
-}
-
-pid_t hs_living_task(pid_t pid)
-{
-    g_autoptr(GArray) tasks = hs_tasks_list(pid);
-    for (guint i = 0; i < tasks->len; i++)
-        if (!hs_task_has_ended(g_array_index(tasks, pid_t, i)))
-            return g_array_index(tasks, pid_t, i);
-    return 0;
-}
-
-bool hs_fail_access(GError **error, pid_t pid, int code)
-{
-    if (code == ENOENT || code == ESRCH)
-        return hs_fail(error, "process %d: there is no such process, or it has ended", pid);
-    if (code != EPERM && code != EACCES)
-        return hs_fail(error, "process %d: cannot read its memory: %s", pid, g_strerror(code));
-    long tracer = hs_task_status(pid, "TracerPid");
-    if (tracer)
-        return hs_fail(error, "process %d: process %ld is tracing it; detach that debugger first", pid, tracer);
-    return hs_fail(error,
-                   "process %d: no ptrace permission. Run this as root (sudo), or as the process's user with "
-                   "`sysctl kernel.yama.ptrace_scope=0`; a container needs --cap-add SYS_PTRACE",
-                   pid);
 }

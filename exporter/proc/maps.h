@@ -1,9 +1,10 @@
-/* What /proc says of a process. */
+/* The regions of a process, from /proc/PID/maps. */
 #ifndef HS_PROC_MAPS_H
 #define HS_PROC_MAPS_H
 
 #include "exporter/base/error.h"
 #include "exporter/proc/machine.h"
+#include "exporter/proc/status.h"
 
 struct hs_region {
     struct hs_area range;
@@ -20,15 +21,5 @@ guint hs_areas_search(const GArray *array, uint64_t address);
 void *hs_areas_find(const GArray *array, uint64_t address);
 /* Orders such elements. */
 int hs_areas_compare(const void *left, const void *right);
-
-/* pid_t. Empty if the process has gone. */
-GArray *hs_tasks_list(pid_t pid);
-/* A number from /proc/TASK/status, such as "TracerPid"; 0 if absent. */
-long hs_task_status(pid_t task, const char *field);
-bool hs_task_has_ended(pid_t task);
-/* A thread through which the memory can be read, since the first may have ended before the others; 0 if none. */
-pid_t hs_living_task(pid_t pid);
-/* Sets the error that fits `code`, the errno of an attempt to look into the process, and gives false. */
-bool hs_fail_access(GError **error, pid_t pid, int code);
 
 #endif

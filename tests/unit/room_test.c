@@ -22,6 +22,9 @@ static int make_root(void **root)
 {
     *root = g_dir_make_tmp("room-XXXXXX", NULL);
     put(*root, "proc/meminfo", "MemTotal:  9000 kB\nMemFree:  10 kB\nMemAvailable:    1000 kB\n");
+    put(*root, "proc/self/mountinfo",
+        "30 20 0:26 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n"
+        "31 20 0:27 /docker/abc /sys/fs/cgroup/memory rw - cgroup cgroup rw,memory\n");
     return 0;
 }
 
@@ -50,15 +53,17 @@ static void free_memory_is_the_limit_without_a_cgroup(void **root)
     assert_room(*root, 1024000, "is free");
 }
 
-static void the_tightest_ancestor_counts_less_its_idle_cache(void **root)
+static void the_tightest_ancestor_counts_less_its_caches(void **root)
 {
     put(*root, "proc/self/cgroup", "0::/pod/box\n");
     put(*root, "sys/fs/cgroup/pod/box/memory.max", "max\n");
     put(*root, "sys/fs/cgroup/pod/box/memory.current", "1000\n");
     put(*root, "sys/fs/cgroup/pod/memory.max", "9000\n");
     put(*root, "sys/fs/cgroup/pod/memory.current", "8000\n");
-    put(*root, "sys/fs/cgroup/pod/memory.stat", "active_file 70\ninactive_file 500\n");
-    assert_room(*root, 1500, "cgroup");
+    put(*root, "sys/fs/cgroup/pod/memory.stat", "active_file 70\ninactive_file 500\nslab_reclaimable 3\n");
+    assert_room(*root, 1573, "cgroup");
+    put(*root, "sys/fs/cgroup/pod/box/memory.high", "1400\n");
+    assert_room(*root, 400, "cgroup");
 }
 
 static void a_container_of_version_1_has_its_group_at_the_mount(void **root)
@@ -74,7 +79,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(free_memory_is_the_limit_without_a_cgroup, make_root, remove_root),
-        cmocka_unit_test_setup_teardown(the_tightest_ancestor_counts_less_its_idle_cache, make_root, remove_root),
+        cmocka_unit_test_setup_teardown(the_tightest_ancestor_counts_less_its_caches, make_root, remove_root),
         cmocka_unit_test_setup_teardown(a_container_of_version_1_has_its_group_at_the_mount, make_root, remove_root),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
