@@ -7,8 +7,9 @@
 
 #include "exporter/formats/dump_maps.h"
 #include "exporter/formats/pprof.h"
+#include "exporter/profile/allocators.h"
 
-enum { HEADER_SEARCH_BYTES = 4096, MOST_ALLOCATOR_FRAMES = 16 };
+enum { HEADER_SEARCH_BYTES = 4096 };
 
 struct amount {
     uint64_t objects, bytes;
@@ -219,36 +220,6 @@ static bool read_rows(struct reader *reader, GError **error)
     return true;
 }
 
-static bool is_in_allocator(const struct hs_profile *profile, const struct hs_location *location, const GRegex *entries)
-{
-    const char *path = location->mapping == HS_NONE ? "" : profile->mappings[location->mapping].path;
-    const char *name = profile->functions[location->lines[location->line_count - 1].function].name;
-    return strstr(path, "/libjemalloc") || strstr(path, "/libtcmalloc") || g_regex_match(entries, name, 0, NULL);
-}
-
-/* Drops the allocator's entry point and all that it called. In a static link only their names tell them. */
-static void drop_allocator_frames(struct hs_profile *profile)
-{
-    g_autoptr(GRegex) entries = g_regex_new(
-        "^(je_|_rjem_|tc_)?((m|c|re|v|pv)alloc|[mr]allocx|(posix_)?memalign|aligned_alloc)$"
-        "|^(operator "
-        "new|tc_new|tcmalloc::|MallocHook::|(je_)?(prof_backtrace|prof_tctx_create|malloc_default)|imalloc)",
-        G_REGEX_RAW, 0, NULL);
-    bool *inside = g_new0(bool, profile->location_count + 1);
-    for (uint32_t i = 0; i < profile->location_count; i++)
-        inside[i] = is_in_allocator(profile, &profile->locations[i], entries);
-    for (uint32_t row = 0; row < profile->sample_count; row++) {
-        struct hs_sample *sample = &profile->samples[row];
-        uint32_t dropped = 0;
-        for (uint32_t i = 0; i + 1 < sample->depth && i < dropped + MOST_ALLOCATOR_FRAMES; i++)
-            if (inside[sample->stack[i]])
-                dropped = i + 1;
-        sample->stack += dropped;
-        sample->depth -= dropped;
-    }
-    g_free(inside);
-}
-
 struct hs_profile *hs_heap_dump_read(char *text, const char *name, struct hs_symbols *symbols, GError **error)
 {
     g_autoptr(hs_profile) profile = hs_profile_new();
@@ -264,6 +235,6 @@ struct hs_profile *hs_heap_dump_read(char *text, const char *name, struct hs_sym
     if (!read_header(&reader, error) || !read_rows(&reader, error))
         return NULL;
     hs_dump_maps_add_locations(&reader.lines, (const void *)addresses->data, addresses->len, symbols, profile);
-    drop_allocator_frames(profile);
+    hs_drop_allocator_frames(profile);
     return g_steal_pointer(&profile);
 }

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "exporter/profile/allocators.h"
+
 /* A refused size can be any number, and must not overflow the profile's total. */
 #define MAX_FAILED_SIZE (UINT64_C(1) << 60)
 
@@ -53,19 +55,6 @@ static const char *outermost_mark(uint32_t index, const struct hs_ledger_stack *
     return record->flags & HS_STACK_BROKEN || record->depth == 0 ? "[stack broken]" : NULL;
 }
 
-/* The standard library's `operator new` calls malloc, but stands for the allocator as much as malloc does. */
-static uint32_t count_allocator_frames(const struct hs_profile *profile, const uint32_t *locations, uint32_t depth)
-{
-    uint32_t count = 0;
-    for (; count + 1 < depth; count++) {
-        const struct hs_location *location = &profile->locations[locations[count]];
-        if (!g_str_has_prefix(profile->functions[location->lines[location->line_count - 1].function].name,
-                              "operator new"))
-            break;
-    }
-    return count;
-}
-
 static void build_stack(struct builder *builder, uint32_t index)
 {
     const struct hs_stack_copy *stack = stack_at(builder->copy, index);
@@ -78,7 +67,7 @@ static void build_stack(struct builder *builder, uint32_t index)
     const char *mark = outermost_mark(index, &stack->record);
     if (mark)
         locations[built->depth++] = hs_profile_named_location(builder->profile, mark, NULL, 0);
-    uint32_t skipped = count_allocator_frames(builder->profile, locations, built->depth);
+    uint32_t skipped = hs_count_new_operators(builder->profile, locations, built->depth);
     built->depth -= skipped;
     built->locations = hs_profile_add_stack(builder->profile, locations + skipped, built->depth);
     built->heap = hs_profile_string(builder->profile, hs_ledger_heap_name(builder->copy, stack->record.heap));

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "exporter/analysis/site/origin.h"
+#include "exporter/profile/allocators.h"
 
 struct place {
     size_t first_kind; /* in `kinds` */

@@ -5,7 +5,7 @@
 
 #include "exporter/analysis/site/frames.h"
 
-/* The compiled rules, and their verdicts on the paths seen so far. */
+/* The verdicts on the paths seen so far. */
 struct hs_origins;
 
 struct hs_origins *hs_origins_new(void);
@@ -13,8 +13,5 @@ void hs_origins_free(struct hs_origins *origins);
 
 enum hs_code_kind hs_module_origin(struct hs_origins *origins, const char *path);
 enum hs_code_kind hs_function_origin(struct hs_origins *origins, const struct hs_function *function);
-
-/* Whether the function's own name, without its class, speaks of allocating: `pool_alloc`, `Arena::Allocate`. */
-bool hs_sounds_like_allocator(const char *name);
 
 #endif
