@@ -26,16 +26,14 @@ static char *parse_path(const char *text, bool *unified)
             *unified = !*fields[1];
         }
     }
-    /* It lies outside our cgroup namespace. */
-    if (path && strstr(path, "/.."))
-        g_clear_pointer(&path, g_free);
     return path;
 }
 
-/* A mount may show only a part of the hierarchy, as a container's does. */
-static bool find_mount(const char *prefix, const char *path, struct hs_cgroup *cgroup)
+/* Looks among the mounts of `process`, a folder of /proc, whose paths we reach below `prefix`. A mount may show only a
+ * part of the hierarchy, as a container's does. Outside our cgroup namespace, paths and roots start with "/..". */
+static bool find_mount(const char *process, const char *prefix, const char *path, struct hs_cgroup *cgroup)
 {
-    g_autofree char *text = hs_kernel_text("%s/proc/self/mountinfo", prefix);
+    g_autofree char *text = hs_kernel_text("%s/mountinfo", process);
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
     for (char **line = lines; *line; line++) {
         const char *type = strstr(*line, cgroup->unified ? " - cgroup2 " : " - cgroup ");
@@ -46,7 +44,8 @@ static bool find_mount(const char *prefix, const char *path, struct hs_cgroup *c
             continue;
         g_autofree char *root = g_strcompress(fields[3]), *mount = g_strcompress(fields[4]);
         size_t shared = strcmp(root, "/") == 0 ? 0 : strlen(root);
-        if (strncmp(path, root, shared) != 0 || (path[shared] != '/' && path[shared] != '\0'))
+        if (strncmp(path, root, shared) != 0 || (path[shared] != '/' && path[shared] != '\0') ||
+            strstr(path + shared, "/.."))
             continue;
         cgroup->folder = g_strconcat(prefix, mount, strcmp(path + shared, "/") == 0 ? "" : path + shared, NULL);
         cgroup->mount_length = strlen(prefix) + strlen(mount);
@@ -59,8 +58,11 @@ bool hs_cgroup_locate(struct hs_cgroup *cgroup, pid_t pid)
 {
     struct hs_cgroup found = {0};
     g_autofree char *text = hs_kernel_text("/proc/%d/cgroup", pid), *path = parse_path(text, &found.unified);
-    if (!path || (cgroup->folder && g_strcmp0(cgroup->folder + cgroup->mount_length, path) == 0) ||
-        !find_mount("", path, &found))
+    if (!path || (cgroup->folder && g_strcmp0(cgroup->folder + cgroup->mount_length, path) == 0))
+        return false;
+    /* A sidecar's own mount shows only the sidecar, but the process has one that shows its container. */
+    g_autofree char *process = g_strdup_printf("/proc/%d", pid), *root = g_strconcat(process, "/root", NULL);
+    if (!find_mount("/proc/self", "", path, &found) && !find_mount(process, root, path, &found))
         return false;
     bool changed = g_strcmp0(cgroup->folder, found.folder) != 0;
     g_free(cgroup->folder);
@@ -71,9 +73,10 @@ bool hs_cgroup_locate(struct hs_cgroup *cgroup, pid_t pid)
 struct hs_cgroup hs_cgroup_own(const char *root)
 {
     struct hs_cgroup found = {0};
-    g_autofree char *text = hs_kernel_text("%s/proc/self/cgroup", root), *path = parse_path(text, &found.unified);
+    g_autofree char *self = g_strconcat(root, "/proc/self", NULL);
+    g_autofree char *text = hs_kernel_text("%s/cgroup", self), *path = parse_path(text, &found.unified);
     if (path)
-        find_mount(root, path, &found);
+        find_mount(self, root, path, &found);
     return found;
 }
 
@@ -139,6 +142,12 @@ uint64_t hs_cgroup_room(const struct hs_cgroup *cgroup)
         room = MIN(room, limit - MIN(limit, used));
     }
     return room;
+}
+
+void hs_cgroup_forget_if_gone(struct hs_cgroup *cgroup)
+{
+    if (cgroup->folder && !g_file_test(cgroup->folder, G_FILE_TEST_IS_DIR))
+        g_clear_pointer(&cgroup->folder, g_free);
 }
 
 uint64_t hs_cgroup_oom_kills(const struct hs_cgroup *cgroup)

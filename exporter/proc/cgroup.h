@@ -21,6 +21,9 @@ void hs_cgroup_read_usage(const struct hs_cgroup *cgroup, struct hs_memory_usage
 /* The bytes that can still be charged before it or an ancestor is throttled or has a process killed. UINT64_MAX if no
  * limit is known. */
 uint64_t hs_cgroup_room(const struct hs_cgroup *cgroup);
+/* A service's or container's cgroup is removed soon after its last process. Call this after a reading, which counts
+ * only if the cgroup is still known. */
+void hs_cgroup_forget_if_gone(struct hs_cgroup *cgroup);
 /* Out-of-memory kills since the cgroup was made. */
 uint64_t hs_cgroup_oom_kills(const struct hs_cgroup *cgroup);
 
