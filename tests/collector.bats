@@ -284,11 +284,37 @@ kill_host_and_collector() {
     is_empty ledgers
 }
 
-@test "a backlog of more ledgers than descriptors is worked off" {
+@test "more dead ledgers than descriptors all get their profiles" {
     for _ in {1..100}; do preloaded HEAPSIP_COLLECTOR=none puppet; done
     prlimit --nofile=48 heapsip collect --once
     [[ $(count 'out/*/*.final.pb.gz') == 100 ]]
     is_empty ledgers
+}
+
+@test "more living processes than descriptors are all served, claimed, listed and dumped" {
+    port=$(free_port)
+    start prlimit --nofile=48 heapsip collect --stay --listen "$port"
+    for _ in {1..60}; do start env LD_PRELOAD="$LIBRARY" HEAPSIP_COLLECTOR=none HEAPSIP_EVERY=1s \
+        HEAPSIP_SAMPLE_BYTES=1K puppet hold 1 await go; done
+    eventually has_at_least 60 'out/*/00000001.periodic.pb.gz'
+    [[ $(heapsip ps --json | jq '[.processes[] | select(.collected)] | length') == 60 ]]
+    eventually eval '[[ $(cumulative hold "http://127.0.0.1:$port") == 60000000 ]]'
+    [[ $(heapsip dump "$pid") == "$PWD"/out/*.request.pb.gz ]]
+    # Its request is acknowledged in the ledger, or it would be written again at each look.
+    start env LD_PRELOAD="$LIBRARY" HEAPSIP_COLLECTOR=none HEAPSIP_EVERY=1s puppet request sleep 1500 raise 9
+    eventually exists "out/*Z.$pid.*/*.final.pb.gz"
+    [[ $(count "out/*Z.$pid.*/*.request.pb.gz") == 1 && $(count 'out/*/*.final.pb.gz') == 1 ]]
+    touch go
+    eventually has_at_least 61 'out/*/*.final.pb.gz'
+}
+
+@test "a command that only starts collect --once leaves no profile, and nothing is said if nothing was to do" {
+    for mode in none auto; do
+        run -0 preloaded HEAPSIP_COLLECTOR=$mode env -u LD_PRELOAD "$BUILD/bin/heapsip" collect --once 3>&-
+        [[ $output != *written* ]]
+        eventually is_empty ledgers
+        run ! exists 'out/*'
+    done
 }
 
 @test "ps and dump find a process from another shell, with no options" {

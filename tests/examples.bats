@@ -10,9 +10,8 @@ setup() {
 
 # localised FILE: the example, with its paths in the scratch folder and its port on loopback.
 localised() {
-    sed -E -e "s#(/profiles|/ledgers|/secret)#$PWD&#g; s#%S#$PWD#; s#%N#server#" \
-        -e "s#(/usr/lib|/heapsip)/libheapsip.so#$LIBRARY#; s#/usr/bin/heapsip#$BUILD/bin/heapsip#" \
-        -e "s#\":6060\"#$PORT#; s#=6060#=$PORT#" "$ROOT/examples/$1"
+    sed -E -e "s#(/profiles|/ledgers|/secret)#$PWD&#g; s#/heapsip/libheapsip.so#$LIBRARY#" \
+        -e "s#\":6060\"#$PORT#" "$ROOT/examples/$1"
 }
 
 serves_the_heap() {
@@ -28,23 +27,13 @@ serves_the_heap() {
     grep -oP 'heapsip_\w+' "$ROOT/examples/prometheus/alerts.yml" | xargs -I NAME grep -c '^# TYPE NAME ' metrics
 }
 
-@test "systemd accepts the drop-in, and its variables and last command work" {
+@test "systemd accepts the drop-in and heapsip.service" {
     mkdir -p units/server.service.d
     printf '[Service]\nExecStart=/bin/true\n' >units/server.service
     sed 's/^#\([A-Z][A-Za-z]*=\)/\1/' "$ROOT/examples/systemd/heapsip.conf" >units/server.service.d/heapsip.conf
-    run -0 systemd-analyze verify units/server.service
+    sed "s#^ExecStart=#&$BUILD/bin/#" "$ROOT/packaging/heapsip.service" >units/heapsip.service
+    run -0 systemd-analyze verify --man=no units/{server,heapsip}.service
     [[ $output != *heapsip* && $output != *server.service* ]]
-
-    mapfile -t variables < <(localised systemd/heapsip.conf | sed -n 's/^Environment=//p')
-    read -ra last_command < <(localised systemd/heapsip.conf | sed -n 's/^ExecStopPost=-//p')
-    variables+=(HEAPSIP_LEDGERS=ledgers)
-    in_background env "${variables[@]}" "$PROGRAMS/staged_heap" hold=32 await=end
-    eventually serves_the_heap
-    kill -KILL "$(ss -Hltnp "sport = :$PORT" | grep -oP 'pid=\K\d+' | head -n 1)" "$STARTED"
-    wait "$STARTED" || true
-    eventually eval "! ss -Hltn 'sport = :$PORT' | grep ."
-    env "${variables[@]}" "${last_command[@]}"
-    exists 'heapsip/server/staged_heap.*/*.final.pb.gz'
 }
 
 @test "the Dockerfile's entry point works" {

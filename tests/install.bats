@@ -81,6 +81,13 @@ works() {
     [[ $(dpkg-deb --contents "$WORK/heapsip.deb" | awk '{ print $2 }' | sort -u) == root/root ]]
 }
 
+@test "heapsip.service is installed, and the installed drop-in names the installed library" {
+    [[ -f $WORK/from-deb/usr/lib/systemd/system/heapsip.service ]]
+    grep -x Environment=LD_PRELOAD=/usr/lib/libheapsip.so "$WORK"/from-deb/usr/share/doc/heapsip/examples/systemd/*.conf
+    grep -x Environment=LD_PRELOAD=/opt/heapsip/lib/libheapsip.so \
+        "$WORK"/from-tarball/share/doc/heapsip/examples/systemd/*.conf
+}
+
 @test "uninstall removes all that install made, and nothing else" {
     [[ $(cd "$WORK/it's staged" && find . ! -type d) == ./opt/heapsip/bin/neighbour ]]
 }

@@ -19,7 +19,7 @@
 #define DISK_PATIENCE (10 * SECOND)
 /* How long a collector that the user started waits for a host that is restarted, or for the lock. */
 #define PATIENCE (2 * SECOND)
-#define CHORE_PERIOD (60 * SECOND)
+#define SWEEP_PERIOD (60 * SECOND)
 
 enum { FEWEST_DESCRIPTORS = 32 };
 
@@ -32,7 +32,7 @@ struct collector {
     struct hs_hosts *hosts;
     char *posted_fault;
     bool terminated, interrupted, serving_network;
-    int64_t host_expected_until, next_chores;
+    int64_t host_expected_until, next_sweep, next_trim;
 };
 
 /* We may have been started by a host, with whatever it had set for itself. */
@@ -69,6 +69,11 @@ static bool is_detached(const struct collector *collector)
     return collector->options->life == HS_COLLECT_DETACHED;
 }
 
+static bool is_for_unit(const struct collector *collector)
+{
+    return collector->options->life == HS_COLLECT_UNIT;
+}
+
 /* Hosts then make another, which we do not see. */
 static bool has_lost_folder(const struct collector *collector)
 {
@@ -80,7 +85,7 @@ static void read_signals(struct collector *collector)
 {
     for (struct signalfd_siginfo signal; read(collector->signals, &signal, sizeof signal) > 0;) {
         collector->terminated = true;
-        collector->interrupted |= signal.ssi_signo == SIGINT && !is_detached(collector);
+        collector->interrupted |= is_for_unit(collector) || (signal.ssi_signo == SIGINT && !is_detached(collector));
     }
 }
 
@@ -167,12 +172,17 @@ static void do_chores(struct collector *collector)
         g_free(collector->posted_fault);
         collector->posted_fault = g_strdup(fault);
     }
-    if (hs_now() < collector->next_chores)
-        return;
-    collector->next_chores = hs_now() + CHORE_PERIOD;
-    hs_sweep(collector->folder);
-    hs_namer_trim(collector->hosts->symbols);
-    malloc_trim(0);
+    int64_t now = hs_now();
+    if (now >= collector->next_sweep) {
+        collector->next_sweep = now + SWEEP_PERIOD;
+        hs_sweep(collector->folder);
+    }
+    /* On whole seconds, when we wake for our hosts anyway. */
+    if (now >= collector->next_trim) {
+        collector->next_trim = (now / SECOND + 1) * SECOND;
+        hs_namer_trim(collector->hosts->symbols);
+        malloc_trim(0);
+    }
 }
 
 /* Ledgers come before clients: `run` speaks before its child starts, so whoever is found has been announced. */
@@ -255,15 +265,16 @@ static void serve(struct collector *collector)
     }
 }
 
-/* A detached collector goes on without what fails of the network, since its profiles matter more. */
+/* Where no user is there to start it again, a collector goes on without what fails of the network. */
 static bool start_service(struct collector *collector, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     struct hs_network_source source = hs_roster_source(collector->hosts->roster);
-    struct hs_network *network = collector->hosts->network = hs_network_open(is_detached(collector), &cause);
+    bool lenient = is_detached(collector) || is_for_unit(collector);
+    struct hs_network *network = collector->hosts->network = hs_network_open(lenient, &cause);
     if (network && hs_network_start(network, &source, &cause))
         collector->serving_network = hs_network_is_wanted(network);
-    else if (is_detached(collector))
+    else if (lenient)
         hs_say("%s", cause->message);
     else
         g_propagate_error(error, g_steal_pointer(&cause));
@@ -292,7 +303,7 @@ static bool run_elected(struct collector *collector, GError **error)
                        hosts->unwritten, collector->folder->path);
     if (!is_detached(collector) && has_lost_folder(collector))
         return hs_fail(error, "%s was deleted; start the collector again", collector->folder->path);
-    if (!options->quiet && !is_detached(collector))
+    if (!options->quiet && !is_detached(collector) && hosts->finals)
         hs_say("final profiles written to %s: %" PRIu64, options->out, hosts->finals);
     return true;
 }

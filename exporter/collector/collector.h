@@ -15,6 +15,7 @@ enum hs_collector_life {
     HS_COLLECT_USUAL,    /* waits for a first ledger, and ends after the last */
     HS_COLLECT_ONCE,     /* writes the profiles of the dead, and ends */
     HS_COLLECT_STAY,     /* ends only after SIGTERM */
+    HS_COLLECT_UNIT,     /* started by heapsip.service; as the usual one, but SIGTERM ends it at once */
 };
 
 struct hs_collector_options {

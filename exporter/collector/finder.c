@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/inotify.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #define SECOND ((int64_t)HS_SECOND)
@@ -12,6 +11,9 @@
 #define GRACE (SECOND / 2)
 /* After exec as another user, a guest appears when root's ledger is already gone. */
 #define TRUST_AFTER_DEATH (10 * SECOND)
+
+/* Each may take a mapping, and the kernel allows a process 65,530 by default. */
+enum { MOST_SERVED = 32768 };
 
 enum state { SERVED, REFUSED, UNDECIDED, OTHERS };
 
@@ -33,8 +35,8 @@ struct hs_finder {
     int notifier, guest_folder;
     GHashTable *entries; /* name -> struct entry */
     GHashTable *trusted; /* family -> struct trust */
-    size_t served, most_served;
-    bool backlog, undecided;
+    size_t served;
+    bool backlog, undecided, told_of_backlog;
     uint64_t scans;
     int64_t started, next_scan;
 };
@@ -46,8 +48,6 @@ static bool watch(int notifier, const char *path)
 
 struct hs_finder *hs_finder_new(const struct hs_finder_options *options)
 {
-    struct rlimit descriptors = {0};
-    getrlimit(RLIMIT_NOFILE, &descriptors);
     struct hs_finder *finder = g_new(struct hs_finder, 1);
     *finder = (struct hs_finder){
         .options = *options,
@@ -56,7 +56,6 @@ struct hs_finder *hs_finder_new(const struct hs_finder_options *options)
         .guest_folder = geteuid() == 0 ? open(HS_GUEST_FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1,
         .entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
         .trusted = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
-        .most_served = descriptors.rlim_cur / 2, /* the rest is for modules and clients */
     };
     if (finder->notifier >= 0 && !watch(finder->notifier, options->folder->path))
         close(g_steal_fd(&finder->notifier));
@@ -223,7 +222,7 @@ static enum state try_to_adopt(struct hs_finder *finder, struct entry *entry, co
     if (is_guest(name) && trust->guests++ == 0)
         close(open_voucher(finder, entry->family, O_RDONLY | O_CREAT));
     finder->served++;
-    finder->options.adopt(finder->options.context, name, process, is_guest(name));
+    finder->options.adopt(finder->options.context, folder_of(finder, name), name, process, is_guest(name));
     return SERVED;
 }
 
@@ -241,8 +240,11 @@ static void consider(struct hs_finder *finder, const char *name)
     entry->scan = finder->scans;
     if (entry->state == SERVED || entry->state == REFUSED)
         return;
-    if (finder->served >= finder->most_served) {
-        finder->backlog = true;
+    if (finder->served >= MOST_SERVED) {
+        if (!finder->told_of_backlog)
+            hs_say("more than %d processes are profiled at once; the others get no profile until some end",
+                   MOST_SERVED);
+        finder->backlog = finder->told_of_backlog = true;
         return;
     }
     entry->state = try_to_adopt(finder, entry, name, key);
@@ -264,7 +266,7 @@ void hs_finder_release(struct hs_finder *finder, const char *name)
         unlinkat(finder->options.folder->descriptor,
                  hs_key_file_name(hs_family_key(entry->family), HS_FAMILY_SUFFIX).text, 0);
     g_hash_table_remove(finder->entries, name);
-    if (--finder->served <= finder->most_served / 2 && finder->backlog)
+    if (--finder->served <= MOST_SERVED / 2 && finder->backlog)
         hs_finder_scan_soon(finder);
 }
 
@@ -314,7 +316,7 @@ static void take_event(struct hs_finder *finder, const struct inotify_event *eve
         return;
     const struct entry *entry = g_hash_table_lookup(finder->entries, event->name);
     if (entry && entry->state == SERVED)
-        finder->options.stir(finder->options.context, event->name);
+        finder->options.stir(finder->options.context, event->name, event->mask & IN_CLOSE_WRITE);
     else if (event->mask & IN_MOVED_TO)
         consider(finder, event->name);
 }

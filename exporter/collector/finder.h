@@ -15,10 +15,10 @@ struct hs_finder_options {
     uint64_t only_family; /* not 0: serve this family alone */
     struct hs_symbols *symbols;
     void *context;
-    /* The callee owns `process`. `name` stands for the ledger until hs_finder_release. */
-    void (*adopt)(void *context, const char *name, struct hs_process *process, bool guest);
-    /* The host may have died or asked for a profile. */
-    void (*stir)(void *context, const char *name);
+    /* The callee owns `process`. `name`, in `folder`, stands for the ledger until hs_finder_release. */
+    void (*adopt)(void *context, int folder, const char *name, struct hs_process *process, bool guest);
+    /* The host may have died, if the file was `closed`, or else asked for a profile. */
+    void (*stir)(void *context, const char *name, bool closed);
 };
 
 struct hs_finder *hs_finder_new(const struct hs_finder_options *options);

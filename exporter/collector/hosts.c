@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
 
 #include "exporter/collector/recording.h"
 
@@ -13,6 +15,7 @@ enum { MAX_UNWRITTEN = 256 };
 
 struct host {
     struct hs_recording recording;
+    struct hs_access *access;
     bool classified;
 };
 
@@ -39,7 +42,7 @@ static void tell_written(void *context, const struct hs_recording *recording, co
     }
 }
 
-static void adopt(void *context, const char *name, struct hs_process *process, bool guest)
+static void adopt(void *context, int folder, const char *name, struct hs_process *process, bool guest)
 {
     struct hs_hosts *hosts = context;
     const struct hs_collector_options *options = hosts->options;
@@ -54,31 +57,37 @@ static void adopt(void *context, const char *name, struct hs_process *process, b
         .every = (int64_t)(options->every ? options->every : process->settings.every),
         .keep_bytes = options->keep_bytes || !has_say ? options->keep_bytes : process->settings.keep_bytes,
     };
+    host->access = hs_access_new(process, folder, name, hosts->spare_descriptors == 0);
+    hosts->spare_descriptors -= !host->access->parked && hosts->spare_descriptors;
     g_hash_table_insert(hosts->by_name, g_strdup(name), host);
     hs_lineage_add(hosts->lineage, process);
-    hs_roster_add(hosts->roster, process);
+    hs_roster_add(hosts->roster, host->access);
     if (!guest && !hosts->clients->host)
         hosts->clients->host = process->pid;
     hosts->adopted++;
 }
 
-static void stir(void *context, const char *name)
+/* We close a parked ledger at each look, so that says nothing. Its host's death is noticed within a second anyway. */
+static void stir(void *context, const char *name, bool closed)
 {
     const struct hs_hosts *hosts = context;
     struct host *host = g_hash_table_lookup(hosts->by_name, name);
-    hs_recording_stir(&host->recording);
+    if (!closed || !host->access->parked)
+        hs_recording_stir(&host->recording);
 }
 
 static void free_host(gpointer data)
 {
     struct host *host = data;
-    hs_process_release(host->recording.process);
+    hs_access_release(host->access);
     g_aligned_free(host);
 }
 
 struct hs_hosts *hs_hosts_new(const struct hs_collector_options *options, const struct hs_ledger_folder *folder,
                               struct hs_clients *clients)
 {
+    struct rlimit descriptors = {0};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
     struct hs_hosts *hosts = g_new(struct hs_hosts, 1);
     *hosts = (struct hs_hosts){
         .options = options,
@@ -89,6 +98,7 @@ struct hs_hosts *hs_hosts_new(const struct hs_collector_options *options, const 
         .lineage = hs_lineage_new(),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_host),
         .departures = g_array_new(false, false, sizeof(struct departure)),
+        .spare_descriptors = descriptors.rlim_cur / 2, /* the rest is for modules and clients */
     };
     hosts->finder = hs_finder_new(&(struct hs_finder_options){folder, hs_out_key(options->out), options->only_family,
                                                               hosts->symbols, hosts, adopt, stir});
@@ -107,6 +117,18 @@ void hs_hosts_free(struct hs_hosts *hosts)
     g_free(hosts);
 }
 
+/* Such as the `env` of a unit's ExecStopPost=, which has the unit's LD_PRELOAD and takes it away from us. */
+static bool only_starts_collector(const struct hs_process *process)
+{
+    g_auto(GStrv) words = g_strsplit(process->command_line, "\x1f", -1);
+    for (char **word = words; *word && word[1]; word++) {
+        g_autofree char *program = g_path_get_basename(*word);
+        if (strcmp(program, "heapsip") == 0 && strcmp(word[1], "collect") == 0)
+            return true;
+    }
+    return false;
+}
+
 static void classify(struct hs_hosts *hosts, struct host *host)
 {
     const struct hs_process *process = host->recording.process;
@@ -117,6 +139,7 @@ static void classify(struct hs_hosts *hosts, struct host *host)
     } else {
         host->recording.descendant = hs_lineage_is_descendant(hosts->lineage, process);
     }
+    host->recording.descendant |= only_starts_collector(process);
     host->classified = true;
 }
 
@@ -152,7 +175,7 @@ static void note_death(struct hs_hosts *hosts, const struct host *host)
     expect_successor(hosts, recording->process);
     if (hosts->clients->host == recording->process->pid)
         hosts->clients->host = 0;
-    hs_roster_remove(hosts->roster, recording->process);
+    hs_roster_remove(hosts->roster, host->access);
 }
 
 /* True if the host is done with, and its ledger removed. */
@@ -161,7 +184,9 @@ static bool look(struct hs_hosts *hosts, const char *name, struct host *host, bo
     struct hs_recording *recording = &host->recording;
     if (!host->classified)
         classify(hosts, host);
-    bool was_dead = recording->dead, done = hs_recording_look(recording, known_dead);
+    HS_USE_LEDGER_FOR_SCOPE(host->access);
+    bool was_dead = recording->dead;
+    bool done = hs_recording_look(recording, known_dead || recording->process->descriptor < 0);
     if (recording->dead && !was_dead) {
         note_death(hosts, host);
         done |= hosts->unwritten >= MAX_UNWRITTEN;
@@ -169,6 +194,7 @@ static bool look(struct hs_hosts *hosts, const char *name, struct host *host, bo
     if (!done)
         return false;
     hosts->finals += recording->views[HS_VIEW_HEAPS].has_final;
+    hosts->spare_descriptors += !host->access->parked;
     hs_lineage_remove(hosts->lineage, recording->process);
     hs_finder_release(hosts->finder, name);
     return true;
@@ -202,8 +228,8 @@ static bool is_ended_child(const struct hs_client *client, const struct hs_proce
 
 static gboolean lingers(gpointer name G_GNUC_UNUSED, gpointer value, gpointer client)
 {
-    const struct hs_process *process = ((const struct host *)value)->recording.process;
-    return is_ended_child(client, process) && hs_ledger_is_alive(process->descriptor);
+    struct hs_access *access = ((const struct host *)value)->access;
+    return is_ended_child(client, access->process) && hs_access_is_alive(access);
 }
 
 bool hs_hosts_can_finish(struct hs_hosts *hosts, const struct hs_client *client)
@@ -250,6 +276,7 @@ void hs_hosts_dump(struct hs_hosts *hosts, const struct hs_client *client, uint6
     }
     if (!host->classified)
         classify(hosts, host);
+    HS_USE_LEDGER_FOR_SCOPE(host->access);
     g_autoptr(GError) error = NULL;
     g_autofree char *path = hs_recording_dump(&host->recording, &error);
     hs_control_send(client->socket, path ? HS_MESSAGE_DUMPED : HS_MESSAGE_FAILED, 0, id, 0,

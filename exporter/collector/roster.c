@@ -5,12 +5,12 @@
 struct hs_roster {
     char *out;
     GMutex lock;
-    GPtrArray *processes; /* oldest first */
+    GPtrArray *processes; /* struct hs_access, oldest first */
 };
 
 static GPtrArray *new_process_array(void)
 {
-    return g_ptr_array_new_with_free_func((GDestroyNotify)hs_process_release);
+    return g_ptr_array_new_with_free_func((GDestroyNotify)hs_access_release);
 }
 
 struct hs_roster *hs_roster_new(const char *out)
@@ -29,16 +29,16 @@ void hs_roster_free(struct hs_roster *roster)
     g_free(roster);
 }
 
-void hs_roster_add(struct hs_roster *roster, struct hs_process *process)
+void hs_roster_add(struct hs_roster *roster, struct hs_access *access)
 {
     HS_LOCK_FOR_SCOPE(&roster->lock);
-    g_ptr_array_add(roster->processes, hs_process_hold(process));
+    g_ptr_array_add(roster->processes, hs_access_hold(access));
 }
 
-void hs_roster_remove(struct hs_roster *roster, struct hs_process *process)
+void hs_roster_remove(struct hs_roster *roster, struct hs_access *access)
 {
     HS_LOCK_FOR_SCOPE(&roster->lock);
-    g_ptr_array_remove(roster->processes, process);
+    g_ptr_array_remove(roster->processes, access);
 }
 
 /* Those of one id, or all for NULL. */
@@ -47,9 +47,9 @@ static GPtrArray *hold_processes(struct hs_roster *roster, const uint64_t *id)
     GPtrArray *held = new_process_array();
     HS_LOCK_FOR_SCOPE(&roster->lock);
     for (guint i = 0; i < roster->processes->len; i++) {
-        struct hs_process *process = roster->processes->pdata[i];
-        if (!id || process->id == *id)
-            g_ptr_array_add(held, hs_process_hold(process));
+        struct hs_access *access = roster->processes->pdata[i];
+        if (!id || access->process->id == *id)
+            g_ptr_array_add(held, hs_access_hold(access));
     }
     return held;
 }
@@ -59,7 +59,9 @@ static void list(void *context, GArray *listed)
     struct hs_roster *roster = context;
     g_autoptr(GPtrArray) processes = hold_processes(roster, NULL);
     for (guint i = 0; i < processes->len; i++) {
-        const struct hs_process *process = processes->pdata[i];
+        struct hs_access *access = processes->pdata[i];
+        HS_USE_LEDGER_FOR_SCOPE(access);
+        const struct hs_process *process = access->process;
         struct hs_ledger_header header;
         if (!hs_ledger_read_header(process->descriptor, &header, NULL))
             continue;
@@ -80,8 +82,12 @@ static void list(void *context, GArray *listed)
 static struct hs_profile *snapshot(void *context, uint64_t id, bool mappings)
 {
     g_autoptr(GPtrArray) processes = hold_processes(context, &id);
-    struct hs_process *process = processes->len ? processes->pdata[0] : NULL;
-    g_autoptr(hs_ledger_copy) copy = process ? hs_ledger_read(process->descriptor, HS_NOW, NULL) : NULL;
+    if (processes->len == 0)
+        return NULL;
+    struct hs_access *access = processes->pdata[0];
+    HS_USE_LEDGER_FOR_SCOPE(access);
+    struct hs_process *process = access->process;
+    g_autoptr(hs_ledger_copy) copy = hs_ledger_read(process->descriptor, HS_NOW, NULL);
     if (!copy || (mappings && !hs_view_totals(copy, HS_VIEW_MAPPINGS).used))
         return NULL;
     return hs_process_profile(process, copy, HS_NOW, mappings ? HS_VIEW_MAPPINGS : HS_VIEW_HEAPS, HS_REASON_REQUEST,

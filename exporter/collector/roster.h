@@ -4,7 +4,7 @@
 #ifndef HS_COLLECTOR_ROSTER_H
 #define HS_COLLECTOR_ROSTER_H
 
-#include "exporter/ledger/process.h"
+#include "exporter/collector/access.h"
 #include "exporter/serve/network.h"
 
 struct hs_roster;
@@ -12,9 +12,9 @@ struct hs_roster;
 struct hs_roster *hs_roster_new(const char *out);
 void hs_roster_free(struct hs_roster *roster);
 
-void hs_roster_add(struct hs_roster *roster, struct hs_process *process);
+void hs_roster_add(struct hs_roster *roster, struct hs_access *access);
 /* It need not be there. */
-void hs_roster_remove(struct hs_roster *roster, struct hs_process *process);
+void hs_roster_remove(struct hs_roster *roster, struct hs_access *access);
 
 struct hs_network_source hs_roster_source(struct hs_roster *roster);
 
