@@ -6,7 +6,9 @@ EXPORTER_LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(LINKED_PACKAGES
 
 SCHEMAS := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(call files,exporter,*.proto))
 GENERATED_HEADERS := $(SCHEMAS:.c=.h)
-EXPORTER_OBJECTS := $(call objects,$(call files,exporter,*.c) profiler/ledger/settings.c) $(SCHEMAS:.c=.o)
+LANGUAGE += -DHS_EXPORTER_CPU_HEADER='"exporter/arch/$(ARCH)/cpu.h"'
+EXPORTER_SOURCES := $(filter-out exporter/arch/%,$(call files,exporter,*.c)) $(call files,exporter/arch/$(ARCH),*.c)
+EXPORTER_OBJECTS := $(call objects,$(EXPORTER_SOURCES) profiler/ledger/settings.c) $(SCHEMAS:.c=.o)
 TOOL_OBJECTS := $(call objects,$(call files,tools,*.c))
 EXPORTER := $(BUILD)/objects/libexporter.a
 

@@ -2,8 +2,8 @@
 #ifndef HS_PROC_MAPS_H
 #define HS_PROC_MAPS_H
 
+#include "exporter/arch/cpu.h"
 #include "exporter/base/error.h"
-#include "exporter/proc/machine.h"
 #include "exporter/proc/status.h"
 
 struct hs_region {

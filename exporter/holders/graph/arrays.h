@@ -7,10 +7,12 @@
 #include <stdint.h>
 #include <sys/mman.h>
 
+#include "exporter/arch/cpu.h"
+
 /* Returns `array`, which is from malloc. The advice covers its whole mapping, so that realloc can still move that. */
 static inline void *hs_prefer_huge_pages(void *array)
 {
-    size_t size = malloc_usable_size(array), into_page = (uintptr_t)array % 4096;
+    size_t size = malloc_usable_size(array), into_page = (uintptr_t)array % HS_PAGE;
     if (size >= 4 << 20)
         madvise((char *)array - into_page, into_page + size, MADV_HUGEPAGE);
     return array;

@@ -13,11 +13,11 @@ enum hs_block_flag {
     HS_BLOCK_UNCOLLECTABLE = 16,
 };
 
-enum { HS_MAX_LABELS = 1 << 16, HS_SEARCH_BATCH = 128 };
+enum { HS_LABEL_BITS = 64 - HS_ADDRESS_BITS, HS_MAX_LABELS = 1 << HS_LABEL_BITS, HS_SEARCH_BATCH = 128 };
 
 struct hs_block {
-    uint64_t start : 48;
-    uint64_t label : 16;
+    uint64_t start : HS_ADDRESS_BITS;
+    uint64_t label : HS_LABEL_BITS;
     uint64_t size : 56; /* usable bytes */
     uint64_t flags : 8;
 };

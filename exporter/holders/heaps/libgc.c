@@ -5,7 +5,8 @@
 
 enum {
     GRANULE = 16,
-    LARGEST_SMALL_OBJECT = HS_PAGE / 2,
+    GC_PAGE = 4096, /* HBLKSIZE, whatever the machine's own pages are */
+    LARGEST_SMALL_OBJECT = GC_PAGE / 2,
 
     /* struct bottom_index: for each of its pages a header, or a small number */
     INDEX_PAGES = 1024,
@@ -45,16 +46,16 @@ static uint64_t word(const struct walk *walk, uint64_t address)
 
 static uint64_t page_of(const struct walk *walk, uint64_t index, uint64_t slot)
 {
-    return (word(walk, index + INDEX_KEY) * INDEX_PAGES + slot) * HS_PAGE;
+    return (word(walk, index + INDEX_KEY) * INDEX_PAGES + slot) * GC_PAGE;
 }
 
 /* A header names the page that it describes. */
 static bool is_index(const struct walk *walk, uint64_t index)
 {
-    uint64_t key = index > HS_PAGE ? word(walk, index + INDEX_KEY) : 0;
+    uint64_t key = index > GC_PAGE ? word(walk, index + INDEX_KEY) : 0;
     for (int slot = 0; slot < INDEX_PAGES && key && key < MAX_INDEX_KEY; slot++) {
         uint64_t header = word(walk, index + HS_WORD * slot);
-        if (header >= HS_PAGE && word(walk, header + HEADER_PAGE) == page_of(walk, index, slot))
+        if (header >= GC_PAGE && word(walk, header + HEADER_PAGE) == page_of(walk, index, slot))
             return true;
     }
     return false;
@@ -91,7 +92,7 @@ static void add_objects(struct walk *walk, uint64_t header, uint64_t page, uint6
         hs_heap_add(walk->heap, page, size, flags);
         return;
     }
-    uint64_t used = HS_PAGE / size * size;
+    uint64_t used = GC_PAGE / size * size;
     /* Where marks are bytes, the one after the last object's is always set. Other builds' marks go unread. */
     bool by_marks = mark_at(walk, header, used) == 1 &&
                     (flags & HS_BLOCK_UNCOLLECTABLE || (uint16_t)(state >> 16) != walk->collections);
@@ -111,9 +112,9 @@ static bool add_pages(struct walk *walk, uint64_t lowest)
         key = word(walk, index + INDEX_KEY);
         for (int slot = 0; slot < INDEX_PAGES; slot++) {
             uint64_t header = word(walk, index + HS_WORD * slot), page = page_of(walk, index, slot);
-            if (header < HS_PAGE)
+            if (header < GC_PAGE)
                 continue;
-            uint64_t size = word(walk, header + HEADER_SIZE), rounded = (size + HS_PAGE - 1) & -(uint64_t)HS_PAGE;
+            uint64_t size = word(walk, header + HEADER_SIZE), rounded = (size + GC_PAGE - 1) & -(uint64_t)GC_PAGE;
             bool is_free = word(walk, header + HEADER_STATE) >> 8 & FREE_PAGES;
             if (page < end || size < HS_WORD || size > word(walk, walk->state.start) ||
                 (!is_free && word(walk, header + HEADER_PAGE) != page))
@@ -161,7 +162,7 @@ static bool free_local_lists(struct walk *walk, uint64_t lists)
     uint64_t count = 0, zeros = 0;
     for (; count < MOST_LOCAL_LISTS; count++) {
         uint64_t link = word(walk, lists + HS_WORD * count);
-        if (link >= HS_PAGE && !list_member(walk, link, count % LOCAL_SIZES))
+        if (link >= GC_PAGE && !list_member(walk, link, count % LOCAL_SIZES))
             break;
         zeros += link == 0 && count < LEAST_LOCAL_LISTS;
     }

@@ -1,4 +1,4 @@
-#include "exporter/proc/machine.h"
+#include "exporter/arch/cpu.h"
 
 #include <errno.h>
 #include <glib.h>

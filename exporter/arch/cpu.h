@@ -1,32 +1,27 @@
-/* All that `holders` knows of the CPU: x86-64. */
-#ifndef HS_PROC_MACHINE_H
-#define HS_PROC_MACHINE_H
+/* All that the exporter knows of the CPU. The build chooses a folder beside this file, compiles its sources, and names
+ * its cpu.h in HS_EXPORTER_CPU_HEADER. A port adds such a folder, with the functions below and these definitions:
+ *   - HS_PAGE, which need not be a constant, and HS_ADDRESS_BITS;
+ *   - HS_ELF_MACHINE, and HS_LONGEST_CALL in bytes;
+ *   - the two types of registers, their counts, and their numbers in DWARF. */
+#ifndef HS_EXPORTER_ARCH_CPU_H
+#define HS_EXPORTER_ARCH_CPU_H
 
-#include <stdbool.h>
 #include <stddef.h>
-#include <stdint.h>
 #include <sys/types.h>
-#include <sys/user.h>
 
-enum { HS_PAGE = 4096, HS_WORD = 8, HS_ADDRESS_BITS = 48, HS_GENERAL_REGISTERS = 16, HS_MAX_LIVE_REGISTERS = 48 };
-enum { HS_DWARF_REGISTERS = 17, HS_DWARF_STACK_POINTER = 7, HS_SAVED_REGISTERS = 6 };
-#define HS_DWARF_SAVED_REGISTERS 3, 6, 12, 13, 14, 15
+#include "exporter/base/area.h"
+#include HS_EXPORTER_CPU_HEADER
 
-struct hs_area {
-    uint64_t start, end;
-};
+enum { HS_WORD = sizeof(uintptr_t) };
 
-static inline bool hs_area_has(struct hs_area range, uint64_t address)
-{
-    return address >= range.start && address < range.end;
-}
+bool hs_code_ends_in_call(const uint8_t code[HS_LONGEST_CALL]);
 
 struct hs_thread {
     pid_t id;
     bool in_allocator; /* it could not be moved out */
     char name[16];
-    struct user_regs_struct registers;
-    struct user_fpregs_struct vectors;
+    hs_general_registers registers;
+    hs_vector_registers vectors;
 };
 
 /* These two need the thread in a ptrace stop. */
