@@ -15,6 +15,7 @@ enum hs_rule_kind {
     HS_RULE_REALIGNED, /* the word at frame pointer + offset */
     HS_RULE_SIGNAL,
     HS_RULE_NO_TABLES, /* guess from the frame pointer */
+    HS_RULE_GO,        /* no tables either, but Go keeps frame pointers, which lead on to a goroutine's own stack */
     HS_RULE_OUTERMOST,
     HS_RULE_UNSUPPORTED, /* a real frame, whose caller we cannot find */
     HS_RULE_NOT_CODE,

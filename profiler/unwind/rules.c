@@ -21,6 +21,9 @@ static union hs_rule decode_in(const struct dl_find_object *object, uintptr_t re
 
     struct hs_description description;
     if (!hs_tables_find(segments, object->dlfo_eh_frame, call, &description)) {
+        /* Every Go program that can call C exports this. */
+        if (hs_object_definition(object->dlfo_link_map, "_cgo_topofstack"))
+            return (union hs_rule){.kind = HS_RULE_GO};
         bool starts_function = hs_tables_find(segments, object->dlfo_eh_frame, return_address, &description);
         return (union hs_rule){.kind = starts_function ? HS_RULE_FIBER_START : HS_RULE_NO_TABLES};
     }

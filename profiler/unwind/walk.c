@@ -5,7 +5,7 @@
 #include "profiler/unwind/rules.h"
 #include "profiler/unwind/shortcut.h"
 
-/* A walk moves to another stack at a signal frame, and where generated code has its own stack, as Erlang's does. */
+/* A walk moves to another stack at a signal frame, and where code has a stack of its own, as in Erlang and Go. */
 enum { MOST_STACK_SWITCHES = 4 };
 
 struct walk {
@@ -60,7 +60,7 @@ static enum outcome step_over_frame_record(struct walk *walk, uintptr_t frame)
     return step_to(walk, frame + 2 * HS_WORD, frame + HS_WORD, frame);
 }
 
-static enum outcome follow_frame_pointer(struct walk *walk, bool is_generated)
+static enum outcome follow_frame_pointer(struct walk *walk, bool may_switch)
 {
     enum { LARGEST_GUESSED_FRAME = 256 * 1024 };
     uintptr_t frame = walk->registers.frame_pointer;
@@ -73,7 +73,7 @@ static enum outcome follow_frame_pointer(struct walk *walk, bool is_generated)
     if (is_near && step_over_frame_record(walk, frame) == GOES_ON)
         return GOES_ON;
     bool is_behind = frame >= walk->readable.low && frame < walk->registers.stack_pointer;
-    return is_generated && !is_behind && switch_stack(walk, frame) ? step_over_frame_record(walk, frame) : BROKE;
+    return may_switch && !is_behind && switch_stack(walk, frame) ? step_over_frame_record(walk, frame) : BROKE;
 }
 
 static enum outcome cross_signal_frame(struct walk *walk)
@@ -109,7 +109,8 @@ static enum outcome step(struct walk *walk, union hs_rule rule)
     case HS_RULE_SIGNAL:
         return cross_signal_frame(walk);
     case HS_RULE_NO_TABLES:
-        return follow_frame_pointer(walk, rule.module == 0);
+    case HS_RULE_GO:
+        return follow_frame_pointer(walk, rule.module == 0 || rule.kind == HS_RULE_GO);
     case HS_RULE_OUTERMOST:
     case HS_RULE_FIBER_START:
         return ENDED;
