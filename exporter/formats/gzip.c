@@ -12,17 +12,64 @@ bool hs_is_gzip(const void *data, size_t size)
     return size >= 2 && memcmp(data, "\x1f\x8b", 2) == 0;
 }
 
+struct hs_packer {
+    z_stream stream;
+    GString *packed;
+    /* zlib is slow on parts of a few bytes. */
+    size_t waiting;
+    uint8_t input[SCRATCH_BYTES], output[SCRATCH_BYTES];
+};
+
+struct hs_packer *hs_packer_new(void)
+{
+    struct hs_packer *packer = g_new0(struct hs_packer, 1);
+    packer->packed = g_string_new(NULL);
+    if (deflateInit2(&packer->stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) !=
+        Z_OK)
+        g_error("no memory to compress");
+    return packer;
+}
+
+static void deflate_waiting(struct hs_packer *packer, int flush)
+{
+    z_stream *stream = &packer->stream;
+    stream->next_in = packer->input;
+    stream->avail_in = (uInt)packer->waiting;
+    packer->waiting = 0;
+    do {
+        stream->next_out = packer->output;
+        stream->avail_out = SCRATCH_BYTES;
+        deflate(stream, flush);
+        g_string_append_len(packer->packed, (const char *)packer->output, SCRATCH_BYTES - stream->avail_out);
+    } while (stream->avail_out == 0);
+}
+
+void hs_packer_add(struct hs_packer *packer, const void *data, size_t size)
+{
+    for (size_t done = 0, part; done < size; done += part) {
+        part = MIN(size - done, SCRATCH_BYTES - packer->waiting);
+        memcpy(packer->input + packer->waiting, (const uint8_t *)data + done, part);
+        packer->waiting += part;
+        if (packer->waiting == SCRATCH_BYTES)
+            deflate_waiting(packer, Z_NO_FLUSH);
+    }
+}
+
+GBytes *hs_packer_finish(struct hs_packer *packer)
+{
+    deflate_waiting(packer, Z_FINISH);
+    deflateEnd(&packer->stream);
+    size_t size = packer->packed->len;
+    GBytes *bytes = g_bytes_new_take(g_realloc(g_string_free(packer->packed, false), size), size);
+    g_free(packer);
+    return bytes;
+}
+
 GBytes *hs_gzip(const void *data, size_t size)
 {
-    z_stream stream = {.next_in = data, .avail_in = (uInt)size};
-    if (size > G_MAXINT32 ||
-        deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
-        g_error("no memory to compress %zu bytes", size);
-    stream.avail_out = (uInt)deflateBound(&stream, size);
-    uint8_t *packed = stream.next_out = g_malloc(stream.avail_out);
-    deflate(&stream, Z_FINISH);
-    deflateEnd(&stream);
-    return g_bytes_new_take(g_realloc(packed, stream.total_out), stream.total_out);
+    struct hs_packer *packer = hs_packer_new();
+    hs_packer_add(packer, data, size);
+    return hs_packer_finish(packer);
 }
 
 /* Fills `buffer`, and only counts what does not fit. */

@@ -22,9 +22,12 @@ enum hs_pprof_form {
     HS_PPROF_SCRAPE,
 };
 
-/* Gives gzip pprof, with the `format` fact added if it is missing. Rows of one stack are best added side by side. */
+/* Gives gzip pprof, with the `format` fact added if it is missing. Rows of one stack are best added side by side.
+ * A profile that hs_pprof_read would refuse for its size is written with fewer rows, the same totals and a note. */
 GBytes *hs_pprof_write(const struct hs_profile *profile, enum hs_pprof_form form);
-/* The same before compression. */
+/* The same, for a reader that inflates at most `most_bytes`. */
+GBytes *hs_pprof_write_within(const struct hs_profile *profile, enum hs_pprof_form form, size_t most_bytes);
+/* Not compressed, and of any size. */
 GBytes *hs_pprof_encode(const struct hs_profile *profile, enum hs_pprof_form form);
 
 /* Reads any producer's pprof, gzip or plain, and applies its drop_frames. An error begins with `name`. */

@@ -4,17 +4,29 @@
 #include "exporter/formats/gzip.h"
 #include "exporter/formats/pprof.h"
 #include "exporter/formats/pprof.pb-c.h"
+#include "exporter/profile/fold.h"
 #include "exporter/profile/merge.h"
+#include "exporter/profile/unnamed.h"
 
 /* Upper bounds on the wire, with tags and lengths. */
 enum { NUMBER_BYTES = 10, LABEL_BYTES = 48, SAMPLE_FRAME_BYTES = 32 };
 /* heap, bytes, id and born */
 enum { FIELD_LABELS = 4 };
 
+/* The reader has 1 GiB to unpack in, and takes under 200 bytes for each record beside the file's own. */
+enum { MOST_RECORDS = 4000000 };
+
+/* Packed messages join by concatenation. So each record leaves as a profile of its own as soon as it is made, and the
+ * whole is never in memory but compressed. */
 struct writer {
+    ProtobufCBuffer sink;     /* first, since protobuf-c hands it back */
+    struct hs_packer *packer; /* NULL if the bytes go to `plain` */
+    GString *plain;
+    size_t size, records;
+    size_t most_bytes; /* SIZE_MAX for no limit, on records either */
     const struct hs_profile *profile;
     enum hs_pprof_form form;
-    struct hs_profile *scratch; /* owns the messages, and strings that the profile lacks */
+    struct hs_profile *scratch; /* owns arrays, and strings that the profile lacks */
     GHashTable *indexes;        /* interned string -> its index in `strings` */
     GPtrArray *strings;
     int64_t heap_key, bytes_key, id_key, born_key, nanoseconds;
@@ -26,6 +38,29 @@ struct writer {
 #define NEW_ARRAY(writer, type, count) ((type *)hs_profile_allocate((writer)->scratch, (count) * sizeof(type)))
 // NOLINTNEXTLINE(bugprone-macro-parentheses): these are a type and an initialiser
 #define NEW_MESSAGE(writer, type, initial) memcpy(NEW_ARRAY(writer, type, 1), &(const type)initial, sizeof(type))
+
+static bool fits(const struct writer *writer)
+{
+    return writer->most_bytes == SIZE_MAX || (writer->size <= writer->most_bytes && writer->records <= MOST_RECORDS);
+}
+
+static void append(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
+{
+    struct writer *writer = (struct writer *)sink;
+    writer->size += size;
+    if (writer->packer)
+        hs_packer_add(writer->packer, bytes, size);
+    else
+        g_string_append_len(writer->plain, (const char *)bytes, (gssize)size);
+}
+
+static void emit(struct writer *writer, Pprof__Profile *part)
+{
+    part->base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor);
+    writer->records++;
+    if (fits(writer))
+        pprof__profile__pack_to_buffer(part, &writer->sink);
+}
 
 static int64_t index_of(struct writer *writer, const char *interned)
 {
@@ -112,18 +147,21 @@ static size_t prepare_sample(struct writer *writer)
     return SAMPLE_FRAME_BYTES + (depth + profile->type_count) * NUMBER_BYTES + labels * LABEL_BYTES;
 }
 
-/* Packed messages join by concatenation, so neighbours with one stack have it packed once. */
+/* Neighbours with one stack have it packed once. Outer frames past the reader's limit are left out. */
 static size_t pack_stack(const struct writer *writer, const struct hs_sample *sample, uint8_t *packed)
 {
     Pprof__Sample stack = PPROF__SAMPLE__INIT;
     stack.locations = writer->sample.locations;
-    stack.n_locations = sample->depth;
-    for (uint32_t frame = 0; frame < sample->depth; frame++)
-        stack.locations[frame] = sample->stack[frame] + 1;
+    for (size_t frames = 0; stack.n_locations < sample->depth; stack.n_locations++) {
+        uint32_t location = sample->stack[stack.n_locations];
+        if ((frames += writer->profile->locations[location].line_count) > HS_STACK_DEPTH_LIMIT)
+            break;
+        stack.locations[stack.n_locations] = location + 1;
+    }
     return pprof__sample__pack(&stack, packed);
 }
 
-static void write_samples(struct writer *writer, Pprof__Profile *message)
+static void write_samples(struct writer *writer)
 {
     const struct hs_profile *profile = writer->profile;
     writer->heap_key = index_of_copy(writer, "heap");
@@ -135,36 +173,36 @@ static void write_samples(struct writer *writer, Pprof__Profile *message)
     }
     g_autofree uint8_t *packed = g_malloc(prepare_sample(writer));
     size_t stack_size = 0;
-    message->n_samples = profile->sample_count;
-    message->samples = NEW_ARRAY(writer, ProtobufCBinaryData, profile->sample_count);
-    for (uint32_t i = 0; i < profile->sample_count; i++) {
+    for (uint32_t i = 0; i < profile->sample_count && fits(writer); i++) {
         const struct hs_sample *sample = &profile->samples[i];
         if (i == 0 || sample->stack != sample[-1].stack || sample->depth != sample[-1].depth)
             stack_size = pack_stack(writer, sample, packed);
         writer->sample.values = sample->values;
         set_labels(writer, sample);
         size_t size = stack_size + pprof__sample__pack(&writer->sample, packed + stack_size);
-        message->samples[i] = (ProtobufCBinaryData){size, memcpy(NEW_ARRAY(writer, uint8_t, size), packed, size)};
+        emit(writer, &(Pprof__Profile){.n_samples = 1, .samples = &(ProtobufCBinaryData){size, packed}});
     }
 }
 
-/* The flags keep pprof from looking for binaries. It would also look for one if there were no mapping at all. */
-static void write_mappings(struct writer *writer, Pprof__Profile *message)
+/* The flags tell pprof for which mappings to look for binaries. It would also look for one if there were no mapping. */
+static void write_mappings(struct writer *writer)
 {
     static const struct hs_mapping placeholder = {.path = "", .build_id = ""};
-    message->n_mappings = MAX(writer->profile->mapping_count, 1);
-    message->mappings = NEW_ARRAY(writer, Pprof__Mapping *, message->n_mappings);
-    for (size_t i = 0; i < message->n_mappings; i++) {
-        const struct hs_mapping *mapping =
-            writer->profile->mapping_count ? &writer->profile->mappings[i] : &placeholder;
-        Pprof__Mapping *out = message->mappings[i] = NEW_MESSAGE(writer, Pprof__Mapping, PPROF__MAPPING__INIT);
-        out->id = i + 1;
-        out->start = mapping->start;
-        out->limit = mapping->limit;
-        out->file_offset = mapping->file_offset;
-        out->path = index_of(writer, mapping->path);
-        out->build_id = index_of(writer, mapping->build_id);
-        out->has_functions = out->has_files = out->has_lines = out->has_inlined_frames = true;
+    const struct hs_profile *profile = writer->profile;
+    g_autofree enum hs_detail *details = hs_mapping_details(profile);
+    for (uint32_t i = 0; i < MAX(profile->mapping_count, 1); i++) {
+        const struct hs_mapping *mapping = profile->mapping_count ? &profile->mappings[i] : &placeholder;
+        enum hs_detail detail = profile->mapping_count ? details[i] : HS_DETAIL_LINE;
+        Pprof__Mapping out = PPROF__MAPPING__INIT;
+        out.id = i + 1;
+        out.start = mapping->start;
+        out.limit = mapping->limit;
+        out.file_offset = mapping->file_offset;
+        out.path = index_of(writer, mapping->path);
+        out.build_id = index_of(writer, mapping->build_id);
+        out.has_functions = detail >= HS_DETAIL_NAME;
+        out.has_files = out.has_lines = out.has_inlined_frames = detail >= HS_DETAIL_LINE;
+        emit(writer, &(Pprof__Profile){.n_mappings = 1, .mappings = (Pprof__Mapping *[]){&out}});
     }
 }
 
@@ -178,39 +216,36 @@ static uint64_t address_of(const struct writer *writer, const struct hs_location
     return UINT64_C(1) << 62 | ((uint64_t)g_str_hash(function->name) << 30 ^ place);
 }
 
-static void write_locations(struct writer *writer, Pprof__Profile *message)
+static void write_location(struct writer *writer, uint32_t index)
 {
-    message->n_locations = writer->profile->location_count;
-    message->locations = NEW_ARRAY(writer, Pprof__Location *, message->n_locations);
-    for (size_t i = 0; i < message->n_locations; i++) {
-        const struct hs_location *location = &writer->profile->locations[i];
-        Pprof__Location *out = message->locations[i] = NEW_MESSAGE(writer, Pprof__Location, PPROF__LOCATION__INIT);
-        out->id = i + 1;
-        out->mapping = location->mapping == HS_NONE ? 0 : location->mapping + 1;
-        out->address = address_of(writer, location);
-        out->n_lines = location->line_count;
-        out->lines = NEW_ARRAY(writer, Pprof__Line *, out->n_lines);
-        for (size_t line = 0; line < out->n_lines; line++) {
-            out->lines[line] = NEW_MESSAGE(writer, Pprof__Line, PPROF__LINE__INIT);
-            out->lines[line]->function = location->lines[line].function + 1;
-            out->lines[line]->line = location->lines[line].line;
-        }
+    const struct hs_location *location = &writer->profile->locations[index];
+    g_autofree Pprof__Line *lines = g_new(Pprof__Line, location->line_count);
+    g_autofree Pprof__Line **pointers = g_new(Pprof__Line *, location->line_count);
+    for (uint32_t i = 0; i < location->line_count; i++) {
+        pprof__line__init(pointers[i] = &lines[i]);
+        lines[i].function = location->lines[i].function + 1;
+        lines[i].line = location->lines[i].line;
     }
+    Pprof__Location out = PPROF__LOCATION__INIT;
+    out.id = index + 1;
+    out.mapping = location->mapping == HS_NONE ? 0 : location->mapping + 1;
+    out.address = address_of(writer, location);
+    out.n_lines = location->line_count;
+    out.lines = pointers;
+    writer->records += location->line_count;
+    emit(writer, &(Pprof__Profile){.n_locations = 1, .locations = (Pprof__Location *[]){&out}});
 }
 
-static void write_functions(struct writer *writer, Pprof__Profile *message)
+static void write_function(struct writer *writer, uint32_t index)
 {
-    message->n_functions = writer->profile->function_count;
-    message->functions = NEW_ARRAY(writer, Pprof__Function *, message->n_functions);
-    for (size_t i = 0; i < message->n_functions; i++) {
-        const struct hs_function *function = &writer->profile->functions[i];
-        Pprof__Function *out = message->functions[i] = NEW_MESSAGE(writer, Pprof__Function, PPROF__FUNCTION__INIT);
-        out->id = i + 1;
-        out->name = index_of(writer, function->name);
-        out->system_name = index_of(writer, function->system_name);
-        out->file = index_of(writer, function->file);
-        out->start_line = function->start_line;
-    }
+    const struct hs_function *function = &writer->profile->functions[index];
+    Pprof__Function out = PPROF__FUNCTION__INIT;
+    out.id = index + 1;
+    out.name = index_of(writer, function->name);
+    out.system_name = index_of(writer, function->system_name);
+    out.file = index_of(writer, function->file);
+    out.start_line = function->start_line;
+    emit(writer, &(Pprof__Profile){.n_functions = 1, .functions = (Pprof__Function *[]){&out}});
 }
 
 static Pprof__ValueType *write_type(struct writer *writer, const struct hs_value_type *type)
@@ -221,9 +256,10 @@ static Pprof__ValueType *write_type(struct writer *writer, const struct hs_value
     return out;
 }
 
-static void write_header(struct writer *writer, Pprof__Profile *message)
+static void write_header(struct writer *writer)
 {
     const struct hs_profile *profile = writer->profile;
+    Pprof__Profile *message = &(Pprof__Profile){0};
     message->n_types = profile->type_count;
     message->types = NEW_ARRAY(writer, Pprof__ValueType *, message->n_types);
     for (size_t i = 0; i < message->n_types; i++)
@@ -235,11 +271,13 @@ static void write_header(struct writer *writer, Pprof__Profile *message)
     message->n_times = profile->time != 0;
     message->times = (int64_t *)&profile->time;
     message->duration = profile->duration;
+    emit(writer, message);
 }
 
-static void write_comments(struct writer *writer, Pprof__Profile *message)
+static void write_comments(struct writer *writer)
 {
     const struct hs_profile *profile = writer->profile;
+    Pprof__Profile *message = &(Pprof__Profile){0};
     message->comments = NEW_ARRAY(writer, int64_t, 1 + (size_t)profile->fact_count + profile->comment_count);
     if (!hs_profile_fact(profile, "format"))
         message->comments[message->n_comments++] =
@@ -251,34 +289,68 @@ static void write_comments(struct writer *writer, Pprof__Profile *message)
     }
     for (uint32_t i = 0; i < profile->comment_count; i++)
         message->comments[message->n_comments++] = index_of(writer, profile->comments[i]);
+    emit(writer, message);
+}
+
+/* False if it does not fit. */
+static bool write_profile(struct writer writer)
+{
+    g_autoptr(hs_profile) scratch = writer.scratch = hs_profile_new();
+    g_autoptr(GHashTable) indexes = writer.indexes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) strings = writer.strings = g_ptr_array_new();
+    g_ptr_array_add(strings, "");
+    writer.sink.append = append;
+    write_header(&writer);
+    write_samples(&writer);
+    write_mappings(&writer);
+    for (uint32_t i = 0; i < writer.profile->location_count; i++)
+        write_location(&writer, i);
+    for (uint32_t i = 0; i < writer.profile->function_count; i++)
+        write_function(&writer, i);
+    write_comments(&writer);
+    writer.records += strings->len;
+    emit(&writer, &(Pprof__Profile){.n_strings = strings->len, .strings = (char **)strings->pdata});
+    return fits(&writer);
 }
 
 GBytes *hs_pprof_encode(const struct hs_profile *profile, enum hs_pprof_form form)
 {
     g_autoptr(hs_profile) merged = form == HS_PPROF_SCRAPE ? hs_profile_merge_rows(profile) : NULL;
-    g_autoptr(hs_profile) scratch = hs_profile_new();
-    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) strings = g_ptr_array_new();
-    g_ptr_array_add(strings, "");
-    struct writer writer = {
-        .profile = merged ? merged : profile, .form = form, .scratch = scratch, .indexes = indexes, .strings = strings};
+    GString *plain = g_string_new(NULL);
+    write_profile((struct writer){.profile = merged ?: profile, .form = form, .plain = plain, .most_bytes = SIZE_MAX});
+    return g_string_free_to_bytes(plain);
+}
 
-    Pprof__Profile message = PPROF__PROFILE__INIT;
-    write_header(&writer, &message);
-    write_samples(&writer, &message);
-    write_mappings(&writer, &message);
-    write_locations(&writer, &message);
-    write_functions(&writer, &message);
-    write_comments(&writer, &message);
-    message.n_strings = strings->len;
-    message.strings = (char **)strings->pdata;
+/* NULL if it does not fit. */
+static GBytes *compress(const struct hs_profile *profile, enum hs_pprof_form form, size_t most_bytes)
+{
+    struct hs_packer *packer = hs_packer_new();
+    bool whole =
+        write_profile((struct writer){.profile = profile, .form = form, .packer = packer, .most_bytes = most_bytes});
+    g_autoptr(GBytes) bytes = hs_packer_finish(packer);
+    return whole ? g_steal_pointer(&bytes) : NULL;
+}
 
-    uint8_t *packed = g_malloc(pprof__profile__get_packed_size(&message));
-    return g_bytes_new_take(packed, pprof__profile__pack(&message, packed));
+GBytes *hs_pprof_write_within(const struct hs_profile *profile, enum hs_pprof_form form, size_t most_bytes)
+{
+    g_autoptr(hs_profile) rows = form == HS_PPROF_SCRAPE ? hs_profile_merge_rows(profile) : NULL;
+    GBytes *bytes = compress(rows ?: profile, form, most_bytes);
+    if (bytes)
+        return bytes;
+    rows = rows ?: hs_profile_merge_rows(profile);
+    hs_profile_add_fact(rows, "note",
+                        "This profile was too large to be read back. Its rows were merged by stack, and lost the size "
+                        "and age of each block; the smallest stacks may be in [other stacks]. Totals are unchanged.");
+    for (uint32_t kept = rows->sample_count; !(bytes = compress(rows, form, kept ? most_bytes : SIZE_MAX));) {
+        g_autoptr(hs_profile) larger = rows;
+        hs_profile_sort_rows(larger);
+        hs_profile_fold_rows(larger, kept /= 2);
+        rows = hs_profile_merge_rows(larger);
+    }
+    return bytes;
 }
 
 GBytes *hs_pprof_write(const struct hs_profile *profile, enum hs_pprof_form form)
 {
-    g_autoptr(GBytes) plain = hs_pprof_encode(profile, form);
-    return hs_gzip(g_bytes_get_data(plain, NULL), g_bytes_get_size(plain));
+    return hs_pprof_write_within(profile, form, HS_INFLATED_LIMIT);
 }

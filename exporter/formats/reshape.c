@@ -1,16 +1,13 @@
 #include "exporter/formats/reshape.h"
 
 #include <inttypes.h>
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "exporter/base/text.h"
 #include "exporter/formats/gzip.h"
 #include "exporter/formats/pprof.h"
+#include "exporter/profile/fold.h"
 #include "exporter/profile/merge.h"
-
-#define OTHER_STACKS "[other stacks]"
 
 bool hs_has_heap_types(const struct hs_profile *profile)
 {
@@ -33,7 +30,7 @@ void hs_forget_live_values(struct hs_profile *profile)
 static bool is_other_stacks(const struct hs_profile *profile, const struct hs_sample *row)
 {
     return row->depth == 1 &&
-           strcmp(profile->functions[profile->locations[row->stack[0]].lines[0].function].name, OTHER_STACKS) == 0;
+           strcmp(profile->functions[profile->locations[row->stack[0]].lines[0].function].name, HS_OTHER_STACKS) == 0;
 }
 
 /* A stack's total falls when the ledger evicts it into [other stacks], or when one of its frames gets another name.
@@ -73,41 +70,6 @@ struct hs_profile *hs_allocations_since(const struct hs_profile *now, const stru
     return change;
 }
 
-/* Bytes in use and bytes allocated differ by orders of magnitude, so a row counts by its larger share. */
-static double share_of(const struct hs_sample *row, const double *totals)
-{
-    return fmax((double)row->values[HS_INUSE_SPACE] / totals[HS_INUSE_SPACE],
-                (double)row->values[HS_ALLOC_SPACE] / totals[HS_ALLOC_SPACE]);
-}
-
-static gint largest_first(gconstpointer left, gconstpointer right, gpointer totals)
-{
-    double first = share_of(left, totals), second = share_of(right, totals);
-    return (first < second) - (first > second);
-}
-
-static void sort_rows(struct hs_profile *profile)
-{
-    double totals[HS_HEAP_TYPE_COUNT] = {1, 1, 1, 1};
-    for (uint32_t i = 0; i < profile->sample_count; i++)
-        for (uint32_t type = 0; type < HS_HEAP_TYPE_COUNT; type++)
-            totals[type] += fabs((double)profile->samples[i].values[type]);
-    if (profile->sample_count)
-        qsort_r(profile->samples, profile->sample_count, sizeof *profile->samples, largest_first, totals);
-}
-
-/* Rows with equal stacks merge when they are encoded. */
-static void fold_rows_from(struct hs_profile *profile, uint32_t first)
-{
-    uint32_t location = hs_profile_named_location(profile, OTHER_STACKS, NULL, 0);
-    const uint32_t *stack = hs_profile_add_stack(profile, &location, 1);
-    for (struct hs_sample *row = profile->samples + first; row < profile->samples + profile->sample_count; row++) {
-        row->stack = stack;
-        row->depth = 1;
-        row->label_count = 0;
-    }
-}
-
 static uint32_t count_heaps(const struct hs_profile *profile)
 {
     g_autoptr(GHashTable) heaps = g_hash_table_new(NULL, NULL);
@@ -120,12 +82,12 @@ GBytes *hs_write_within(const struct hs_profile *profile, uint32_t most_rows, si
 {
     g_autoptr(hs_profile) rows = hs_profile_merge_rows(profile);
     rows->fact_count = 0; /* the command line is among them, and is nothing to send to a third party */
-    sort_rows(rows);
+    hs_profile_sort_rows(rows);
     uint32_t kept =
         rows->sample_count <= most_rows ? rows->sample_count : most_rows - MIN(most_rows, count_heaps(rows));
     for (;;) {
         if (kept < rows->sample_count)
-            fold_rows_from(rows, kept);
+            hs_profile_fold_rows(rows, kept); /* they merge when they are encoded */
         g_autoptr(GBytes) plain = hs_pprof_encode(rows, HS_PPROF_SCRAPE);
         size_t size = g_bytes_get_size(plain);
         if (size <= most_bytes || kept == 0)
@@ -156,7 +118,7 @@ static void append_frame_names(GString *text, const struct hs_profile *profile, 
 GString *hs_legacy_heap_text(const struct hs_profile *profile)
 {
     g_autoptr(hs_profile) rows = hs_profile_merge_rows(profile);
-    sort_rows(rows);
+    hs_profile_sort_rows(rows);
     int64_t totals[HS_HEAP_TYPE_COUNT] = {0};
     for (uint32_t i = 0; i < rows->sample_count; i++)
         for (uint32_t type = 0; type < HS_HEAP_TYPE_COUNT; type++)

@@ -118,9 +118,11 @@ static void invalid_messages_are_refused(void **state G_GNUC_UNUSED)
 static void a_newer_format_or_a_deeper_stack_is_refused(void **state G_GNUC_UNUSED)
 {
     g_autoptr(hs_profile) profile = recorded_profile();
-    uint32_t depth = HS_STACK_DEPTH_LIMIT + 1;
-    hs_profile_add_sample(profile, hs_profile_allocate(profile, depth * sizeof(uint32_t)), depth);
-    g_autoptr(GBytes) deep = hs_pprof_write(profile, HS_PPROF_WHOLE);
+    /* The writer makes no such row: two values, and 16,385 times location 1. */
+    static const char start[] = STRINGS TYPE TYPE FUNCTION("\x01", "\x01")
+        LOCATION("\x01", "\x01") "\x12\x89\x80\x01\x12\x02\x05\x05\x0a\x81\x80\x01";
+    g_autofree char *frames = g_strnfill(HS_STACK_DEPTH_LIMIT + 1, 1);
+    g_autoptr(GBytes) deep = g_string_free_to_bytes(g_string_append(g_string_new_len(start, sizeof start - 1), frames));
     assert_refused(g_bytes_get_data(deep, NULL), g_bytes_get_size(deep), "deeper than the limit");
     hs_profile_add_fact(profile, "format", "2");
     g_autoptr(GBytes) newer = hs_pprof_write(profile, HS_PPROF_WHOLE);
@@ -167,6 +169,53 @@ static void gzip_joins_members_and_keeps_its_limit(void **state G_GNUC_UNUSED)
     assert_refused(joined->data, joined->len, "damaged gzip");
 }
 
+/* 200 functions, each with 50 blocks of its number's size. */
+static struct hs_profile *wide_profile(void)
+{
+    struct hs_profile *profile = hs_profile_new_heap(1);
+    for (int function = 1; function <= 200; function++) {
+        g_autofree char *name = g_strdup_printf("function_%d", function);
+        uint32_t location = hs_profile_named_location(profile, name, NULL, 0);
+        const uint32_t *stack = hs_profile_add_stack(profile, &location, 1);
+        for (int block = 0; block < 50; block++) {
+            struct hs_sample *row = hs_profile_add_sample(profile, stack, 1);
+            row->values[HS_INUSE_SPACE] = function;
+            row->id = profile->sample_count;
+        }
+    }
+    return profile;
+}
+
+static void a_profile_past_the_readers_limit_loses_rows_and_keeps_its_total(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(hs_profile) profile = wide_profile();
+    const struct {
+        size_t most_bytes;
+        uint32_t rows;
+    } cases[] = {{1000000, 10000}, {20000, 200}, {4000, 50}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(GBytes) file = hs_pprof_write_within(profile, HS_PPROF_WHOLE, cases[i].most_bytes);
+        g_autoptr(GBytes) plain =
+            hs_gunzip(g_bytes_get_data(file, NULL), g_bytes_get_size(file), cases[i].most_bytes, NULL);
+        assert_non_null(plain);
+        g_autoptr(hs_profile) copy = hs_pprof_read(g_bytes_get_data(plain, NULL), g_bytes_get_size(plain), "", NULL);
+        assert_int_equal(copy->sample_count, cases[i].rows);
+        assert_int_equal(hs_profile_total(copy, HS_INUSE_SPACE), hs_profile_total(profile, HS_INUSE_SPACE));
+        assert_int_equal(hs_profile_fact(copy, "note") != NULL, i > 0);
+        assert_string_equal(name_at(copy, 0, 0), i < 2 ? "function_1" : "[other stacks]");
+    }
+}
+
+static void a_stack_past_the_readers_limit_loses_its_outer_frames(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(hs_profile) profile = hs_profile_new_heap(1);
+    const struct hs_line inlined[128] = {{hs_profile_add_function(profile, (struct hs_function){.name = "deep"}), 0}};
+    hs_profile_add_location(profile, (struct hs_location){1, HS_NONE, G_N_ELEMENTS(inlined), inlined});
+    hs_profile_add_sample(profile, hs_profile_add_stack(profile, (const uint32_t[256]){0}, 256), 256);
+    g_autoptr(hs_profile) copy = written_and_read(profile, HS_PPROF_WHOLE);
+    assert_int_equal(copy->samples[0].depth, HS_STACK_DEPTH_LIMIT / G_N_ELEMENTS(inlined));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -178,6 +227,8 @@ int main(void)
         cmocka_unit_test(drop_frames_cuts_the_match_and_its_callees),
         cmocka_unit_test(every_cut_of_a_file_is_refused),
         cmocka_unit_test(gzip_joins_members_and_keeps_its_limit),
+        cmocka_unit_test(a_profile_past_the_readers_limit_loses_rows_and_keeps_its_total),
+        cmocka_unit_test(a_stack_past_the_readers_limit_loses_its_outer_frames),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
