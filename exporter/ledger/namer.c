@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "exporter/base/lock.h"
+#include "exporter/ledger/lookup.h"
 #include "exporter/symbols/perf_map.h"
 
 enum { MAIN_MODULE = 1 };
@@ -61,6 +62,7 @@ static struct hs_module *open_module(struct hs_namer *namer, const struct hs_led
                                                 .limit = module->end,
                                                 .bias = module->bias,
                                                 .pid = namer->pid};
+    hs_lookup_end_child();
     return hs_module_open(namer->symbols, &description);
 }
 
@@ -78,6 +80,7 @@ void hs_namer_update(struct hs_namer *namer, const struct hs_ledger_copy *copy)
 void hs_namer_trim(struct hs_symbols *symbols)
 {
     HS_LOCK_FOR_SCOPE(&symbols_lock);
+    hs_lookup_tidy();
     hs_symbols_trim(symbols);
 }
 
@@ -105,6 +108,59 @@ static guint hash_frame(gconstpointer frame)
     return (guint)(*(const uint64_t *)frame * UINT64_C(0x9e3779b97f4a7c15) >> 32);
 }
 
+/* Inside the call that the frame returns from. */
+static uint64_t address_of(uint64_t frame)
+{
+    return MAX(HS_FRAME_ADDRESS(frame), 1) - 1;
+}
+
+static struct hs_module *module_of(const struct hs_namer *namer, uint64_t frame)
+{
+    return HS_FRAME_MODULE(frame) < namer->modules->len ? namer->modules->pdata[HS_FRAME_MODULE(frame)] : NULL;
+}
+
+/* For each module, an array of its distinct addresses in the copy, or NULL. */
+static GArray **list_addresses(const struct hs_namer *namer, const struct hs_ledger_copy *copy)
+{
+    GArray **lists = g_new0(GArray *, namer->modules->len);
+    g_autoptr(GHashTable) seen = g_hash_table_new(hash_frame, g_int64_equal);
+    for (guint i = 0; i < copy->frames->len; i++) {
+        uint64_t *frame = &g_array_index(copy->frames, uint64_t, i);
+        if (!module_of(namer, *frame) || !g_hash_table_add(seen, frame))
+            continue;
+        GArray **list = &lists[HS_FRAME_MODULE(*frame)];
+        if (!*list)
+            *list = g_array_new(false, false, sizeof(uint64_t));
+        g_array_append_vals(*list, &(uint64_t){address_of(*frame)}, 1);
+    }
+    return lists;
+}
+
+static void look_up_addresses(struct hs_locations *locations)
+{
+    HS_LOCK_FOR_SCOPE(&symbols_lock);
+    const struct hs_ledger_copy *copy = locations->copy;
+    const GPtrArray *modules = locations->namer->modules;
+    g_autofree GArray **lists = list_addresses(locations->namer, copy);
+    g_autoptr(GString) unread = g_string_new(NULL);
+    g_autofree char *first_cause = NULL;
+    for (guint i = 0; i < modules->len; i++) {
+        g_autoptr(GArray) addresses = lists[i];
+        const char *cause = addresses ? hs_lookup_addresses(modules->pdata[i], addresses) : NULL;
+        if (!cause || i >= copy->modules->len)
+            continue;
+        const char *path = hs_ledger_text(copy, g_array_index(copy->modules, struct hs_ledger_module, i).path);
+        g_autofree char *name = g_path_get_basename(path);
+        g_string_append_printf(unread, "%s%s", first_cause ? ", " : "", name);
+        first_cause = first_cause ?: g_strdup(cause);
+    }
+    if (first_cause)
+        hs_profile_add_fact(locations->profile, "note",
+                            "The debug data of %s was not read while recording: %s. Frames there were written with "
+                            "names from the symbol table, or as offsets.",
+                            unread->str, first_cause);
+}
+
 struct hs_locations *hs_locations_new(struct hs_namer *namer, const struct hs_ledger_copy *copy,
                                       struct hs_profile *profile)
 {
@@ -113,6 +169,7 @@ struct hs_locations *hs_locations_new(struct hs_namer *namer, const struct hs_le
                                        g_hash_table_new(NULL, NULL)};
     hs_namer_update(namer, copy);
     add_main_mapping(locations);
+    look_up_addresses(locations);
     return locations;
 }
 
@@ -134,12 +191,11 @@ static uint32_t add_native_location(struct hs_locations *locations, uint64_t fra
 {
     HS_LOCK_FOR_SCOPE(&symbols_lock);
     const struct hs_namer *namer = locations->namer;
-    uint32_t index = HS_FRAME_MODULE(frame);
-    uint64_t address = MAX(HS_FRAME_ADDRESS(frame), 1) - 1;
-    struct hs_module *module = index < namer->modules->len ? namer->modules->pdata[index] : NULL;
+    uint64_t address = address_of(frame);
+    struct hs_module *module = module_of(namer, frame);
     if (!module)
         return hs_perf_map_add_location(namer->perf_map, locations->profile, address);
-    return hs_module_add_location(module, locations->profile, find_mapping(locations, module), address);
+    return hs_module_add_known_location(module, locations->profile, find_mapping(locations, module), address);
 }
 
 uint32_t hs_locations_find(struct hs_locations *locations, const uint64_t *frame)

@@ -1,5 +1,5 @@
 /* Names the frames of one process: it holds that process's modules and perf map for as long as profiles may follow.
- * Threads: any. All namers share one lock around the symboliser, held for one lookup at a time. */
+ * Threads: any. All namers share one lock around the symboliser, held for the lookups of one profile. */
 #ifndef HS_LEDGER_NAMER_H
 #define HS_LEDGER_NAMER_H
 
@@ -15,7 +15,7 @@ void hs_namer_free(struct hs_namer *namer);
 /* Takes hold of the files of new modules, before an upgrade can delete them. */
 void hs_namer_update(struct hs_namer *namer, const struct hs_ledger_copy *copy);
 
-/* hs_symbols_trim, under the lock. */
+/* Lets go of idle files, and of the child that read them. A daemon calls this about once a second. */
 void hs_namer_trim(struct hs_symbols *symbols);
 
 /* The locations of one profile. The copy and the profile must outlive it. */

@@ -13,9 +13,11 @@
 
 #include "exporter/base/exhaustion.h"
 #include "exporter/base/folder.h"
-#include "exporter/base/text.h"
+#include "exporter/proc/file.h"
 #include "exporter/proc/room.h"
 #include "exporter/proc/status.h"
+
+#define CHILD_NAME "heapsip-reader"
 
 enum {
     /* A fork costs page tables and copied pages, which no limit counts. */
@@ -127,16 +129,30 @@ static bool limit_growth(uint64_t grant)
     return setrlimit(RLIMIT_DATA, &limit) == 0;
 }
 
+/* So that no one who looks for our command line finds two processes. /proc/self/stat says where it is kept. */
+static void take_own_name(void)
+{
+    enum { FIELD_AFTER_NAME = 3, START_FIELD = 48 };
+    prctl(PR_SET_NAME, CHILD_NAME);
+    g_autofree char *text = hs_kernel_text("/proc/self/stat");
+    g_auto(GStrv) fields = g_strsplit(*text ? strrchr(text, ')') + 2 : "", " ", -1);
+    if (g_strv_length(fields) < START_FIELD - FIELD_AFTER_NAME + 2)
+        return;
+    uint64_t start = g_ascii_strtoull(fields[START_FIELD - FIELD_AFTER_NAME], NULL, 10);
+    uint64_t end = g_ascii_strtoull(fields[START_FIELD - FIELD_AFTER_NAME + 1], NULL, 10);
+    if (start < end)
+        strncpy(GSIZE_TO_POINTER(start), CHILD_NAME, end - start - 1);
+}
+
 static G_NORETURN void serve(struct hs_confined side, hs_confined_work *work, void *context)
 {
     /* A copy of a descriptor would keep a ledger claimed, a port bound or a client waiting. */
     side.socket = dup2(side.socket, CHILD_SOCKET);
     closefrom(CHILD_SOCKET + 1);
-    hs_say_through(NULL);
     hs_exit_on_exhaustion("");
     hs_volunteer_for_oom_kill();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    prctl(PR_SET_NAME, "heapsip-reader");
+    take_own_name();
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     sigset_t faults;
     sigemptyset(&faults);
@@ -162,7 +178,7 @@ struct hs_confined *hs_confined_start(hs_confined_work *work, void *context, GEr
     g_autofree char *folder = side.cgroup.folder;
     int ends[2];
     if (!(side.grant = grant_in(&side.cgroup))) {
-        (void)hs_fail(error, "too little memory is left under the limit");
+        (void)hs_fail(error, HS_CONFINED_NO_ROOM);
         return NULL;
     }
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) != 0) {
@@ -187,14 +203,15 @@ bool hs_confined_has_ended(const struct hs_confined *child)
     return poll(&(struct pollfd){.fd = child->socket}, 1, 0) > 0;
 }
 
-/* Gives its status. Where SIGCHLD is ignored, the id of a child that has ended may be another process's by now. */
+/* Gives its status. Where SIGCHLD is ignored, the id of a child that has ended may be another process's by now.
+ * One that stood still may be waiting for a disk, where no signal ends it. */
 static int end(struct hs_confined *child)
 {
     int status = 0;
     if (child->pid && !hs_confined_has_ended(child))
         kill(child->pid, SIGKILL);
     if (child->pid)
-        TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+        TEMP_FAILURE_RETRY(waitpid(child->pid, &status, child->stalled ? WNOHANG : 0));
     child->pid = 0;
     return status;
 }
@@ -207,8 +224,7 @@ static void explain_end(struct hs_confined *child, GError **error)
     else if (WIFSIGNALED(status) && WTERMSIG(status) != SIGKILL)
         (void)hs_fail(error, "the process that was to do it failed: %s", g_strsignal(WTERMSIG(status)));
     else
-        (void)hs_fail(error, "it needs more memory than the %s that can be spared",
-                      hs_format_bytes((double)child->grant).text);
+        (void)hs_fail(error, HS_CONFINED_NO_ROOM);
 }
 
 GBytes *hs_confined_ask(struct hs_confined *child, GBytes *question, GError **error)

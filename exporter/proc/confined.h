@@ -2,8 +2,9 @@
  * Room:    the child may take half of the room that there is at its start (room.h), and the kernel refuses it more. It
  *          is ended if others take so much that under a quarter is left. It is also the kernel's first choice for a
  *          kill, but that alone would not do: with memory.oom.group, one kill takes the whole cgroup.
- * Child:   it sees our memory as it was at the fork, and has no descriptor of ours but stderr. It must not need a lock
- *          that another thread may have held then; one that stands still for 10 s is ended.
+ * Child:   it sees our memory as it was at the fork, but for the words of main's arguments, and has no descriptor of
+ *          ours but stderr. It must not need a lock that another thread may have held then; one that stands still for
+ *          10 s is ended.
  * Threads: one at a time for each child. A child ends with the thread that started it. */
 #ifndef HS_PROC_CONFINED_H
 #define HS_PROC_CONFINED_H
@@ -11,6 +12,9 @@
 #include <stdint.h>
 
 #include "exporter/base/error.h"
+
+/* The error of a child that ran out of room. */
+#define HS_CONFINED_NO_ROOM "too little memory can be spared for it"
 
 /* Runs `work` in a child of its own, and gives its result or error. Also fails if the child does. */
 GBytes *hs_call_confined(GBytes *(*work)(void *context, GError **error), void *context, GError **error);
