@@ -1,6 +1,7 @@
 #include "exporter/collector/recording.h"
 
 #include "exporter/formats/pprof.h"
+#include "exporter/ledger/appetite.h"
 
 #define SECOND ((int64_t)HS_SECOND)
 #define MILLISECOND (SECOND / 1000)
@@ -42,6 +43,24 @@ static void resume(struct hs_recording *recording)
     recording->resumed = true;
 }
 
+static void retry_soon(struct hs_recording *recording)
+{
+    recording->next_retry = hs_now() + MIN(recording->every, 2 * SECOND);
+}
+
+/* A lack of memory is treated as a full disk is: periodic profiles are skipped, and the last ones wait. */
+static bool has_room(struct hs_recording *recording, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (hs_ledger_check_room(recording->process->descriptor, &cause))
+        return true;
+    hs_output_say_once(recording->output, cause->message);
+    retry_soon(recording);
+    recording->listener(recording->context, recording, NULL);
+    g_propagate_error(error, g_steal_pointer(&cause));
+    return false;
+}
+
 static char *write_view(struct hs_recording *recording, const struct hs_ledger_copy *copy, enum hs_mark_kind moment,
                         enum hs_view view, enum hs_reason reason)
 {
@@ -56,7 +75,7 @@ static char *write_view(struct hs_recording *recording, const struct hs_ledger_c
         recording->views[view].sequence = sequence;
         recording->views[view].has_final |= reason == HS_REASON_FINAL;
     } else {
-        recording->next_retry = hs_now() + MIN(recording->every, 2 * SECOND);
+        retry_soon(recording);
     }
     recording->listener(recording->context, recording, path);
     return path;
@@ -73,6 +92,8 @@ static void complain(struct hs_recording *recording, const GError *error)
 static char *write_moment(struct hs_recording *recording, enum hs_mark_kind moment, enum hs_reason reason,
                           GError **error)
 {
+    if (!has_room(recording, error))
+        return NULL;
     g_autoptr(hs_ledger_copy) copy = hs_ledger_read(recording->process->descriptor, moment, NULL);
     g_autoptr(GError) cause = NULL;
     if (!copy && !(copy = hs_ledger_read(recording->process->descriptor, moment = HS_NOW, &cause))) {
@@ -113,8 +134,9 @@ static bool is_peak_due(const struct hs_recording *recording, enum hs_view view)
 static void record_peak(struct hs_recording *recording, enum hs_view view)
 {
     struct hs_view_record *record = &recording->views[view];
-    g_autoptr(hs_ledger_copy) copy =
-        is_peak_due(recording, view) ? hs_ledger_read(recording->process->descriptor, peak_marks[view], NULL) : NULL;
+    if (!is_peak_due(recording, view) || !has_room(recording, NULL))
+        return;
+    g_autoptr(hs_ledger_copy) copy = hs_ledger_read(recording->process->descriptor, peak_marks[view], NULL);
     g_autofree char *path = copy ? write_view(recording, copy, peak_marks[view], view, HS_REASON_PEAK) : NULL;
     if (!path)
         return;
