@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "exporter/base/exhaustion.h"
 #include "exporter/base/text.h"
 #include "exporter/http/url.h"
 #include "tools/command.h"
@@ -189,6 +190,7 @@ static int dispatch(int count, char **words, GError **error)
 
 int main(int count, char **words)
 {
+    hs_exit_on_exhaustion("heapsip: out of memory: the input needs more than this process may take (see ulimit -v)\n");
     hide_credentials_from_ps(words);
     setlocale(LC_CTYPE, "C.UTF-8"); /* all our text is UTF-8, whatever the user's locale */
     if (count < 2) {

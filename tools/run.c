@@ -52,7 +52,8 @@ static const struct hs_command command = {
     .arguments = "-- COMMAND...",
     .summary = "Run a program and record its heap profiles",
     .details = "Each option but --exec has a variable, such as HEAPSIP_SAMPLE_BYTES; the option wins.\n"
-               "The exit status is COMMAND's, or 128 plus the number of the signal that killed it.\n\n"
+               "The exit status is COMMAND's, or 128 plus the number of the signal that killed it.\n"
+               "If that was SIGINT or SIGQUIT, run dies by it too, so that a script stops.\n\n"
                "Example:\n  heapsip run --every 10s -- redis-server --port 7000\n  heapsip leaks heapsip-out\n",
     .options = {hs_collecting_options, hs_sampling_options, run_options, hs_net_options},
     .least_arguments = 1,

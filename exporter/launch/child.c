@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -133,10 +134,9 @@ static void reap(struct hs_child *child)
     }
 }
 
-/* Lets the shell see that its job has stopped, and returns when the job is continued. */
-static void stop_with(struct hs_child *child)
+/* Has the signal's default action happen to us. */
+static void suffer(int number)
 {
-    int number = WSTOPSIG(child->status);
     sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, number);
@@ -144,8 +144,15 @@ static void stop_with(struct hs_child *child)
     raise(number);
     sigprocmask(SIG_UNBLOCK, &one, NULL);
     sigprocmask(SIG_BLOCK, &one, NULL);
+}
+
+/* Lets the shell see that its job has stopped, and returns when the job is continued. */
+static void stop_with(struct hs_child *child)
+{
+    suffer(WSTOPSIG(child->status));
 
     /* `fg` continues the whole group, and then the child needs no second SIGCONT. */
+    sigset_t one;
     sigemptyset(&one);
     sigaddset(&one, SIGCONT);
     bool continued = sigtimedwait(&one, NULL, &(struct timespec){0}) == SIGCONT;
@@ -165,10 +172,27 @@ void hs_child_attend(struct hs_child *child)
         stop_with(child);
 }
 
-bool hs_child_was_interrupted(const struct hs_child *child)
+enum hs_plea hs_child_take_plea(const struct hs_child *child)
 {
-    bool interrupted = false;
-    for (struct signalfd_siginfo signal; read(child->signals, &signal, sizeof signal) > 0;)
-        interrupted |= signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL;
-    return interrupted;
+    enum hs_plea plea = HS_PLEA_NONE;
+    for (struct signalfd_siginfo signal; read(child->signals, &signal, sizeof signal) > 0;) {
+        uint32_t number = signal.ssi_signo;
+        if (number == SIGINT && signal.ssi_code == SI_KERNEL)
+            plea = HS_PLEA_CTRL_C;
+        else if (number == SIGTERM || number == SIGINT || number == SIGQUIT || number == SIGHUP)
+            plea = MAX(plea, HS_PLEA_END);
+    }
+    return plea;
+}
+
+int hs_child_share_fate(const struct hs_child *child)
+{
+    if (!WIFSIGNALED(child->status))
+        return WEXITSTATUS(child->status);
+    int number = WTERMSIG(child->status);
+    if (number == SIGINT || number == SIGQUIT) {
+        prctl(PR_SET_DUMPABLE, 0); /* our core file would replace COMMAND's */
+        suffer(number);            /* PID 1 survives this */
+    }
+    return 128 + number;
 }

@@ -27,7 +27,13 @@ int hs_child_start(struct hs_child *child, char **command);
 int hs_child_become(const struct hs_child *child, char **command);
 
 void hs_child_attend(struct hs_child *child);
-/* After it has ended: whether the user has pressed Ctrl-C since. */
-bool hs_child_was_interrupted(const struct hs_child *child);
+
+/* After it has ended: the most urgent signal that has come since the last call. */
+enum hs_plea { HS_PLEA_NONE, HS_PLEA_END, HS_PLEA_CTRL_C };
+enum hs_plea hs_child_take_plea(const struct hs_child *child);
+
+/* Gives the status that a shell reports for it. If SIGINT or SIGQUIT killed it, this process dies by that signal
+ * instead: a shell takes a mere status to mean that the program handled the key, and goes on with its script. */
+int hs_child_share_fate(const struct hs_child *child);
 
 #endif

@@ -7,18 +7,22 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
-#include <sys/wait.h>
 
+#include "exporter/base/clock.h"
+#include "exporter/base/text.h"
 #include "exporter/launch/child.h"
 #include "exporter/launch/preload.h"
 #include "exporter/launch/runtime_flags.h"
 #include "exporter/launch/summary.h"
-#include "exporter/ledger/process.h"
+#include "exporter/proc/confined.h"
 
 #define SECOND ((int64_t)HS_SECOND)
-/* For the last profiles, which may need the debug data of a huge program, and then for their push. */
+/* For the last profiles in all, for any word from the collector meanwhile, and then for their push. */
 #define FINISH_PATIENCE (120 * SECOND)
+#define SILENCE_PATIENCE (20 * SECOND)
 #define PUSH_PATIENCE (15 * SECOND)
+/* After a signal that asks us to end. It may be one that a service manager sent to COMMAND and to us at once. */
+#define LAST_PATIENCE (2 * SECOND)
 
 enum { FINISH_TRIES = 10, SMALLEST_LEDGER_BYTES = 256 * 1024 };
 
@@ -85,13 +89,13 @@ static void explain_lack_of_profile(const struct launch *launch)
                program, link->folder->path);
 }
 
-/* Gives false if the deadline has passed. */
+/* Returns within a second. Gives false if the deadline has passed. */
 static bool wait_for_event(const struct launch *launch, int64_t deadline)
 {
     struct pollfd waits[] = {{.fd = launch->child.signals, .events = POLLIN},
                              {.fd = launch->link.socket, .events = POLLIN}};
     int64_t left = deadline - hs_now();
-    poll(waits, G_N_ELEMENTS(waits), deadline == INT64_MAX ? -1 : (int)(MAX(left, 0) / 1000000 + 1));
+    poll(waits, G_N_ELEMENTS(waits), (int)(CLAMP(left, 0, SECOND) / 1000000 + 1));
     return left > 0;
 }
 
@@ -110,16 +114,20 @@ static void supervise(struct launch *launch)
 }
 
 /* False if we ran out of patience, or the user did. */
-static bool await_hang_up(struct launch *launch)
+static bool await_hang_up(struct launch *launch, int64_t *deadline)
 {
     struct hs_link *link = &launch->link;
-    int64_t deadline = hs_now() + FINISH_PATIENCE;
     while (link->socket >= 0) {
-        if (!wait_for_event(launch, deadline) || hs_child_was_interrupted(&launch->child))
+        if (!wait_for_event(launch, MIN(*deadline, link->heard_at + SILENCE_PATIENCE)))
             return false;
+        enum hs_plea plea = hs_child_take_plea(&launch->child);
+        if (plea == HS_PLEA_CTRL_C)
+            return false;
+        if (plea == HS_PLEA_END)
+            *deadline = MIN(*deadline, hs_now() + LAST_PATIENCE);
         hs_link_attend(link);
         if (link->finished)
-            deadline = MIN(deadline, hs_now() + PUSH_PATIENCE);
+            *deadline = MIN(*deadline, hs_now() + PUSH_PATIENCE);
     }
     return true;
 }
@@ -127,7 +135,9 @@ static bool await_hang_up(struct launch *launch)
 static void await_last_profiles(struct launch *launch)
 {
     struct hs_link *link = &launch->link;
-    hs_child_was_interrupted(&launch->child);
+    int64_t deadline = hs_now() + FINISH_PATIENCE;
+    hs_child_take_plea(&launch->child); /* those were meant for COMMAND */
+    link->needed_room = 0;              /* and its memory is free */
     for (int try = 0; try < FINISH_TRIES && !link->finished; try++) {
         if (link->socket < 0 && launch->starts_collector)
             hs_link_open(link);
@@ -137,25 +147,45 @@ static void await_last_profiles(struct launch *launch)
             break;
         /* As PID 1 ends, the kernel kills the rest of the tree, and with it any collector that we started. */
         hs_link_finish(link, launch->child.pid, getpid() == 1 && launch->starts_collector);
-        if (!await_hang_up(launch))
+        if (!await_hang_up(launch, &deadline))
             break;
     }
+}
+
+struct summary {
+    const struct hs_ending *ending;
+    const struct hs_link *link;
+};
+
+static GBytes *print_summary(void *context, GError **error G_GNUC_UNUSED)
+{
+    const struct summary *summary = context;
+    hs_print_summary(summary->ending, summary->link);
+    return g_bytes_new(NULL, 0);
+}
+
+/* A history can be large, and COMMAND's descendants or neighbours may live on in our cgroup. */
+static void summarise(const struct hs_ending *ending, const struct hs_link *link)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) done = hs_call_confined(print_summary, &(struct summary){ending, link}, &error);
+    if (!done)
+        hs_say("the summary is not complete: %s; `heapsip leaks %s` gives the verdict", error->message, link->out);
 }
 
 static int run_child(struct launch *launch)
 {
     const struct hs_launch_options *options = launch->options;
     struct hs_link *link = &launch->link;
-    struct hs_cgroup cgroup = hs_cgroup_own("");
-    uint64_t earlier_kills = hs_cgroup_oom_kills(&cgroup);
+    uint64_t earlier_kills = hs_cgroup_oom_kills(&link->cgroup);
     int64_t start = hs_now();
 
     int failure = hs_child_start(&launch->child, options->command);
     if (!failure)
         supervise(launch);
-    struct hs_ending ending = {options->command[0], launch->child.pid, launch->child.status, hs_now() - start,
-                               hs_cgroup_oom_kills(&cgroup) > earlier_kills};
-    g_free(cgroup.folder);
+    g_autofree char *program = g_strdup(options->command[0]); /* for a confined child */
+    struct hs_ending ending = {program, launch->child.pid, launch->child.status, hs_now() - start,
+                               hs_cgroup_oom_kills(&link->cgroup) > earlier_kills};
     await_last_profiles(launch);
     if (failure)
         return failure;
@@ -169,8 +199,8 @@ static int run_child(struct launch *launch)
     else if (link->ledgers == 0 && launch->starts_collector && !launch->explained)
         explain_lack_of_profile(launch);
     if (!options->quiet)
-        hs_print_summary(&ending, link);
-    return WIFSIGNALED(ending.status) ? 128 + WTERMSIG(ending.status) : WEXITSTATUS(ending.status);
+        summarise(&ending, link);
+    return hs_child_share_fate(&launch->child);
 }
 
 /* COMMAND would inherit the collector as a child. The library tells the user what to do instead. */

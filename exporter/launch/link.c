@@ -11,16 +11,19 @@
 #include "exporter/launch/preload.h"
 #include "exporter/ledger/control.h"
 #include "exporter/ledger/process.h"
+#include "exporter/proc/room.h"
 #include "exporter/store/shelf.h"
 
 #define SECOND ((int64_t)HS_SECOND)
 
 /* A server may fork workers for years: past this many they are no longer counted. */
 enum { MAX_COUNTED = 100000, MAX_REMEMBERED_MESSAGES = 100 };
+enum { SMALLEST_ROOM = 8 << 20 };
 
 void hs_link_init(struct hs_link *link)
 {
     link->socket = -1;
+    link->cgroup = hs_cgroup_own("");
     link->processes = g_hash_table_new(NULL, NULL);
     link->said = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
@@ -32,6 +35,7 @@ void hs_link_clear(struct hs_link *link)
     g_free(link->largest.folder);
     g_hash_table_unref(link->processes);
     g_hash_table_unref(link->said);
+    g_free(link->cgroup.folder);
 }
 
 /* A new collector finds the faults that the last one has told. */
@@ -124,6 +128,12 @@ static void plan_retry(struct hs_link *link)
 void hs_link_open(struct hs_link *link)
 {
     g_autoptr(GError) error = NULL;
+    if (link->needed_room && hs_room(&link->cgroup) < link->needed_room) {
+        link->retry_at = hs_now() + SECOND;
+        return;
+    }
+    link->needed_room = 0;
+    link->oom_kills = hs_cgroup_oom_kills(&link->cgroup);
     link->opened_at = hs_now();
     link->socket = start_or_join(link, &error);
     if (link->socket >= 0)
@@ -152,11 +162,21 @@ static void note_folder(struct hs_link *link, uint64_t id, uint64_t peak_bytes, 
     link->largest = (struct hs_tree_process){g_strdup(folder), peak_bytes};
 }
 
+/* One kill may have been meant for a neighbour. After a second, the room that there is now is what the collector had,
+ * and another would need as much. */
+static void hold_back_after_kill(struct hs_link *link)
+{
+    link->needed_room = MAX(link->was_killed ? 2 * hs_room(&link->cgroup) : 0, SMALLEST_ROOM);
+    link->was_killed = true;
+    say_unless_just_said(link, "the collector died as memory ran out; another starts once there is room for it");
+}
+
 void hs_link_attend(struct hs_link *link)
 {
     struct hs_message message;
     enum hs_receipt receipt;
     while ((receipt = hs_control_receive(link->socket, 0, &message)) == HS_RECEIVED) {
+        link->heard_at = hs_now();
         if (message.kind == HS_MESSAGE_SAY) {
             say_unless_just_said(link, message.text);
         } else if (message.kind == HS_MESSAGE_FOLDER) {
@@ -167,10 +187,14 @@ void hs_link_attend(struct hs_link *link)
             link->living = (unsigned)message.amount;
         }
     }
+    uint64_t kills = hs_cgroup_oom_kills(&link->cgroup);
     if (receipt == HS_HUNG_UP) {
         close(g_steal_fd(&link->socket));
         plan_retry(link);
+        if (kills > link->oom_kills && !link->finished)
+            hold_back_after_kill(link);
     }
+    link->oom_kills = kills;
 }
 
 void hs_link_look_for_folder(struct hs_link *link, pid_t pid, int64_t age)
@@ -191,5 +215,6 @@ void hs_link_look_for_folder(struct hs_link *link, pid_t pid, int64_t age)
 
 void hs_link_finish(struct hs_link *link, pid_t ended, bool all_end)
 {
+    link->heard_at = hs_now();
     hs_control_send(link->socket, HS_MESSAGE_FINISH, ended, link->family, all_end, NULL);
 }

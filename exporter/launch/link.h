@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "exporter/ledger/folder.h"
+#include "exporter/proc/cgroup.h"
 
 struct hs_tree_process {
     char *folder; /* NULL if there is no such process */
@@ -20,8 +21,10 @@ struct hs_link {
     char **environment; /* for the collector */
     bool wants_network; /* then it shares no collector, which would have other settings */
 
-    int socket;       /* -1 while there is no collector */
-    int64_t retry_at; /* when to call hs_link_open then */
+    int socket;              /* -1 while there is no collector */
+    int64_t retry_at;        /* when to call hs_link_open then */
+    int64_t heard_at;        /* the last message, or the call of hs_link_finish */
+    struct hs_cgroup cgroup; /* ours, and that of a collector that we start */
     bool finished;
     uint64_t ledgers; /* not 0 if any of the tree had one */
     unsigned living;  /* of the tree, once finished */
@@ -31,6 +34,9 @@ struct hs_link {
     GHashTable *said;
     int64_t opened_at;
     unsigned quick_deaths;
+    uint64_t oom_kills;   /* when the collector was last known to live */
+    uint64_t needed_room; /* for the next collector; the caller may waive it */
+    bool was_killed;
 };
 
 void hs_link_init(struct hs_link *link);
@@ -41,7 +47,7 @@ void hs_link_open(struct hs_link *link);
 /* For --collector none: joins a collector that someone else runs, if there is one. */
 void hs_link_join(struct hs_link *link);
 
-/* Call when `socket` is readable. */
+/* Call when `socket` is readable, and at least once a second while there is one. */
 void hs_link_attend(struct hs_link *link);
 /* Asks for the last profiles; with `all_end`, also for those of the living. Attend until `finished`, and then until
  * `socket` is -1. */
