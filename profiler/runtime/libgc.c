@@ -5,13 +5,13 @@
 #include <string.h>
 
 #include "profiler/hooks/count.h"
-#include "profiler/hooks/mmap.h"
 #include "profiler/ledger/names.h"
 #include "profiler/os/patch.h"
 #include "profiler/os/program.h"
 #include "profiler/os/redirect.h"
 #include "profiler/os/system.h"
 #include "profiler/process/process.h"
+#include "profiler/runtime/runtime.h"
 #include "profiler/sample/live.h"
 
 enum { EVENT_RECLAIM_END = 4, MOST_LINKED_FUNCTIONS = 2048 };
@@ -298,7 +298,7 @@ static struct linked {
     bool has_malloc, has_events;
 } * linked;
 
-static bool may_be_stripped;
+static bool may_be_stripped, is_found, knows_mappers;
 
 static bool is_libgc_code(uintptr_t address)
 {
@@ -306,12 +306,6 @@ static bool is_libgc_code(uintptr_t address)
         if (address - linked->functions[i].start < linked->functions[i].size)
             return true;
     return false;
-}
-
-static bool backs_the_heap(uintptr_t caller, size_t size)
-{
-    (void)size;
-    return is_libgc_code(caller);
 }
 
 static void note_unseen(const char *reason)
@@ -330,13 +324,12 @@ static bool program_holds_text(const char *text)
 }
 
 /* A libgc that we could not hook shows itself when it maps its heap. */
-static bool notice_unseen(uintptr_t caller, size_t size)
+static void notice_unseen(uintptr_t caller)
 {
     static const struct link_map *last_object;
     struct dl_find_object found;
-    (void)size;
     if (_dl_find_object((void *)caller, &found) != 0 || HS_LOAD(last_object) == found.dlfo_link_map)
-        return false;
+        return;
     HS_STORE(last_object, found.dlfo_link_map);
     if (found.dlfo_link_map != hs_objects_next(NULL)) {
         if (hs_object_definition(found.dlfo_link_map, "GC_malloc"))
@@ -344,7 +337,14 @@ static bool notice_unseen(uintptr_t caller, size_t size)
     } else if (HS_EXCHANGE(may_be_stripped, false) && program_holds_text("GC_INITIAL_HEAP_SIZE")) {
         note_unseen("it is linked into a program that has no symbol table. Run an unstripped copy.");
     }
-    return false;
+}
+
+static bool maps_the_heap(uintptr_t caller, size_t size)
+{
+    (void)size;
+    if (!is_found)
+        notice_unseen(caller);
+    return knows_mappers && is_libgc_code(caller);
 }
 
 static void take_slots(void)
@@ -419,22 +419,22 @@ static bool start_linked(void)
     } else {
         take_slots();
         /* Only exported functions are known without the table, and those that map the heap are not among them. */
-        if (has_table)
-            hs_mmap_add_filter(backs_the_heap);
-        else
+        knows_mappers = has_table;
+        if (!has_table)
             hs_mmap_leave_out_object(hs_objects_next(NULL));
     }
     return true;
 }
 
-static void start(void)
+/* True in every host, since a libgc that is not found here may yet show itself. */
+static bool start(void)
 {
     const struct link_map *owner = hs_objects_defining("GC_malloc", NULL);
-    if (owner && owner != hs_objects_next(NULL))
+    bool is_shared = owner && owner != hs_objects_next(NULL);
+    if (is_shared)
         start_shared(owner);
-    else if (!((owner || may_be_linked()) && start_linked()))
-        hs_mmap_add_filter(notice_unseen);
+    is_found = is_shared || ((owner || may_be_linked()) && start_linked());
+    return true;
 }
 
-static const struct hs_part libgc = {.start = start};
-HS_REGISTER_PART(libgc);
+const struct hs_runtime hs_libgc = {.start = start, .backs_a_heap = maps_the_heap};

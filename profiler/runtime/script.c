@@ -12,13 +12,6 @@
 enum { ONE_CALL = 1, ALL_CALLS = 2 };
 enum { MOST_STEPS = 8 * HS_MAX_DEPTH };
 
-void hs_script_search(void (*offer)(const struct link_map *object))
-{
-    for (const struct link_map *object = NULL; (object = hs_objects_next(object));)
-        offer(object);
-    hs_modules_watch(offer);
-}
-
 bool hs_script_is_loaded(const struct hs_interpreter *interpreter)
 {
     const struct link_map *object = HS_LOAD(interpreter->object);

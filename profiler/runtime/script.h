@@ -21,8 +21,6 @@ struct hs_interpreter {
     bool compiles;        /* native frames cannot be followed past the code that it generates */
 };
 
-/* Offers each object that the process started with, and later each that turns up on a stack. */
-void hs_script_search(void (*offer)(const struct link_map *object));
 /* False if another object is the interpreter already. Otherwise hs_script_publish follows. */
 bool hs_script_claim(struct hs_interpreter *interpreter, const struct link_map *object, const char *name);
 void hs_script_publish(struct hs_interpreter *interpreter, const struct link_map *object);

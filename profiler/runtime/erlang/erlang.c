@@ -7,13 +7,12 @@
 #include <string.h>
 
 #include "profiler/hooks/count.h"
-#include "profiler/hooks/mmap.h"
 #include "profiler/ledger/names.h"
 #include "profiler/os/patch.h"
 #include "profiler/os/redirect.h"
 #include "profiler/os/system.h"
 #include "profiler/process/process.h"
-#include "profiler/sample/capture.h"
+#include "profiler/runtime/runtime.h"
 #include "profiler/sample/live.h"
 
 struct allocator {
@@ -218,16 +217,15 @@ static void follow_dirty_tasks(const struct link_map *vm)
         return;
     struct hs_patch patch = {(uint8_t *)(vm->l_addr + symbol->st_value), symbol->st_size, (void *)hook_dirty_task,
                              (void **)&next_dirty_task};
-    if (hs_patch_all(&patch, 1))
-        hs_capture_add_extender(add_process_stack);
+    hs_patch_all(&patch, 1);
 }
 
-static void start(void)
+static bool start(void)
 {
     const struct link_map *vm = hs_objects_next(NULL);
     const Elf64_Sym *table_symbol = hs_object_definition(vm, "erts_allctrs");
     if (!table_symbol)
-        return;
+        return false;
     const Elf64_Sym *names_symbol = hs_object_definition(vm, "erts_alc_a2ad");
     const struct link_map *threads = hs_objects_defining("pthread_create", NULL);
     const struct hs_redirection trigger = {"pthread_create", (void *)hook_pthread_create,
@@ -239,12 +237,12 @@ static void start(void)
     if (!names_symbol || table_symbol->st_size % sizeof *table || allocator_count > MOST_ALLOCATORS ||
         names_symbol->st_size != (allocator_count + 1) * sizeof *names || !hs_redirect(threads, &trigger, 1)) {
         note_unknown();
-        return;
+        return false;
     }
     hs_mmap_leave_out_object(vm);
     process_heap = hs_names_heap("process");
     follow_dirty_tasks(vm);
+    return true;
 }
 
-static const struct hs_part erlang = {.start = start};
-HS_REGISTER_PART(erlang);
+const struct hs_runtime hs_erlang = {.start = start, .extend = add_process_stack};

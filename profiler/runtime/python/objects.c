@@ -1,9 +1,9 @@
-#include "profiler/runtime/python_objects.h"
+#include "profiler/runtime/python/objects.h"
 
 #include "profiler/hooks/count.h"
 #include "profiler/ledger/names.h"
 #include "profiler/process/process.h"
-#include "profiler/runtime/python_reuse.h"
+#include "profiler/runtime/python/reuse.h"
 
 enum { MEMORY_DOMAIN = 1, OBJECT_DOMAIN = 2 };
 enum { LARGEST_SMALL = 512, SMALLEST_ARENA = 256 << 10, CHARGED_BYTES = 8 << 20 };

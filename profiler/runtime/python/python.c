@@ -3,10 +3,9 @@
 #include <pthread.h>
 
 #include "profiler/ledger/names.h"
-#include "profiler/process/process.h"
-#include "profiler/runtime/python_layout.h"
-#include "profiler/runtime/python_objects.h"
-#include "profiler/sample/capture.h"
+#include "profiler/runtime/python/layout.h"
+#include "profiler/runtime/python/objects.h"
+#include "profiler/runtime/runtime.h"
 
 enum { OBJECT_TYPE = 8, FIRST_NATIVE_OWNER = 3, REFERENCE_TAGS = 3 };
 
@@ -61,12 +60,11 @@ static void extend(struct hs_trace *trace)
     hs_script_weave(trace, &interpreter, read_frame, &frame);
 }
 
-static void offer(const struct link_map *object)
+static bool offer(const struct link_map *object)
 {
-    static bool is_extending;
     const char *(*get_version)(void) = hs_object_symbol(object, "Py_GetVersion");
     if (!get_version || !hs_script_claim(&interpreter, object, "python"))
-        return;
+        return false;
     python.code_type = (uintptr_t)hs_script_variable(object, "PyCode_Type");
     python.own_thread = hs_object_symbol(object, "PyGILState_GetThisThreadState");
     python.is_initialized = hs_object_symbol(object, "Py_IsInitialized");
@@ -75,20 +73,13 @@ static void offer(const struct link_map *object)
     interpreter.loop = hs_script_function(object, "_PyEval_EvalFrameDefault");
     if (python.layout) {
         hs_python_watch_objects(object, interpreter.code);
-        if (!HS_EXCHANGE(is_extending, true))
-            hs_capture_add_extender(extend);
     } else {
         char version[16] = "";
         memcpy(version, get_version(), HS_MIN(strcspn(get_version(), " "), sizeof version - 1));
         hs_ledger_note("This build of Python ", version, " is unknown to heapsip, so stacks have native frames only.");
     }
     hs_script_publish(&interpreter, object);
+    return true;
 }
 
-static void construct(void)
-{
-    hs_script_search(offer);
-}
-
-static const struct hs_part python_part = {.construct = construct};
-HS_REGISTER_PART(python_part);
+const struct hs_runtime hs_python = {.offer = offer, .extend = extend};

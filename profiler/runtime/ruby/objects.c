@@ -1,11 +1,11 @@
 /* The heap "ruby": the slots of objects, in pages that malloc never sees.
  * Whoever needs a new page is mostly not who keeps the old ones full, so pages are charged to nobody. With
  * --small-objects, the interpreter's hooks for births and deaths sample the slots one by one. */
+#include "profiler/runtime/ruby/objects.h"
 #include "profiler/hooks/count.h"
 #include "profiler/ledger/names.h"
 #include "profiler/os/system.h"
 #include "profiler/process/process.h"
-#include "profiler/runtime/ruby.h"
 
 enum { BIRTH = 0x100000, DEATH = 0x200000, SAFE_HOOK_WITH_EVENT = 1 | 4, OBJECT_CLASS = 8, FIXED_SLOT_BYTES = 40 };
 enum { NOTEWORTHY_BYTES = 32 << 20 };

@@ -1,14 +1,11 @@
 /* Ruby's frames. They are read with or without the GVL: only their own thread changes them, and they keep their code
  * alive. Methods written in C have no script frame; an extension's shows as its native frames. */
-#include "profiler/runtime/ruby.h"
-
 #include <dlfcn.h>
 
-#include "profiler/hooks/mmap.h"
 #include "profiler/ledger/names.h"
 #include "profiler/os/system.h"
-#include "profiler/process/process.h"
-#include "profiler/sample/capture.h"
+#include "profiler/runtime/ruby/objects.h"
+#include "profiler/runtime/runtime.h"
 #include "profiler/unwind/tables.h"
 
 /* The offsets and sizes that differ between versions, in bytes. */
@@ -271,31 +268,21 @@ static bool bind_to(const struct link_map *object)
     return ruby.ractor_class && ruby.is_ruby_thread && ruby.is_collecting && ruby.own_thread;
 }
 
-static void offer(const struct link_map *object)
+static bool offer(const struct link_map *object)
 {
-    static bool is_extending;
     if (!hs_object_definition(object, "ruby_init") || !hs_script_claim(&interpreter, object, "ruby"))
-        return;
+        return false;
     const int *version = hs_object_symbol(object, "ruby_api_version");
     const char *name = hs_object_symbol(object, "ruby_version");
     ruby.layout = version && bind_to(object) ? find_layout(version) : NULL;
     if (ruby.layout) {
         hs_ruby_watch_objects(object, ruby.layout->page);
-        if (!HS_EXCHANGE(is_extending, true)) {
-            hs_capture_add_extender(extend);
-            hs_mmap_add_filter(maps_page);
-            hs_mmap_watch_protection(before_protect);
-        }
     } else {
         hs_ledger_note("Ruby ", name ? name : "of this version",
                        " is unknown to heapsip, so stacks have native frames only.");
     }
     hs_script_publish(&interpreter, object);
-}
-
-static void construct(void)
-{
-    hs_script_search(offer);
+    return true;
 }
 
 static void after_fork(void)
@@ -303,5 +290,10 @@ static void after_fork(void)
     readers = 0;
 }
 
-static const struct hs_part ruby_part = {.construct = construct, .after_fork = after_fork};
-HS_REGISTER_PART(ruby_part);
+const struct hs_runtime hs_ruby = {
+    .offer = offer,
+    .extend = extend,
+    .backs_a_heap = maps_page,
+    .before_protect = before_protect,
+    .after_fork = after_fork,
+};

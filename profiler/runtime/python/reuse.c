@@ -1,4 +1,4 @@
-#include "profiler/runtime/python_reuse.h"
+#include "profiler/runtime/python/reuse.h"
 
 #include "profiler/ledger/names.h"
 #include "profiler/process/process.h"

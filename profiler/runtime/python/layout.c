@@ -1,4 +1,4 @@
-#include "profiler/runtime/python_layout.h"
+#include "profiler/runtime/python/layout.h"
 
 #include "profiler/ledger/names.h"
 #include "profiler/unwind/reader.h"

@@ -1,6 +1,6 @@
-/* What Ruby's frames (ruby.c) and its object heap (ruby_objects.c) need of each other. */
-#ifndef HS_RUNTIME_RUBY_H
-#define HS_RUNTIME_RUBY_H
+/* What Ruby's frames (ruby.c) and its object heap (objects.c) need of each other. */
+#ifndef HS_RUNTIME_RUBY_OBJECTS_H
+#define HS_RUNTIME_RUBY_OBJECTS_H
 
 #include "profiler/runtime/script.h"
 
