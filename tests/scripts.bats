@@ -55,20 +55,20 @@ check_lines() {
     record -- "$1" "$2"
     mapfile -t found < <(grep -n '# here' "$2" | cut -d: -f1)
     for line in "${!lengths[@]}"; do
-        is_at "leak_${lengths[line]}" "$2:${found[line]}"
+        is_at "(Object#)?leak_${lengths[line]}" "$2:${found[line]}"
     done
 }
 
 @test "ruby: the event log is named, with its line" {
     record -- "$RUBY" "$ROOT/tests/workloads/event_log.rb"
-    holds record_event 160000000 25
-    is_at record_event event_log.rb:13
-    (($(cumulative format_status out) < 80000000))
+    holds EventLog#record_event 160000000 25
+    is_at EventLog#record_event event_log.rb:13
+    (($(cumulative EventLog#format_status out) < 80000000))
 }
 
 @test "ruby: continuations are charged to the method that saves them" {
     record -- "$RUBY" "$ROOT/tests/workloads/callcc_leak.rb"
-    holds save_checkpoint 160000000 25
+    holds Object#save_checkpoint 160000000 25
 }
 
 @test "python: large and small objects are named, with their lines, and counted once" {
@@ -91,13 +91,21 @@ check_lines() {
 
 @test "ruby: script and native frames form one stack" {
     record -- "$RUBY" "$SCRIPTS/stacks.rb" "$EXTENSION"
-    has_stack '<main>;locked;leak_locked;extension_leak'
-    has_stack '<main>;unlocked;leak_unlocked;extension_leak'
-    has_stack '<main>;outer;call_back;block in outer;inner;(each;)?block in inner;leak_locked;extension_leak'
-    has_stack '<main>;größe;keep'
-    has_stack '(descend;(each;)?block in descend;){60,}descend;keep'
-    has_stack 'block in <main>;in_thread;keep'
-    has_stack 'block in <main>;in_fiber;keep'
+    local each='(Array#each;)?'
+    has_stack '<main>;Object#locked;leak_locked;extension_leak'
+    has_stack '<main>;Object#unlocked;leak_unlocked;extension_leak'
+    has_stack "Object#outer;call_back;block in Object#outer;Object#inner;${each}block in Object#inner;leak_locked;extension_leak"
+    has_stack '<main>;Object#größe;Object#keep'
+    has_stack "(Object#descend;${each}block in Object#descend;){60,}Object#descend;Object#keep"
+    has_stack 'block in <main>;Object#in_thread;Object#keep'
+    has_stack 'block in <main>;Object#in_fiber;Object#keep'
+}
+
+# tests/systems/runtimes.bats checks that labels.txt is what Ruby 3.4 prints.
+@test "ruby: methods are named with their classes" {
+    record -- "$RUBY" "$SCRIPTS/labels.rb"
+    heapsip convert out -o stacks.folded
+    grep -E ' [0-9]{8}$' stacks.folded | grep -o '<main>.*keep' | LC_ALL=C sort | diff "$SCRIPTS/labels.txt" -
 }
 
 @test "python: script and native frames form one stack" {
@@ -114,8 +122,8 @@ check_lines() {
 
 @test "ruby: slots are blamed on nobody, with advice" {
     record --sample-bytes 4K -- "$RUBY" -e 'def grow(chain) = [chain]; kept = nil; 2_000_000.times { kept = grow(kept) }; exit!(0)'
-    (($(cumulative grow out) < 500000))
-    ! exists 'out/*/mmap/*' || (($(cumulative grow --heap mmap out) == 0))
+    (($(cumulative Object#grow out) < 500000))
+    ! exists 'out/*/mmap/*' || (($(cumulative Object#grow --heap mmap out) == 0))
     heapsip top out 2>&1 | grep -e --small-objects
 }
 
@@ -123,16 +131,16 @@ check_lines() {
     record --sample-bytes 32K -- "$RUBY" "$SCRIPTS/moved.rb"
     local final=(out/*/*.final.pb.gz) moved
     moved=$(cumulative '[contents of small arrays, hashes and objects]' "${final[0]}")
-    within $(($(cumulative keep_scores "${final[0]}") + moved)) 32000000 10
-    (($(cumulative render "${final[0]}") < 1000000))
+    within $(($(cumulative Object#keep_scores "${final[0]}") + moved)) 32000000 10
+    (($(cumulative Object#render "${final[0]}") < 1000000))
 }
 
 @test "ruby: --small-objects finds the slots that are kept, also after they have moved" {
     record --small-objects --sample-bytes 32K -- "$RUBY" "$SCRIPTS/small.rb"
-    holds keep_pair 20000000 20 --heap ruby
-    (($(cumulative make_garbage --heap ruby out) < 200000))
+    holds Object#keep_pair 20000000 20 --heap ruby
+    (($(cumulative Object#make_garbage --heap ruby out) < 200000))
     record --small-objects --sample-bytes 32K -- "$RUBY" "$SCRIPTS/small.rb" 4
-    within "$(cumulative keep_pair --heap ruby out/*/*.final.pb.gz)" 12000000 20
+    within "$(cumulative Object#keep_pair --heap ruby out/*/*.final.pb.gz)" 12000000 20
 }
 
 @test "ruby: --small-objects gives way to Ractors" {
@@ -164,7 +172,7 @@ check_lines() {
 
 @test "ruby: threads, forks, compaction, exceptions and shutdown are unharmed" {
     same_output "$RUBY" "$SCRIPTS/stress.rb" "$EXTENSION"
-    (($(cumulative work --type alloc_space out) > 1000000))
+    (($(cumulative Object#work --type alloc_space out) > 1000000))
 }
 
 @test "python: threads, forks, exceptions and shutdown are unharmed" {
@@ -193,7 +201,7 @@ check_lines() {
     holds cache_response 120000000 25
     holds cache_tag 41000000 40
     record -- "$PROGRAMS/embed_interpreter" libruby-3.1.so.3.1 "$ROOT/tests/workloads/event_log.rb"
-    holds record_event 160000000 25
+    holds EventLog#record_event 160000000 25
 }
 
 @test "an unknown version or layout gives native frames and one message" {

@@ -144,3 +144,18 @@ char *hs_demangle(const char *symbol)
         name = demangle_itanium_or_rust(plain);
     return g_strdup(name && *name ? name : *plain ? plain : symbol);
 }
+
+char *hs_spell_script_name(const char *name)
+{
+    if (!g_str_has_prefix(name, "'Elixir."))
+        return g_strdup(name);
+    /* The compiler names an anonymous function after the one around it: '-main/1-fun-0-'. */
+    g_auto(GStrv) parts = g_regex_split_simple(
+        "^'Elixir\\.([^']+)':(?|'-(.+?/\\d+)-[^']*'()|()'(.+)'|()([^'/]+))/(\\d+)", name, G_REGEX_RAW, 0);
+    enum { MODULE = 1, OUTER, FUNCTION, ARITY, REST, PARTS };
+    if (g_strv_length(parts) != PARTS)
+        return g_strdup(name);
+    if (*parts[OUTER])
+        return g_strdup_printf("anonymous fn/%s in %s.%s%s", parts[ARITY], parts[MODULE], parts[OUTER], parts[REST]);
+    return g_strdup_printf("%s.%s/%s%s", parts[MODULE], parts[FUNCTION], parts[ARITY], parts[REST]);
+}

@@ -8,4 +8,8 @@ char *hs_demangle(const char *symbol);
 /* Only takes off the version and the compiler's suffixes. Free with g_free. */
 char *hs_strip_symbol_suffixes(const char *symbol);
 
+/* A name from a script or a perf map, as its language writes it: Erlang's `'Elixir.Shop':main/1` is `Shop.main/1`.
+ * Any other name is copied. Free with g_free. */
+char *hs_spell_script_name(const char *name);
+
 #endif

@@ -5,7 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "exporter/proc/status.h"
+#include "exporter/symbols/demangle.h"
 #include "exporter/symbols/elf_file.h"
+#include "exporter/symbols/jit_name.h"
 
 enum { CHUNK_BYTES = 64 * 1024, MAX_NAME_BYTES = 1024, MAX_ENTRIES = 1000000, MAX_UPDATE_BYTES = 256 << 20 };
 
@@ -106,6 +109,12 @@ static void start_over(struct hs_perf_map *map)
     map->in_long_line = false;
 }
 
+/* A process may have changed its user since it made its ledger, and a collector may have taken the ledger over. */
+static bool is_trusted(uid_t writer, const struct hs_perf_map *map, bool is_alive)
+{
+    return writer == 0 || writer == map->owner || (is_alive && writer == (uid_t)hs_task_status(map->pid, "Uid"));
+}
+
 static void hold_current_file(struct hs_perf_map *map)
 {
     g_autofree char *root = g_strdup_printf("/proc/%d/root", map->pid);
@@ -119,7 +128,7 @@ static void hold_current_file(struct hs_perf_map *map)
     if (descriptor < 0)
         return;
     bool held = map->descriptor >= 0 && status.st_dev == map->status.st_dev && status.st_ino == map->status.st_ino;
-    if (held || (status.st_uid != map->owner && status.st_uid != 0)) {
+    if (held || !is_trusted(status.st_uid, map, reachable)) {
         close(descriptor);
         return;
     }
@@ -167,8 +176,7 @@ void hs_perf_map_update(struct hs_perf_map *map)
 uint32_t hs_perf_map_add_location(struct hs_perf_map *map, struct hs_profile *profile, uint64_t address)
 {
     const struct entry *entry = find_overlap(map, address, address + 1);
-    struct hs_line line = {0};
-    if (entry)
-        line.function = hs_profile_add_function(profile, (struct hs_function){.name = entry->name});
+    g_autofree char *name = entry ? hs_spell_script_name(entry->name) : NULL;
+    struct hs_line line = name ? hs_jit_line(profile, name) : (struct hs_line){0};
     return hs_profile_add_location(profile, (struct hs_location){address, HS_NONE, entry != NULL, &line});
 }

@@ -41,8 +41,15 @@ static const void *part_at(struct file file, uint64_t offset, uint64_t size)
     return offset <= file.size && size <= file.size - offset ? file.bytes + offset : NULL;
 }
 
-static bool visit_table(struct file file, uint32_t type, const char *prefix, hs_function_visitor *visit)
+struct search {
+    const char *prefix;
+    bool wants_variables;
+    hs_function_visitor *visit;
+};
+
+static bool visit_table(struct file file, uint32_t type, struct search search)
 {
+    const char *prefix = search.prefix;
     struct hs_segments loaded = hs_object_segments(hs_objects_next(NULL));
     const Elf64_Ehdr *header = part_at(file, 0, sizeof *header);
     size_t segment_bytes = loaded.count * sizeof(Elf64_Phdr), prefix_length = strlen(prefix);
@@ -63,17 +70,18 @@ static bool visit_table(struct file file, uint32_t type, const char *prefix, hs_
         return false;
     for (const Elf64_Sym *symbol = symbols; symbol < symbols + table->sh_size / sizeof *symbol; symbol++) {
         const char *name = symbol->st_name < string_bytes ? strings + symbol->st_name : "";
-        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx == SHN_UNDEF ||
+        bool is_variable = search.wants_variables && ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT;
+        if ((ELF64_ST_TYPE(symbol->st_info) != STT_FUNC && !is_variable) || symbol->st_shndx == SHN_UNDEF ||
             (prefix_length && (name[0] != prefix[0] || strncmp(name, prefix, prefix_length) != 0)))
             continue;
         const Elf64_Phdr *segment = hs_segment_at(loaded, PT_LOAD, loaded.bias + symbol->st_value);
-        if (segment && (segment->p_flags & PF_X))
-            visit(name, (uint8_t *)(loaded.bias + symbol->st_value), symbol->st_size);
+        if (segment && (is_variable || (segment->p_flags & PF_X)))
+            search.visit(name, (uint8_t *)(loaded.bias + symbol->st_value), symbol->st_size);
     }
     return true;
 }
 
-bool hs_program_functions(const char *prefix, hs_function_visitor *visit)
+static bool visit_file(struct search search)
 {
     long descriptor = HS_SYSTEM_CALL(openat, AT_FDCWD, "/proc/self/exe", O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
@@ -84,9 +92,19 @@ bool hs_program_functions(const char *prefix, hs_function_visitor *visit)
     if (bytes < 0)
         return false;
     struct file file = {(const char *)bytes, (size_t)size};
-    bool is_whole = visit_table(file, SHT_SYMTAB, prefix, visit);
+    bool is_whole = visit_table(file, SHT_SYMTAB, search);
     if (!is_whole)
-        visit_table(file, SHT_DYNSYM, prefix, visit);
+        visit_table(file, SHT_DYNSYM, search);
     hs_unmap((void *)bytes, file.size);
     return is_whole;
+}
+
+bool hs_program_functions(const char *prefix, hs_function_visitor *visit)
+{
+    return visit_file((struct search){prefix, false, visit});
+}
+
+bool hs_program_symbols(const char *prefix, hs_function_visitor *visit)
+{
+    return visit_file((struct search){prefix, true, visit});
 }

@@ -11,5 +11,7 @@ bool hs_program_imports(const char *name);
  * dynamic one. It reads the whole table, so look for cheaper evidence first. False if it was stripped or unreadable. */
 typedef void hs_function_visitor(const char *name, uint8_t *code, size_t size);
 bool hs_program_functions(const char *prefix, hs_function_visitor *visit);
+/* The same for variables and functions alike. */
+bool hs_program_symbols(const char *prefix, hs_function_visitor *visit);
 
 #endif

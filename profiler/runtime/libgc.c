@@ -116,7 +116,6 @@ static HS_NOINLINE void *counted_allocation(size_t size, void *(*next)(size_t))
     void *block = next(size);
     if (block) {
         hs_thread.countdown = due.countdown;
-        hs_thread.gap_beyond = due.gap_beyond;
         hs_thread.interval = due.interval;
         hs_count_due(heap, block, size);
         wipe_stack();
@@ -287,18 +286,17 @@ static const struct hs_redirection shared_hooks[] = {
     /* clang-format on */
 };
 
-_Static_assert(HS_COUNT(hooks) <= HS_MOST_PATCHES, "every hook can be a patch");
-
 static struct linked {
     struct hs_patch patches[HS_COUNT(hooks)];
     struct {
         uintptr_t start, size;
     } functions[MOST_LINKED_FUNCTIONS];
     size_t patch_count, function_count;
-    bool has_malloc, has_events;
+    bool has_malloc, has_events, is_too_large;
 } * linked;
 
-static bool may_be_stripped, is_found, knows_mappers;
+static const struct link_map *first_libgc; /* among the objects that the process started with */
+static bool may_be_stripped, knows_mappers;
 
 static bool is_libgc_code(uintptr_t address)
 {
@@ -332,7 +330,7 @@ static void notice_unseen(uintptr_t caller)
         return;
     HS_STORE(last_object, found.dlfo_link_map);
     if (found.dlfo_link_map != hs_objects_next(NULL)) {
-        if (hs_object_definition(found.dlfo_link_map, "GC_malloc"))
+        if (found.dlfo_link_map != first_libgc && hs_object_definition(found.dlfo_link_map, "GC_malloc"))
             note_unseen("it was loaded with dlopen. Add it to LD_PRELOAD, after libheapsip.so.");
     } else if (HS_EXCHANGE(may_be_stripped, false) && program_holds_text("GC_INITIAL_HEAP_SIZE")) {
         note_unseen("it is linked into a program that has no symbol table. Run an unstripped copy.");
@@ -342,8 +340,7 @@ static void notice_unseen(uintptr_t caller)
 static bool maps_the_heap(uintptr_t caller, size_t size)
 {
     (void)size;
-    if (!is_found)
-        notice_unseen(caller);
+    notice_unseen(caller);
     return knows_mappers && is_libgc_code(caller);
 }
 
@@ -377,8 +374,12 @@ static void start_shared(const struct link_map *library)
 
 static void visit_function(const char *name, uint8_t *code, size_t size)
 {
-    if (!hs_map_once((void **)&linked, sizeof *linked) || linked->function_count == MOST_LINKED_FUNCTIONS)
+    if (!hs_map_once((void **)&linked, sizeof *linked))
         return;
+    if (linked->function_count == MOST_LINKED_FUNCTIONS) {
+        linked->is_too_large = true;
+        return;
+    }
     linked->functions[linked->function_count].start = (uintptr_t)code;
     linked->functions[linked->function_count++].size = size;
     if (strcmp(name, "GC_base") == 0)
@@ -404,12 +405,16 @@ static bool may_be_linked(void)
             hs_program_imports("__libc_stack_end"));
 }
 
-static bool start_linked(void)
+static void start_linked(void)
 {
     bool has_table = hs_program_functions("GC_", visit_function);
+    if (linked && linked->is_too_large) {
+        note_unseen("the program has too many functions whose names start with GC_.");
+        return;
+    }
     if (!linked || !linked->has_malloc) {
         may_be_stripped = !has_table;
-        return false;
+        return;
     }
     heap = hs_names_heap("gc");
     if (!gc_base || !gc_is_marked || !linked->has_events) {
@@ -423,17 +428,16 @@ static bool start_linked(void)
         if (!has_table)
             hs_mmap_leave_out_object(hs_objects_next(NULL));
     }
-    return true;
 }
 
 /* True in every host, since a libgc that is not found here may yet show itself. */
 static bool start(void)
 {
-    const struct link_map *owner = hs_objects_defining("GC_malloc", NULL);
-    bool is_shared = owner && owner != hs_objects_next(NULL);
-    if (is_shared)
-        start_shared(owner);
-    is_found = is_shared || ((owner || may_be_linked()) && start_linked());
+    first_libgc = hs_objects_defining("GC_malloc", NULL);
+    if (first_libgc && first_libgc != hs_objects_next(NULL))
+        start_shared(first_libgc);
+    else if (first_libgc || may_be_linked())
+        start_linked();
     return true;
 }
 

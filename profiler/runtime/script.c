@@ -1,5 +1,7 @@
 #include "profiler/runtime/script.h"
 
+#include <dlfcn.h>
+
 #include "profiler/ledger/names.h"
 #include "profiler/process/process.h"
 #include "profiler/sample/capture.h"
@@ -7,6 +9,7 @@
 #include "profiler/sample/sampler.h"
 #include "profiler/unwind/modules.h"
 #include "profiler/unwind/rules.h"
+#include "profiler/unwind/tables.h"
 
 /* These stand in a trace for a call of the loop, and for one that takes all the script frames that are left. */
 enum { ONE_CALL = 1, ALL_CALLS = 2 };
@@ -23,6 +26,9 @@ bool hs_script_claim(struct hs_interpreter *interpreter, const struct link_map *
     if (HS_EXCHANGE(interpreter->is_claimed, 1))
         return false;
     if (hs_script_is_loaded(interpreter) || !(interpreter->module = hs_modules_note(object))) {
+        if (object != interpreter->object)
+            hs_ledger_note("heapsip follows one ", name,
+                           " in a process. Another is loaded, and has native frames only.");
         HS_STORE(interpreter->is_claimed, 0);
         return false;
     }
@@ -48,11 +54,20 @@ void *hs_script_variable(const struct link_map *object, const char *name)
     return copy ? copy : hs_object_symbol(object, name);
 }
 
-struct hs_range hs_script_function(const struct link_map *object, const char *name)
+struct hs_range hs_script_symbol(const struct link_map *object, const char *name)
 {
     const Elf64_Sym *symbol = hs_object_definition(object, name);
     uintptr_t start = symbol ? object->l_addr + symbol->st_value : 0;
     return (struct hs_range){start, symbol ? start + symbol->st_size : 0};
+}
+
+uintptr_t hs_script_function_at(const struct link_map *object, uintptr_t address)
+{
+    struct dl_find_object found;
+    struct hs_description description;
+    bool is_covered = _dl_find_object((void *)address, &found) == 0 &&
+                      hs_tables_find(hs_object_segments(object), found.dlfo_eh_frame, address, &description);
+    return is_covered ? description.start : 0;
 }
 
 bool hs_script_passes_through(const struct hs_trace *trace, struct hs_range range)
@@ -63,7 +78,7 @@ bool hs_script_passes_through(const struct hs_trace *trace, struct hs_range rang
     return false;
 }
 
-static bool is_generated(uint64_t frame)
+bool hs_script_is_generated(uint64_t frame)
 {
     union hs_rule rule = hs_rule_for(frame);
     return rule.kind == HS_RULE_NO_TABLES && rule.module == 0;
@@ -79,7 +94,7 @@ static uint32_t last_place(struct hs_trace *trace, const struct hs_interpreter *
             in_loop = i;
         } else if (hs_range_holds(interpreter->code, trace->frames[i])) {
             in_code = i;
-        } else if (interpreter->compiles && is_generated(trace->frames[i])) {
+        } else if (interpreter->compiles && hs_script_is_generated(trace->frames[i])) {
             trace->flags = 0;
             return trace->depth = i;
         }
@@ -168,6 +183,20 @@ void hs_script_weave(struct hs_trace *trace, const struct hs_interpreter *interp
             append(&loom, frame);
     }
     append_script_frames(&loom, ALL_CALLS);
+}
+
+/* In Python, lone surrogates stand for the bytes of a file name that were not valid text. */
+char *hs_script_put_letter(char *end, uint32_t letter)
+{
+    if (letter < 0x80 || (letter >= 0xdc80 && letter <= 0xdcff)) {
+        *end++ = (char)letter;
+        return end;
+    }
+    unsigned following = 1 + (letter >= 0x800) + (letter >= 0x10000);
+    *end++ = (char)(0xff80 >> following | letter >> 6 * following);
+    while (following--)
+        *end++ = (char)(0x80 | (letter >> 6 * following & 0x3f));
+    return end;
 }
 
 bool hs_script_decide(struct hs_block *block)

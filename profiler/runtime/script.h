@@ -7,6 +7,7 @@
 
 #include <string.h>
 
+#include "profiler/arch/cpu.h"
 #include "profiler/os/objects.h"
 #include "profiler/sample/live.h"
 #include "profiler/unwind/readable.h"
@@ -29,7 +30,12 @@ bool hs_script_is_loaded(const struct hs_interpreter *interpreter);
 
 /* A variable of the object, or the program's copy of it. */
 void *hs_script_variable(const struct link_map *object, const char *name);
-struct hs_range hs_script_function(const struct link_map *object, const char *name);
+/* Where an exported symbol lies; an empty range at 0 if there is none. */
+struct hs_range hs_script_symbol(const struct link_map *object, const char *name);
+/* The start of the function that holds the address, by the unwind tables; 0 if they do not cover it. */
+uintptr_t hs_script_function_at(const struct link_map *object, uintptr_t address);
+/* Whether a return address lies outside every object, as in the code of a JIT. */
+bool hs_script_is_generated(uint64_t frame);
 bool hs_script_passes_through(const struct hs_trace *trace, struct hs_range range);
 
 struct hs_script_step {
@@ -44,6 +50,10 @@ typedef bool hs_script_reader(void *cursor, struct hs_script_step *step);
  * Leaves the trace alone if there is no script frame. */
 void hs_script_weave(struct hs_trace *trace, const struct hs_interpreter *interpreter, hs_script_reader *read,
                      void *cursor);
+
+/* Writes a code point as UTF-8, and returns the end. */
+enum { HS_LONGEST_LETTER = 4 };
+char *hs_script_put_letter(char *end, uint32_t letter);
 
 /* For an allocation that hs_sampler_due has picked: true if it is a sample, and then `block` has its weight. */
 bool hs_script_decide(struct hs_block *block);
@@ -61,7 +71,7 @@ HS_INLINE bool hs_range_holds(struct hs_range range, uintptr_t address)
 
 HS_INLINE bool hs_may_be_pointer(uintptr_t value)
 {
-    return value % sizeof(uintptr_t) == 0 && value >= 1 << 16 && value < (uintptr_t)1 << 47;
+    return value % sizeof(uintptr_t) == 0 && value >= 1 << 16 && value < HS_ADDRESS_LIMIT;
 }
 
 #endif

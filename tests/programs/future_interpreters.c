@@ -12,6 +12,7 @@ void *rb_cRactor = &rb_cRactor, *PyCode_Type[64];
     }
 
 NOT_TO_BE_CALLED(ruby_init)
+NOT_TO_BE_CALLED(ruby_vm_destruct)
 NOT_TO_BE_CALLED(ruby_native_thread_p)
 NOT_TO_BE_CALLED(rb_during_gc)
 NOT_TO_BE_CALLED(rb_thread_current)

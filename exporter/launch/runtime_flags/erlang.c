@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "exporter/launch/runtime_flags/command.h"
+#include "exporter/proc/sandbox.h"
 
 #define ERLANG_PROGRAMS "\\b(erl|escript|elixir|iex|mix|rebar3)\\b"
 /* With these the user has already decided about perf maps, or about the JIT. */
@@ -42,6 +43,8 @@ static enum answer installation_has_jit(const char *program)
 }
 
 /* An emulator without the JIT refuses to start with +JPperf, so the flag is added only where the emulator is known.
+ * With the flag, the JIT needs memory that is both writable and executable, and aborts if it gets none. The library
+ * leaves a note wherever the flag is missing.
  * ERL_AFLAGS goes before all other flags, so those in a file of arguments still win. */
 void hs_set_erlang_flags(const struct hs_command *command)
 {
@@ -51,6 +54,7 @@ void hs_set_erlang_flags(const struct hs_command *command)
         g_autofree char *usual = g_find_program_in_path("erl");
         has_jit = installation_has_jit(usual);
     }
-    if (has_jit == YES && !hs_command_mentions(command, ERLANG_DECISIONS, variables))
+    if (has_jit == YES && !hs_command_mentions(command, ERLANG_DECISIONS, variables) &&
+        !hs_sandbox_forbids_writable_code())
         hs_prepend_flags("ERL_AFLAGS", "+JPperf map");
 }

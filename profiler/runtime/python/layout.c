@@ -4,17 +4,22 @@
 #include "profiler/unwind/reader.h"
 
 static const struct hs_python_layout layouts[] = {
-    {8, {176, 24, -1}, {32, 24, 104, 0}, {176, 112, 104, 40, 120}, 48, 72},
-    {9, {176, 24, -1}, {32, 24, 104, 0}, {176, 112, 104, 40, 120}, 48, 72},
-    {10, {176, 24, -1}, {32, 24, 96, 0}, {176, 112, 104, 40, 120}, 48, 72},
-    {11, {152, 56, 8}, {32, 48, 56, 68}, {184, 128, 112, 72, 136}, 48, 72},
-    {12, {136, 56, 0}, {0, 8, 56, 70}, {192, 128, 112, 68, 136}, 40, 56},
-    {13, {152, 72, -1}, {0, 8, 56, 70}, {200, 128, 112, 68, 136}, 40, 56},
-    {14, {152, 72, -1}, {0, 8, 56, 74}, {208, 128, 112, 68, 136}, 40, 56},
+    {8, 0, {176, 24, -1}, {32, 24, 104, 0}, {176, 112, 104, 40, 120}, {48, 72, 2}, {0, 0}},
+    {9, 0, {176, 24, -1}, {32, 24, 104, 0}, {176, 112, 104, 40, 120}, {48, 72, 2}, {0, 0}},
+    {10, 0, {176, 24, -1}, {32, 24, 96, 0}, {176, 112, 104, 40, 120}, {48, 72, 2}, {0, 0}},
+    {11, 0, {152, 56, 8}, {32, 48, 56, 68}, {184, 128, 112, 72, 136}, {48, 72, 2}, {0, 0}},
+    {12, 0, {136, 56, 0}, {0, 8, 56, 70}, {192, 128, 112, 68, 136}, {40, 56, 2}, {0, 0}},
+    {13, 0, {152, 72, -1}, {0, 8, 56, 70}, {200, 128, 112, 68, 136}, {40, 56, 2}, {0, 0}},
+    {14, 0, {152, 72, -1}, {0, 8, 56, 74}, {208, 128, 112, 68, 136}, {40, 56, 2}, {0, 0}},
+    {15, 0, {176, 72, -1}, {0, 8, 56, 74}, {208, 128, 112, 68, 136}, {40, 56, 2}, {0, 0}},
+    {13, 16, {152, 72, -1}, {0, 8, 56, 70}, {216, 144, 128, 84, 152}, {56, 72, 2}, {0, 0}},
+    {14, 16, {152, 72, -1}, {0, 8, 56, 78}, {232, 144, 128, 84, 152}, {56, 72, 8}, {224, 72}},
+    {15, 16, {176, 72, -1}, {0, 8, 56, 78}, {232, 144, 128, 84, 152}, {56, 72, 8}, {224, 72}},
 };
 
+/* These offsets are past the longer header. */
 enum { OBJECT_LENGTH = 16, BYTES_CONTENTS = 32, STRING_STATE = 32, TYPE_SIZE = 32, TYPE_MEMBERS = 240 };
-enum { STRING_IS_COMPACT = 1 << 5, STRING_IS_ASCII = 1 << 6, CODE_UNIT = 2 };
+enum { STRING_WIDTH = 7, STRING_IS_COMPACT = 1 << 3, STRING_IS_ASCII = 1 << 4, CODE_UNIT = 2 };
 
 struct member {
     const char *name;
@@ -33,16 +38,17 @@ static bool has_member(uintptr_t type, const char *name, intptr_t offset)
     return false;
 }
 
-/* Builds without the GIL, or that trace references, have longer object headers, and fail the first test. */
+/* Builds that trace references have longer object headers, and fail the first test. */
 static bool agrees(const struct hs_python_layout *layout, uintptr_t type)
 {
+    type += layout->header;
     return HS_POINTER(type, TYPE_SIZE) == layout->code.size &&
            has_member(type, layout->minor >= 11 ? "co_qualname" : "co_name", layout->code.name) &&
            has_member(type, "co_filename", layout->code.file) &&
            has_member(type, "co_firstlineno", layout->code.first_line);
 }
 
-const struct hs_python_layout *hs_python_layout(const char *version, uintptr_t code_type)
+const struct hs_python_layout *hs_python_layout(const char *version, bool is_free_threaded, uintptr_t code_type)
 {
     if (strncmp(version, "3.", 2) != 0)
         return NULL;
@@ -53,7 +59,7 @@ const struct hs_python_layout *hs_python_layout(const char *version, uintptr_t c
     if (*version == 'a' || *version == 'b') /* layouts change until the first release candidate */
         return NULL;
     for (const struct hs_python_layout *layout = layouts; layout < layouts + HS_COUNT(layouts); layout++)
-        if (layout->minor == minor)
+        if (layout->minor == minor && (layout->header > 0) == is_free_threaded)
             return agrees(layout, code_type) ? layout : NULL;
     return NULL;
 }
@@ -107,50 +113,49 @@ static int64_t lines_by_locations(struct hs_reader table, int64_t offset)
     return lines;
 }
 
+/* From 3.14, each thread of a free-threaded build runs a copy of the byte code. */
+static uintptr_t first_instruction(const struct hs_python_layout *layout, uintptr_t frame, uintptr_t code)
+{
+    enum { FIRST_COPY = 8 };
+    int32_t copy = layout->copies.in_frame ? HS_FIELD(int32_t, frame, layout->copies.in_frame) : 0;
+    if (copy <= 0)
+        return code + layout->code.size;
+    return HS_POINTER(HS_POINTER(code, layout->copies.in_code), FIRST_COPY + (size_t)copy * sizeof code);
+}
+
 static int64_t lines_past_first(const struct hs_python_layout *layout, uintptr_t frame, uintptr_t code)
 {
     uintptr_t bytes = HS_POINTER(code, layout->code.lines);
     if (!hs_may_be_pointer(bytes))
         return 0;
+    bytes += layout->header;
     const uint8_t *start = (const uint8_t *)bytes + BYTES_CONTENTS;
     struct hs_reader table = {start, start + HS_POINTER(bytes, OBJECT_LENGTH), false};
     if (layout->minor >= 11)
-        return lines_by_locations(table,
-                                  (int64_t)(HS_POINTER(frame, layout->frame.position) - code) - layout->code.size);
+        return lines_by_locations(
+            table, (int64_t)(HS_POINTER(frame, layout->frame.position) - first_instruction(layout, frame, code)));
     int64_t position = HS_FIELD(int32_t, frame, layout->frame.position);
     return layout->minor == 10 ? lines_by_runs(table, position * CODE_UNIT) : lines_by_starts(table, position);
-}
-
-/* Lone surrogates stand for the bytes of a file name that were not valid text. */
-static char *put_letter(char *end, uint32_t letter)
-{
-    if (letter < 0x80 || (letter >= 0xdc80 && letter <= 0xdcff)) {
-        *end++ = (char)letter;
-        return end;
-    }
-    unsigned following = 1 + (letter >= 0x800) + (letter >= 0x10000);
-    *end++ = (char)(0xff80 >> following | letter >> 6 * following);
-    while (following--)
-        *end++ = (char)(0x80 | (letter >> 6 * following & 0x3f));
-    return end;
 }
 
 /* As UTF-8. The buffer is needed unless the string is ASCII. */
 static const char *text_of(const struct hs_python_layout *layout, uintptr_t string, char *buffer, size_t capacity)
 {
-    uint32_t state = hs_may_be_pointer(string) ? HS_FIELD(uint32_t, string, STRING_STATE) : 0;
-    size_t width = state >> 2 & 7;
+    uint32_t state = hs_may_be_pointer(string) ? HS_FIELD(uint32_t, string, layout->header + STRING_STATE) : 0;
+    state >>= layout->string.width_shift;
+    size_t width = state & STRING_WIDTH;
     if (!(state & STRING_IS_COMPACT) || width > sizeof(uint32_t))
         return "?";
     if (state & STRING_IS_ASCII)
-        return (const char *)string + layout->ascii_letters;
+        return (const char *)string + layout->string.ascii_letters;
     if (!buffer)
         return NULL;
     char *end = buffer;
-    for (size_t i = 0; i < HS_POINTER(string, OBJECT_LENGTH) && end + sizeof(uint32_t) < buffer + capacity; i++) {
+    size_t length = HS_POINTER(string, layout->header + OBJECT_LENGTH);
+    for (size_t i = 0; i < length && end + HS_LONGEST_LETTER < buffer + capacity; i++) {
         uint32_t letter = 0;
-        memcpy(&letter, (const char *)string + layout->other_letters + i * width, width);
-        end = put_letter(end, letter);
+        memcpy(&letter, (const char *)string + layout->string.other_letters + i * width, width);
+        end = hs_script_put_letter(end, letter);
     }
     *end = '\0';
     return buffer;

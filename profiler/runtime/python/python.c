@@ -3,19 +3,22 @@
 #include <pthread.h>
 
 #include "profiler/ledger/names.h"
-#include "profiler/runtime/python/layout.h"
-#include "profiler/runtime/python/objects.h"
+#include "profiler/runtime/python/heap.h"
+#include "profiler/runtime/python/mimalloc.h"
+#include "profiler/runtime/python/pymalloc.h"
 #include "profiler/runtime/runtime.h"
 
-enum { OBJECT_TYPE = 8, FIRST_NATIVE_OWNER = 3, REFERENCE_TAGS = 3 };
+enum { FIRST_NATIVE_OWNER = 3, REFERENCE_TAGS = 3 };
 
 static struct hs_interpreter interpreter;
 
 static struct {
     const struct hs_python_layout *layout;
+    const char *version;
     uintptr_t code_type;
     uintptr_t (*own_thread)(void);
     int (*is_initialized)(void);
+    bool knows_threads;
 } python;
 
 static bool read_frame(void *cursor, struct hs_script_step *step)
@@ -30,12 +33,32 @@ static bool read_frame(void *cursor, struct hs_script_step *step)
     if (layout->minor > 11 && step->is_entry) /* a placeholder on the native stack */
         return true;
     uintptr_t code = HS_POINTER(frame, layout->frame.code) & ~(uintptr_t)REFERENCE_TAGS;
-    if (!hs_may_be_pointer(code) || HS_POINTER(code, OBJECT_TYPE) != python.code_type)
+    if (!hs_may_be_pointer(code) || HS_POINTER(code, layout->header + HS_PYTHON_OBJECT_TYPE) != python.code_type)
         return true;
     /* From 3.13 a helper runs around __init__, with that name as its file too. */
     if (layout->minor < 13 || HS_POINTER(code, layout->code.name) != HS_POINTER(code, layout->code.file))
         step->frame = hs_python_frame(layout, frame, code);
     return true;
+}
+
+static HS_COLD void note_unknown(const char *version)
+{
+    char number[16] = "";
+    memcpy(number, version, HS_MIN(strcspn(version, " "), sizeof number - 1));
+    hs_ledger_note("This build of Python ", number, " is unknown to heapsip, so stacks have native frames only.");
+}
+
+/* A state that is not this thread's has been freed or, if none ever was, has another layout. */
+static bool is_own_state(uintptr_t thread)
+{
+    bool is_own = HS_POINTER(thread, python.layout->thread.id) == (uintptr_t)pthread_self();
+    if (HS_LIKELY(HS_LOAD(python.knows_threads)))
+        return is_own;
+    if (is_own)
+        HS_STORE(python.knows_threads, true);
+    else
+        note_unknown(python.version);
+    return is_own;
 }
 
 /* Shutdown frees the state of threads that still run native code, after it has ceased to count as initialised. So
@@ -44,7 +67,7 @@ static uintptr_t innermost_frame(void)
 {
     const struct hs_python_layout *layout = python.layout;
     uintptr_t thread = python.is_initialized() ? python.own_thread() : 0;
-    if (!thread || HS_POINTER(thread, layout->thread.id) != (uintptr_t)pthread_self())
+    if (!thread || !is_own_state(thread))
         return 0;
     uintptr_t frame = HS_POINTER(thread, layout->thread.frame);
     if (!python.is_initialized() || !hs_may_be_pointer(frame))
@@ -60,6 +83,13 @@ static void extend(struct hs_trace *trace)
     hs_script_weave(trace, &interpreter, read_frame, &frame);
 }
 
+static bool maps_heap(uintptr_t caller, size_t size)
+{
+    (void)size;
+    return hs_range_holds(interpreter.code, caller) && hs_script_is_loaded(&interpreter) && python.layout &&
+           hs_python_mimalloc_maps(interpreter.object, caller, python.is_initialized());
+}
+
 static bool offer(const struct link_map *object)
 {
     const char *(*get_version)(void) = hs_object_symbol(object, "Py_GetVersion");
@@ -69,17 +99,18 @@ static bool offer(const struct link_map *object)
     python.own_thread = hs_object_symbol(object, "PyGILState_GetThisThreadState");
     python.is_initialized = hs_object_symbol(object, "Py_IsInitialized");
     bool is_whole = python.code_type && python.own_thread && python.is_initialized;
-    python.layout = is_whole ? hs_python_layout(get_version(), python.code_type) : NULL;
-    interpreter.loop = hs_script_function(object, "_PyEval_EvalFrameDefault");
-    if (python.layout) {
-        hs_python_watch_objects(object, interpreter.code);
-    } else {
-        char version[16] = "";
-        memcpy(version, get_version(), HS_MIN(strcspn(get_version(), " "), sizeof version - 1));
-        hs_ledger_note("This build of Python ", version, " is unknown to heapsip, so stacks have native frames only.");
+    bool is_free_threaded = hs_object_definition(object, "_Py_MergeZeroLocalRefcount");
+    python.version = get_version();
+    python.layout = is_whole ? hs_python_layout(python.version, is_free_threaded, python.code_type) : NULL;
+    interpreter.loop = hs_script_symbol(object, "_PyEval_EvalFrameDefault");
+    if (!python.layout) {
+        note_unknown(python.version);
+    } else if (hs_python_heap_start(object, interpreter.code, python.layout)) {
+        hs_python_watch_arenas(object);
+        hs_python_mimalloc_start(is_free_threaded);
     }
     hs_script_publish(&interpreter, object);
     return true;
 }
 
-const struct hs_runtime hs_python = {.offer = offer, .extend = extend};
+const struct hs_runtime hs_python = {.offer = offer, .extend = extend, .backs_a_heap = maps_heap};

@@ -7,7 +7,7 @@
 #include "profiler/os/system.h"
 #include "profiler/process/process.h"
 
-enum { BIRTH = 0x100000, DEATH = 0x200000, SAFE_HOOK_WITH_EVENT = 1 | 4, OBJECT_CLASS = 8, FIXED_SLOT_BYTES = 40 };
+enum { BIRTH = 0x100000, DEATH = 0x200000, SAFE_HOOK_WITH_EVENT = 1 | 4, FIXED_SLOT_BYTES = 40 };
 enum { NOTEWORTHY_BYTES = 32 << 20 };
 
 typedef void event_hook(uintptr_t data, void *event);
@@ -66,7 +66,7 @@ static HS_COLD void stop_for_ractors(void)
 
 static bool is_ractor(uintptr_t object)
 {
-    uintptr_t class = HS_POINTER(object, OBJECT_CLASS), ractor = *ruby.ractor_class;
+    uintptr_t class = HS_POINTER(object, HS_RUBY_OBJECT_CLASS), ractor = *ruby.ractor_class;
     /* Only its answer of true is the same for a class and itself. */
     return (HS_POINTER(object, 0) & HS_RUBY_TYPE_MASK) == HS_RUBY_DATA && class &&
            ruby.inherits(class, ractor) == ruby.inherits(ractor, ractor);
@@ -123,8 +123,9 @@ static void start_sampling(void *data)
 
 void hs_ruby_note_running(void)
 {
-    if (HS_UNLIKELY(HS_LOAD(ruby.is_wanted)) && HS_EXCHANGE(ruby.is_wanted, false))
-        ruby.postpone(0, start_sampling, NULL);
+    if (HS_UNLIKELY(HS_LOAD(ruby.is_wanted)) && HS_EXCHANGE(ruby.is_wanted, false) &&
+        !ruby.postpone(0, start_sampling, NULL))
+        hs_ledger_note("Ruby refused the job that starts --small-objects, so the slots of objects are unseen.", "", "");
 }
 
 /* A page is cut from a mapping of twice its size, to align it. */
@@ -139,20 +140,20 @@ bool hs_ruby_note_mapping(size_t size)
     return true;
 }
 
-void hs_ruby_watch_objects(const struct link_map *object, struct hs_ruby_page page)
+void hs_ruby_watch_objects(const struct link_map *object, const struct hs_ruby_layout *layout)
 {
-    ruby = (__typeof__(ruby)){.page = page};
+    ruby = (__typeof__(ruby)){.page = layout->page};
     if (!hs_ledger.header->settings.small_objects)
         return;
     ruby.heap = hs_names_heap("ruby");
     ruby.ractor_class = hs_script_variable(object, "rb_cRactor");
-    ruby.slot_size = hs_object_symbol(object, "rb_gc_obj_slot_size");
 #define FIND(field, name) (ruby.field = hs_object_symbol(object, name))
     ruby.is_wanted = ruby.heap != HS_NO_HEAP && FIND(postpone, "rb_postponed_job_register_one") &&
                      FIND(add_hook, "rb_add_event_hook2") && FIND(remove_hook, "rb_remove_event_hook") &&
                      FIND(object_of, "rb_tracearg_object") && FIND(wrap, "rb_data_typed_object_wrap") &&
                      FIND(keep, "rb_gc_register_mark_object") && FIND(location, "rb_gc_location") &&
-                     FIND(inherits, "rb_class_inherited_p");
+                     FIND(inherits, "rb_class_inherited_p") &&
+                     (layout->has_one_slot_size || FIND(slot_size, "rb_gc_obj_slot_size"));
     if (!ruby.is_wanted)
         hs_ledger_note("This build of Ruby lacks the hooks for --small-objects.", "", "");
 }

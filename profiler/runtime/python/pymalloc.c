@@ -1,45 +1,31 @@
-#include "profiler/runtime/python/objects.h"
+#include "profiler/runtime/python/pymalloc.h"
 
 #include "profiler/hooks/count.h"
 #include "profiler/ledger/names.h"
 #include "profiler/process/process.h"
 #include "profiler/runtime/python/reuse.h"
 
-enum { MEMORY_DOMAIN = 1, OBJECT_DOMAIN = 2 };
 enum { LARGEST_SMALL = 512, SMALLEST_ARENA = 256 << 10, CHARGED_BYTES = 8 << 20 };
 
-/* These two are CPython's public PyMemAllocatorEx and PyObjectArenaAllocator. The hooks keep the original context,
- * so a thread that sees half of a change still makes a valid call. */
-struct allocator {
-    void *context;
-    void *(*malloc)(void *context, size_t size);
-    void *(*calloc)(void *context, size_t count, size_t size);
-    void *(*realloc)(void *context, void *block, size_t size);
-    void (*free)(void *context, void *block);
-};
-
+/* CPython's public PyObjectArenaAllocator. */
 struct arena_allocator {
     void *context;
     void *(*allocate)(void *context, size_t size);
     void (*release)(void *context, void *arena, size_t size);
 };
 
-static struct allocator small;
+static struct hs_python_allocator small;
 static void *(*unsampled_malloc)(void *context, size_t size);
 static struct arena_allocator arenas;
 
 static struct {
-    void (*get_allocator)(int domain, struct allocator *allocator);
-    void (*set_allocator)(int domain, const struct allocator *allocator);
-    struct hs_range code;
-    uint32_t heap;
     uint64_t arena_bytes;
     bool samples_objects;
 } python;
 
 static void *watchful_malloc(void *context, size_t size)
 {
-    if (!hs_python_reuse_look(python.heap))
+    if (!hs_python_reuse_look())
         HS_STORE(unsampled_malloc, small.malloc);
     return small.malloc(context, size);
 }
@@ -55,7 +41,7 @@ static void *record(void *context, void *object, struct hs_block *block)
     if (!moved)
         return object;
     block->address = (uintptr_t)(shrunk ? shrunk : moved);
-    hs_script_record(block, python.heap);
+    hs_script_record(block, hs_python_heap.id);
     if (hs_python_reuse_begin(block))
         HS_STORE(unsampled_malloc, watchful_malloc);
     return (void *)block->address;
@@ -119,32 +105,33 @@ static void *hook_realloc(void *context, void *old, size_t size)
     return small.realloc(context, old, size);
 }
 
-/* Only the plain allocator is wrapped. One with a context, as for debugging or tracemalloc, may move or wrap blocks. */
 static bool start_sampling(void)
 {
-    struct allocator memory, objects;
-    python.get_allocator(MEMORY_DOMAIN, &memory);
-    python.get_allocator(OBJECT_DOMAIN, &objects);
-    if (objects.context || memcmp(&memory, &objects, sizeof objects) != 0 ||
-        !hs_range_holds(python.code, (uintptr_t)objects.malloc))
+    struct hs_python_allocator memory, objects;
+    if (!hs_python_plain_allocator(HS_PYTHON_MEMORY_DOMAIN, &memory) ||
+        !hs_python_plain_allocator(HS_PYTHON_OBJECT_DOMAIN, &objects) || memcmp(&memory, &objects, sizeof objects) != 0)
         return false;
     small = objects;
     unsampled_malloc = objects.malloc;
-    const struct allocator hooks = {NULL, hook_malloc, hook_calloc, hook_realloc, objects.free};
-    python.set_allocator(MEMORY_DOMAIN, &hooks);
-    python.set_allocator(OBJECT_DOMAIN, &hooks);
+    const struct hs_python_allocator hooks = {NULL, hook_malloc, hook_calloc, hook_realloc, objects.free};
+    hs_python_heap.set_allocator(HS_PYTHON_MEMORY_DOMAIN, &hooks);
+    hs_python_heap.set_allocator(HS_PYTHON_OBJECT_DOMAIN, &hooks);
     return true;
 }
 
 static void count_arena(void *arena, size_t size)
 {
     uint64_t total = HS_ADD(python.arena_bytes, size);
-    if (total > CHARGED_BYTES || hs_ledger.header->settings.small_objects)
+    bool wants_objects = total > CHARGED_BYTES || hs_ledger.header->settings.small_objects;
+    if (wants_objects)
         python.samples_objects |= start_sampling();
     if (python.samples_objects)
         return;
-    struct hs_block block = {.heap = python.heap, .address = (uintptr_t)arena, .size = size, .weight = size};
-    hs_script_record(&block, python.heap);
+    if (wants_objects)
+        hs_ledger_note("Python's allocator is wrapped, as under PYTHONDEVMODE or tracemalloc. So its small objects ",
+                       "are charged by the arena, to the function that needed the next one.", "");
+    struct hs_block block = {.heap = hs_python_heap.id, .address = (uintptr_t)arena, .size = size, .weight = size};
+    hs_script_record(&block, hs_python_heap.id);
 }
 
 /* What is smaller than an arena is a piece of a thread's frame stack. */
@@ -154,7 +141,7 @@ static void *hook_allocate_arena(void *context, size_t size)
     void *arena = arenas.allocate(context, size);
     hs_thread.busy--;
     if (!arena || size < SMALLEST_ARENA)
-        hs_count_block(python.heap, arena, size);
+        hs_count_block(hs_python_heap.id, arena, size);
     else if (!hs_thread.busy && hs_process_ready())
         count_arena(arena, size);
     return arena;
@@ -162,23 +149,21 @@ static void *hook_allocate_arena(void *context, size_t size)
 
 static void hook_release_arena(void *context, void *arena, size_t size)
 {
-    hs_count_free(python.heap, arena);
+    hs_count_free(hs_python_heap.id, arena);
     if (size >= SMALLEST_ARENA)
         HS_SUBTRACT(python.arena_bytes, HS_MIN(size, HS_LOAD(python.arena_bytes)));
     arenas.release(context, arena, size);
 }
 
-void hs_python_watch_objects(const struct link_map *object, struct hs_range code)
+void hs_python_watch_arenas(const struct link_map *object)
 {
     void (*get_arenas)(struct arena_allocator *) = hs_object_symbol(object, "PyObject_GetArenaAllocator");
     void (*set_arenas)(const struct arena_allocator *) = hs_object_symbol(object, "PyObject_SetArenaAllocator");
-    python = (__typeof__(python)){.get_allocator = hs_object_symbol(object, "PyMem_GetAllocator"),
-                                  .set_allocator = hs_object_symbol(object, "PyMem_SetAllocator"),
-                                  .code = code,
-                                  .heap = hs_names_heap("python")};
-    if (!get_arenas || !set_arenas || !python.get_allocator || !python.set_allocator || python.heap == HS_NO_HEAP)
+    python = (__typeof__(python)){0};
+    if (!get_arenas || !set_arenas) {
+        hs_python_note_unseen("this build does not let its arenas be hooked.");
         return;
-    hs_python_reuse_start(object);
+    }
     get_arenas(&arenas);
     set_arenas(&(struct arena_allocator){arenas.context, hook_allocate_arena, hook_release_arena});
 }
