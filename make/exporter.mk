@@ -1,6 +1,6 @@
 # The exporter, a static library, and the `heapsip` command on top of it.
 # pkg-config runs when a recipe does, so that `make deps all` works on a bare machine.
-LINKED_PACKAGES := glib-2.0 jansson libprotobuf-c libdw libelf zlib
+LINKED_PACKAGES := glib-2.0 jansson libprotobuf-c libdw libelf liblzma libzstd zlib
 EXPORTER_FLAGS = -I$(BUILD)/generated $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LINKED_PACKAGES)))
 EXPORTER_LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(LINKED_PACKAGES)) -liberty -lm
 

@@ -3,6 +3,7 @@
 
 #include "exporter/formats/save.h"
 #include "exporter/profile/merge.h"
+#include "exporter/symbols/missing.h"
 #include "tools/reading.h"
 
 static void clear_term(gpointer data)
@@ -11,16 +12,24 @@ static void clear_term(gpointer data)
     hs_profile_free((struct hs_profile *)term->profile);
 }
 
+static struct hs_profile *read_source(const char *source, GError **error)
+{
+    struct hs_profile *profile = hs_read_source(source, NULL, error);
+    if (profile)
+        hs_say_missing_names(profile);
+    return profile;
+}
+
 /* Sums whenever the waiting rows outnumber the sum's: time stays linear, and memory near that of the result. */
 static struct hs_profile *sum_sources(int count, char **sources, GError **error)
 {
     g_autoptr(GArray) terms = g_array_new(FALSE, FALSE, sizeof(struct hs_term));
     g_array_set_clear_func(terms, clear_term);
-    struct hs_profile *sum = hs_read_source(sources[0], NULL, error);
+    struct hs_profile *sum = read_source(sources[0], error);
     for (int next = 1; sum && next < count;) {
         g_array_append_vals(terms, &(struct hs_term){.profile = sum, .name = sources[0]}, 1);
         for (size_t waiting = 0; next < count && waiting <= sum->sample_count; next++) {
-            struct hs_term term = {.profile = hs_read_source(sources[next], NULL, error), .name = sources[next]};
+            struct hs_term term = {.profile = read_source(sources[next], error), .name = sources[next]};
             if (!term.profile)
                 return NULL;
             waiting += term.profile->sample_count + 1;

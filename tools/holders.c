@@ -80,7 +80,7 @@ static const struct hs_command command = {
                "  heapsip holders 4242\n"
                "  heapsip holders 4242 --site make_buffer\n"
                "  heapsip holders erl_crash.dump -o holders.html\n",
-    .options = {options, hs_json_options, hs_output_options},
+    .options = {options, hs_symbols_options, hs_json_options, hs_output_options},
     .least_arguments = 1,
     .most_arguments = 1,
     .run = run,

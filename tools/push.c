@@ -5,6 +5,7 @@
 #include "profiler/ledger/settings.h"
 #include "tools/command.h"
 #include "tools/net_options.h"
+#include "tools/reading.h"
 
 static char *max_age;
 static gboolean as_now;
@@ -61,7 +62,7 @@ static const struct hs_command command = {
     .details = "Sends the periodic and final profiles of one process, or of every process in the folder.\n"
                "Nothing records what was sent, so pushing a folder again sends it again.\n\n"
                "Example:\n  heapsip push --pyroscope http://localhost:4040 --label env=test heapsip-out",
-    .options = {hs_push_options, options},
+    .options = {hs_push_options, options, hs_symbols_options},
     .least_arguments = 1,
     .most_arguments = 1,
     .run = push,

@@ -1,12 +1,16 @@
 #include "tools/reading.h"
 
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "exporter/base/text.h"
 #include "exporter/formats/save.h"
+#include "exporter/http/url.h"
 #include "exporter/render/flamegraph.h"
 #include "exporter/store/history.h"
 #include "exporter/store/source.h"
+#include "exporter/symbols/later.h"
 
 struct hs_reading hs_reading = {.limit = 20};
 
@@ -20,6 +24,16 @@ static gboolean read_pattern(const char *option, const char *value, gpointer unu
     return *pattern != NULL;
 }
 
+static char **symbol_folders;
+
+#define SYMBOLS_OPTION \
+    { \
+        "symbols", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &symbol_folders, \
+            "Take missing names from the binaries and debug files below DIR (HEAPSIP_SYMBOLS)", "DIR" \
+    }
+
+const GOptionEntry hs_symbols_options[] = {SYMBOLS_OPTION, {0}};
+
 const GOptionEntry hs_selection_options[] = {
     {"type", 0, 0, G_OPTION_ARG_FILENAME, &hs_reading.type,
      "What to count: inuse_space (the default), inuse_objects, alloc_space or alloc_objects", "TYPE"},
@@ -27,6 +41,7 @@ const GOptionEntry hs_selection_options[] = {
     {"focus", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, read_pattern,
      "Only stacks with a function, file or module that matches", "RE"},
     {"ignore", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, read_pattern, "Leave out such stacks", "RE"},
+    SYMBOLS_OPTION,
     {0},
 };
 
@@ -40,6 +55,41 @@ const GOptionEntry hs_output_options[] = {
      "FILE"},
     {0},
 };
+
+static bool takes_symbols(const struct hs_command *command)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(command->options); i++)
+        if (command->options[i] == hs_selection_options || command->options[i] == hs_symbols_options)
+            return true;
+    return false;
+}
+
+/* As it can be typed again, but for credentials. */
+static char *command_line(char **words)
+{
+    GString *line = g_string_new("heapsip");
+    for (; *words; words++) {
+        g_autofree char *word = hs_hide_credentials(*words), *quoted = g_shell_quote(word);
+        g_string_append_printf(line, " %s",
+                               g_regex_match_simple("^[\\w%+,./:=@-]+\\z", word, G_REGEX_RAW, 0) ? word : quoted);
+    }
+    return g_string_free(line, false);
+}
+
+bool hs_reading_start(const struct hs_command *command, char **words, GError **error)
+{
+    if (!takes_symbols(command))
+        return true;
+    g_auto(GStrv) from_variable = g_strsplit(g_getenv("HEAPSIP_SYMBOLS") ?: "", ":", -1);
+    char **folders = symbol_folders ?: from_variable;
+    for (char **folder = folders; *folder; folder++)
+        if (**folder && access(*folder, R_OK) != 0)
+            return hs_fail(error, "%s %s: %s", symbol_folders ? "--symbols" : "HEAPSIP_SYMBOLS has", *folder,
+                           g_strerror(errno));
+    g_autofree char *line = command_line(words);
+    hs_naming_start((const char *const *)folders, line);
+    return true;
+}
 
 gboolean hs_read_limit(const char *option, const char *value, gpointer unused G_GNUC_UNUSED, GError **error)
 {
@@ -91,6 +141,7 @@ bool hs_select(struct hs_profile *profile, const char *name, GError **error)
 {
     if (!select_type(profile, name, error))
         return false;
+    hs_name_later(profile);
     if (!hs_filter_is_set(&hs_reading.filter) || profile->sample_count == 0)
         return true;
     g_autoptr(GString) heaps = list_heaps(profile);

@@ -18,6 +18,8 @@ extern struct hs_reading {
 
 /* --type, --heap, --focus, --ignore */
 extern const GOptionEntry hs_selection_options[];
+/* --symbols, which the table above includes */
+extern const GOptionEntry hs_symbols_options[];
 /* --json */
 extern const GOptionEntry hs_json_options[];
 /* -o, --output */
@@ -33,10 +35,14 @@ uint32_t hs_rows_to_show(uint32_t count);
 /* Says how many of `count` rows were not shown, if any. */
 void hs_append_rows_left(GString *text, uint32_t count);
 
+/* Comes between the options and the work. For a command that takes --symbols, and no other, it turns on the search for
+ * missing names. `words` is the command line as given, from the command's name. */
+bool hs_reading_start(const struct hs_command *command, char **words, GError **error);
+
 /* Reads a SOURCE and selects from it. Unless `name` is NULL it gets what was read, fit to show to people (g_free). */
 struct hs_profile *hs_read_source(const char *source, char **name, GError **error);
 
-/* Removes the rows that the filter excludes, and makes --type the profile's `default_type`. */
+/* Adds missing names, removes the rows that the filter excludes, and makes --type the profile's `default_type`. */
 bool hs_select(struct hs_profile *profile, const char *name, GError **error);
 
 /* Whether -o names a flame graph or a profile, by its extension. */

@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "exporter/base/library.h"
 #include "exporter/base/thread.h"
-#include "exporter/http/library.h"
 #include "exporter/http/socket.h"
 #include "exporter/http/url.h"
 

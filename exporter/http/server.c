@@ -7,9 +7,9 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
+#include "exporter/base/library.h"
 #include "exporter/base/text.h"
 #include "exporter/base/thread.h"
-#include "exporter/http/library.h"
 #include "exporter/http/worker.h"
 
 #define FUNCTIONS(X) \

@@ -17,8 +17,8 @@ bool hs_is_unnamed(const char *name)
 
 const char *hs_unnamed_shape(const struct hs_function *function)
 {
-    bool known = g_str_has_prefix(function->system_name, HS_SHAPE_PREFIX);
-    return known ? function->system_name + strlen(HS_SHAPE_PREFIX) : "";
+    const char *mark = strstr(function->system_name, HS_SHAPE_MARK);
+    return mark ? mark + strlen(HS_SHAPE_MARK) : "";
 }
 
 bool hs_is_dwarf_unread(const struct hs_profile *profile, const char *build_id)

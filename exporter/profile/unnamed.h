@@ -5,8 +5,8 @@
 
 #include "exporter/profile/profile.h"
 
-/* An unnamed function keeps its shape in `system_name`, after this prefix. */
-#define HS_SHAPE_PREFIX "shape:"
+/* The system name of an unnamed function, which pprof may show, is its name, this mark and its shape. */
+#define HS_SHAPE_MARK "#shape="
 
 /* `path` may be "". Free with g_free. */
 char *hs_unnamed_name(const char *path, uint64_t offset);

@@ -9,6 +9,8 @@
 #include "exporter/profile/merge.h"
 #include "exporter/push/feed.h"
 #include "exporter/store/history.h"
+#include "exporter/symbols/later.h"
+#include "exporter/symbols/missing.h"
 
 enum { MOST_ATTEMPTS = 6 };
 
@@ -94,6 +96,8 @@ static bool send_history(struct hs_feed *feed, const GPtrArray *paths, int64_t s
             hs_say("%s; skipped", damage->message);
             continue;
         }
+        hs_name_later(profile);
+        hs_say_missing_names(profile);
         profile->time = hs_add(profile->time, shift);
         if (hs_subtract(g_get_real_time() * 1000, profile->time) > backfill->most_age) {
             hs_feed_assume_sent(feed, series, profile);

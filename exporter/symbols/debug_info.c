@@ -3,19 +3,24 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "exporter/symbols/demangle.h"
+#include "exporter/symbols/packed.h"
 #include "exporter/symbols/ranges.h"
+#include "exporter/symbols/split_dwarf.h"
 
 /* A damaged file may nest without end, or refer in a circle. */
 enum { MAX_NESTING = 256, MAX_REFERENCES = 16 };
 
 /* Entries are known by their `addr`, which dwarf_die_addr_die turns back into an entry. */
 struct hs_debug_info {
+    const char *path;
     Dwarf *dwarf, *supplement;
-    GArray *units;         /* ranges; built from the units themselves, since clang writes no .debug_aranges */
-    GHashTable *functions; /* Dwarf_CU -> ranges */
-    GHashTable *scopes;    /* entry -> the namespace, class or function around it, for the units in `functions` */
+    struct hs_elf_file reopened; /* see reopen_by_descriptor */
+    GArray *units;               /* ranges; built from the units themselves, since clang writes no .debug_aranges */
+    GHashTable *functions;       /* Dwarf_CU -> ranges */
+    GHashTable *scopes;          /* entry -> the namespace, class or function around it, for the units in `functions` */
 };
 
 static void add_ranges(GArray *ranges, Dwarf_Die *entry)
@@ -38,19 +43,49 @@ static Dwarf *begin_dwarf(struct hs_elf_file *file)
             gelf_update_shdr(section, &header);
         }
     }
-    return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    return hs_inflate_dwarf(file) ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
 }
 
-struct hs_debug_info *hs_debug_info_new(struct hs_elf_file *file, struct hs_elf_file *supplement)
+static bool has_skeletons(Dwarf *dwarf)
+{
+    for (Dwarf_CU *unit = NULL; dwarf_get_units(dwarf, unit, &unit, NULL, NULL, NULL, NULL) == 0;)
+        if (hs_is_skeleton(unit))
+            return true;
+    return false;
+}
+
+/* libdw learns from a descriptor which folder a file is in, and looks there for split DWARF. Skeletons are small. */
+static void reopen_by_descriptor(struct hs_debug_info *info, const struct hs_elf_file *file)
+{
+    struct stat status;
+    int descriptor = hs_open_regular_file(file->path, 0, &status);
+    if (descriptor < 0)
+        return;
+    if (status.st_dev == file->status.st_dev && status.st_ino == file->status.st_ino) {
+        dwarf_end(info->dwarf);
+        info->reopened.elf = elf_begin(descriptor, ELF_C_READ, NULL);
+        info->dwarf = begin_dwarf(&info->reopened);
+        elf_cntl(info->reopened.elf, ELF_C_FDDONE);
+    }
+    close(descriptor);
+}
+
+struct hs_debug_info *hs_debug_info_new(struct hs_elf_file *file, struct hs_elf_file *supplement, char **problem)
 {
     struct hs_debug_info *info = g_new0(struct hs_debug_info, 1);
+    info->path = file->path;
     info->units = hs_ranges_new();
     info->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     info->scopes = g_hash_table_new(NULL, NULL);
     info->dwarf = begin_dwarf(file);
-    info->supplement = supplement ? begin_dwarf(supplement) : NULL;
+    if (has_skeletons(info->dwarf))
+        reopen_by_descriptor(info, file);
+    info->supplement = info->dwarf && supplement ? begin_dwarf(supplement) : NULL;
     /* Given no supplement, libdw would open whatever path the file names. */
     if (!info->dwarf || (!info->supplement && hs_elf_file_section(file, ".gnu_debugaltlink", NULL))) {
+        *problem =
+            g_strdup(info->dwarf ? "the file that dwz split off its DWARF, which .gnu_debugaltlink names, was not found"
+                                 : "its DWARF is damaged, or compressed with neither zlib nor zstd");
         hs_debug_info_free(info);
         return NULL;
     }
@@ -73,6 +108,7 @@ void hs_debug_info_free(struct hs_debug_info *info)
     g_hash_table_unref(info->scopes);
     dwarf_end(info->dwarf);
     dwarf_end(info->supplement);
+    hs_elf_file_end_reading(&info->reopened);
     g_free(info);
 }
 
@@ -256,17 +292,22 @@ static void mend_crystal_place(Dwarf_Die *unit, Dwarf_Die *function, uint64_t ad
     frame->line = line ? line : frame->start_line;
 }
 
-void hs_debug_info_find(struct hs_debug_info *info, uint64_t address, GStringChunk *strings, GArray *frames)
+char *hs_debug_info_find(struct hs_debug_info *info, uint64_t address, GStringChunk *strings, GArray *frames)
 {
     Dwarf_Die unit, chain[MAX_NESTING];
     if (!find_entry(info, info->units, address, &unit))
-        return;
+        return NULL;
     Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
     struct hs_source_frame frame = {.file = whole_path(&unit, dwarf_linesrc(row, NULL, NULL), strings)};
     dwarf_lineno(row, &frame.line);
-    if (!find_entry(info, index_unit(info, &unit), address, &chain[0])) {
+    Dwarf_Die contents = unit;
+    const char *lost = hs_is_skeleton(unit.cu) ? hs_find_split_unit(&unit, info->path, &contents) : NULL;
+    if (lost || !find_entry(info, index_unit(info, &contents), address, &chain[0])) {
         g_array_append_val(frames, frame);
-        return;
+        return lost ? g_strdup_printf("inlined calls are in split DWARF, and %s is neither where it was compiled nor "
+                                      "beside %s (a .dwp needs elfutils 0.191)",
+                                      lost, info->path)
+                    : NULL;
     }
     int count = 1;
     while (count < MAX_NESTING && find_inlined_call(&chain[count - 1], address, &chain[count], 0))
@@ -281,4 +322,5 @@ void hs_debug_info_find(struct hs_debug_info *info, uint64_t address, GStringChu
             .file = whole_path(&unit, file_attribute(&unit, &chain[count], DW_AT_call_file), strings),
             .line = number_attribute(&chain[count], DW_AT_call_line, 0)};
     }
+    return NULL;
 }

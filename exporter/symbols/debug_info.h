@@ -9,12 +9,13 @@
 
 struct hs_debug_info;
 
-/* NULL if the file has no usable DWARF. The files must outlive the result; `supplement` may be NULL. */
-struct hs_debug_info *hs_debug_info_new(struct hs_elf_file *file, struct hs_elf_file *supplement);
+/* NULL, and a `problem` for hs_module_problem (g_free), if the DWARF is unusable. The files must outlive the result;
+ * `supplement` may be NULL. */
+struct hs_debug_info *hs_debug_info_new(struct hs_elf_file *file, struct hs_elf_file *supplement, char **problem);
 void hs_debug_info_free(struct hs_debug_info *info);
 
 /* Appends the frames at an address of the file, innermost first. Their strings are kept in `strings`. Where a frame has
- * a system name, its `name` is left to the demangler. */
-void hs_debug_info_find(struct hs_debug_info *info, uint64_t address, GStringChunk *strings, GArray *frames);
+ * a system name, its `name` is left to the demangler. Gives a problem (g_free) if they may be incomplete, or NULL. */
+char *hs_debug_info_find(struct hs_debug_info *info, uint64_t address, GStringChunk *strings, GArray *frames);
 
 #endif

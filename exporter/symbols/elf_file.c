@@ -2,11 +2,12 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <glib.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+enum { LEAST_BUILD_ID_DIGITS = 8 };
 
 static GList *open_files;
 G_LOCK_DEFINE_STATIC(open_files);
@@ -67,6 +68,12 @@ char *hs_hexadecimal(const void *bytes, size_t size)
     return g_string_free(text, FALSE);
 }
 
+bool hs_is_build_id(const char *text)
+{
+    size_t length = strspn(text, "0123456789abcdef");
+    return !text[length] && length >= LEAST_BUILD_ID_DIGITS && length % 2 == 0;
+}
+
 static char *read_build_id(Elf *elf)
 {
     const void *bytes = NULL;
@@ -97,11 +104,17 @@ struct hs_elf_file *hs_elf_file_open(const char *path, const char *build_id)
     return file;
 }
 
+void hs_elf_file_end_reading(struct hs_elf_file *file)
+{
+    g_clear_pointer(&file->elf, elf_end);
+    g_clear_slist(&file->buffers, g_free);
+}
+
 void hs_elf_file_close(struct hs_elf_file *file)
 {
     if (!file)
         return;
-    elf_end(file->elf);
+    hs_elf_file_end_reading(file);
     G_LOCK(open_files);
     open_files = g_list_remove(open_files, file);
     G_UNLOCK(open_files);
@@ -113,7 +126,7 @@ void hs_elf_file_close(struct hs_elf_file *file)
 
 void hs_elf_file_release(struct hs_elf_file *file)
 {
-    elf_end(file->elf);
+    hs_elf_file_end_reading(file);
     madvise(file->bytes, file->status.st_size, MADV_DONTNEED); /* also undoes libelf's changes */
     file->elf = elf_memory(file->bytes, file->status.st_size);
 }
@@ -159,21 +172,13 @@ bool hs_elf_file_has_dwarf(const struct hs_elf_file *file)
     return hs_elf_file_section(file, ".debug_info", NULL) || hs_elf_file_section(file, ".zdebug_info", NULL);
 }
 
-bool hs_elf_file_find_bias(const struct hs_elf_file *file, uint64_t start, uint64_t size, uint64_t file_offset,
-                           uint64_t *bias)
+enum hs_file_detail hs_elf_file_detail(const struct hs_elf_file *file)
 {
-    uint64_t page_mask = ~((uint64_t)getpagesize() - 1);
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
-        uint64_t first = segment.p_vaddr & page_mask;
-        uint64_t end = (segment.p_vaddr + segment.p_memsz + ~page_mask) & page_mask;
-        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) && (segment.p_offset & page_mask) == file_offset &&
-            end - first == size) {
-            *bias = start - first;
-            return true;
-        }
-    }
-    return false;
+    if (!file)
+        return HS_FILE_MISSING;
+    if (hs_elf_file_has_dwarf(file))
+        return HS_FILE_HAS_DWARF;
+    return hs_elf_file_section(file, ".symtab", NULL) ? HS_FILE_HAS_SYMBOLS : HS_FILE_STRIPPED;
 }
 
 const uint8_t *hs_elf_file_bytes_at(const struct hs_elf_file *file, uint64_t address, size_t size)

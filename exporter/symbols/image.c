@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "exporter/profile/unnamed.h"
 #include "exporter/symbols/demangle.h"
 #include "exporter/symbols/unwind_table.h"
 
@@ -41,6 +40,7 @@ static void clear_image(gpointer data)
     forget_contents(image);
     for (int role = 0; role < HS_FILE_ROLES; role++)
         hs_elf_file_close(image->files[role]);
+    g_free(image->problem);
     g_hash_table_unref(image->answers);
     g_string_chunk_free(image->strings);
     g_string_chunk_free(image->variable_names);
@@ -71,20 +71,29 @@ void hs_image_unload(struct hs_image *image)
             hs_elf_file_release(image->files[role]);
 }
 
+const struct hs_elf_file *hs_image_loaded_file(const struct hs_image *image)
+{
+    return image->files[image->files[HS_FILE_PROGRAM] ? HS_FILE_PROGRAM : HS_FILE_DEBUG];
+}
+
 static struct hs_elf_file *most_telling_file(const struct hs_image *image)
 {
     return image->files[image->files[HS_FILE_DEBUG] ? HS_FILE_DEBUG : HS_FILE_PROGRAM];
 }
 
-enum hs_image_detail hs_image_detail(struct hs_image *image)
+enum hs_file_detail hs_image_detail(struct hs_image *image)
 {
     drop_overwritten_files(image);
-    struct hs_elf_file *file = most_telling_file(image);
-    if (!file)
-        return HS_IMAGE_MISSING;
-    if (hs_elf_file_has_dwarf(file))
-        return HS_IMAGE_LINES;
-    return hs_elf_file_section(file, ".symtab", NULL) ? HS_IMAGE_SYMBOLS : HS_IMAGE_STRIPPED;
+    return hs_elf_file_detail(most_telling_file(image));
+}
+
+/* Takes over `problem`, which may be NULL. */
+static void keep_problem(struct hs_image *image, char *problem)
+{
+    if (image->problem)
+        g_free(problem);
+    else
+        image->problem = problem;
 }
 
 static const struct hs_range *find_symbol(struct hs_image *image, enum hs_symbol_kind kind, uint64_t address)
@@ -94,8 +103,9 @@ static const struct hs_range *find_symbol(struct hs_image *image, enum hs_symbol
     if (!image->tables[kind]) {
         image->tables[kind] = hs_ranges_new();
         for (int role = HS_FILE_PROGRAM; role <= HS_FILE_DEBUG; role++)
-            if (image->files[role])
-                hs_table_read(image->files[role], kind, image->tables[kind]);
+            if (image->files[role] && !hs_table_read(image->files[role], kind, image->tables[kind]))
+                keep_problem(image,
+                             g_strdup("its .gnu_debugdata is damaged, or is not an ELF file compressed with xz"));
         hs_ranges_sort(image->tables[kind]);
     }
     return hs_ranges_find(image->tables[kind], address);
@@ -103,11 +113,12 @@ static const struct hs_range *find_symbol(struct hs_image *image, enum hs_symbol
 
 static void find_source_frames(struct hs_image *image, uint64_t address, GArray *frames)
 {
+    char *problem = NULL;
     if (!image->debug_info_tried && hs_elf_file_has_dwarf(most_telling_file(image)))
-        image->debug_info = hs_debug_info_new(most_telling_file(image), image->files[HS_FILE_SUPPLEMENT]);
+        image->debug_info = hs_debug_info_new(most_telling_file(image), image->files[HS_FILE_SUPPLEMENT], &problem);
     image->debug_info_tried = true;
-    if (image->debug_info)
-        hs_debug_info_find(image->debug_info, address, image->strings, frames);
+    keep_problem(image,
+                 image->debug_info ? hs_debug_info_find(image->debug_info, address, image->strings, frames) : problem);
 }
 
 static void finish_names(struct hs_image *image, struct hs_source_frame *frame)
@@ -135,7 +146,7 @@ static uint64_t shape_unnamed_function(struct hs_image *image, uint64_t address,
     struct hs_function_extent extent;
     if (!program || !hs_unwind_table_find(program, address, &extent))
         return 0;
-    g_autofree char *shape = g_strdup_printf(HS_SHAPE_PREFIX "%" PRIu64 ":%08x", extent.size, extent.rules_hash);
+    g_autofree char *shape = g_strdup_printf("%" PRIu64 ":%08x", extent.size, extent.rules_hash);
     frame->system_name = g_string_chunk_insert_const(image->strings, shape);
     return extent.start;
 }
@@ -160,6 +171,7 @@ static struct hs_code_frames look_up(struct hs_image *image, uint64_t address, e
             all[code.count++] = *frame;
     }
     code.frames = all;
+    code.partial = image->problem != NULL;
     return code;
 }
 

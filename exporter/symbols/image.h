@@ -16,6 +16,7 @@ struct hs_image {
     bool debug_info_tried;
 
     /* These outlast the files. */
+    char *problem; /* the first, or NULL */
     GHashTable *answers;
     GStringChunk *strings;
     GStringChunk *variable_names;
@@ -28,8 +29,9 @@ void hs_image_unref(struct hs_image *image);
 /* Frees all that can be read again. */
 void hs_image_unload(struct hs_image *image);
 
-enum hs_image_detail { HS_IMAGE_MISSING, HS_IMAGE_STRIPPED, HS_IMAGE_SYMBOLS, HS_IMAGE_LINES };
-enum hs_image_detail hs_image_detail(struct hs_image *image);
+/* The program, or else its debug file; NULL if neither was found. */
+const struct hs_elf_file *hs_image_loaded_file(const struct hs_image *image);
+enum hs_file_detail hs_image_detail(struct hs_image *image);
 
 /* Valid until the next call. */
 const struct hs_code_frames *hs_image_find_code(struct hs_image *image, uint64_t address, enum hs_effort effort);

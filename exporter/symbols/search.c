@@ -6,7 +6,12 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "exporter/symbols/debuginfod.h"
+#include "exporter/symbols/folders.h"
+
 #define DEBUG_FOLDER "/usr/lib/debug"
+
+static bool is_wide;
 
 struct search {
     const struct hs_module_description *module;
@@ -70,13 +75,49 @@ static struct hs_elf_file *open_program(const struct search *search)
 
 static struct hs_elf_file *open_by_build_id(const struct search *search, const char *build_id)
 {
-    if (strlen(build_id) < 4 || build_id[strspn(build_id, "0123456789abcdef")])
+    if (!hs_is_build_id(build_id))
         return NULL;
     g_autofree char *path = g_strdup_printf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", build_id, build_id + 2);
     struct hs_elf_file *file = NULL;
     for (const char *const *root = search->roots; *root && !file; root++)
         file = open_below(*root, path, build_id);
     return file;
+}
+
+/* Keeps in `*best` whichever tells more, and closes the other. */
+static void keep_better(struct hs_elf_file **best, struct hs_elf_file *other)
+{
+    if (hs_elf_file_detail(other) > hs_elf_file_detail(*best)) {
+        hs_elf_file_close(*best);
+        *best = other;
+    } else {
+        hs_elf_file_close(other);
+    }
+}
+
+/* Looks in the user's folders, then asks the servers, as long as DWARF is lacking. */
+static void find_debug_file_elsewhere(const char *build_id, const char *name, struct hs_elf_file **debug)
+{
+    if (!is_wide || !hs_is_build_id(build_id) || hs_elf_file_has_dwarf(*debug))
+        return;
+    for (const GSList *path = hs_symbol_folders_find(build_id); path; path = path->next)
+        keep_better(debug, hs_elf_file_open(path->data, build_id));
+    if (!hs_elf_file_has_dwarf(*debug))
+        keep_better(debug, hs_debuginfod_fetch(HS_DOWNLOAD_DEBUG_FILE, build_id, name));
+}
+
+/* Where no debug file is to be had, a stripped copy still has its dynamic symbols and its unwind tables. */
+static struct hs_elf_file *find_program_elsewhere(const struct hs_module_description *module)
+{
+    if (!is_wide || !hs_is_build_id(module->build_id))
+        return NULL;
+    for (const GSList *path = hs_symbol_folders_find(module->build_id); path; path = path->next) {
+        struct hs_elf_file *file = hs_elf_file_open(path->data, module->build_id);
+        if (hs_elf_file_section(file, ".text", NULL))
+            return file;
+        hs_elf_file_close(file);
+    }
+    return hs_debuginfod_fetch(HS_DOWNLOAD_PROGRAM, module->build_id, module->path);
 }
 
 static char *real_folder(const char *path)
@@ -97,7 +138,7 @@ static struct hs_elf_file *open_by_debug_link(const struct search *search, const
         for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
             g_autofree char *path = g_strconcat(places[i][0], folder, places[i][1], name, NULL);
             struct hs_elf_file *file = open_below(*root, path, program->build_id);
-            if (file && (hs_elf_file_has_dwarf(file) || hs_elf_file_section(file, ".symtab", NULL)) &&
+            if (file && hs_elf_file_detail(file) >= HS_FILE_HAS_SYMBOLS &&
                 (*program->build_id || crc32_z(0, (const Bytef *)file->bytes, file->status.st_size) == checksum))
                 return file;
             hs_elf_file_close(file);
@@ -122,7 +163,15 @@ static struct hs_elf_file *open_supplement(const struct search *search, const st
         return file;
     g_autofree char *folder = real_folder(debug->path);
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    return hs_elf_file_open(path, build_id);
+    file = hs_elf_file_open(path, build_id);
+    if (!file)
+        find_debug_file_elsewhere(build_id, name, &file);
+    return file;
+}
+
+void hs_search_widely(void)
+{
+    is_wide = true;
 }
 
 void hs_search_files(const struct hs_module_description *module, struct hs_elf_file *files[HS_FILE_ROLES])
@@ -137,6 +186,10 @@ void hs_search_files(const struct hs_module_description *module, struct hs_elf_f
         debug = open_by_build_id(&search, program ? program->build_id : module->build_id);
     if (program && !debug && !hs_elf_file_has_dwarf(program))
         debug = open_by_debug_link(&search, program);
+    if (!hs_elf_file_has_dwarf(program))
+        find_debug_file_elsewhere(program ? program->build_id : module->build_id, module->path, &debug);
+    if (!program && hs_elf_file_detail(debug) < HS_FILE_HAS_SYMBOLS)
+        program = find_program_elsewhere(module);
     files[HS_FILE_PROGRAM] = program;
     files[HS_FILE_DEBUG] = debug;
     files[HS_FILE_SUPPLEMENT] = debug || program ? open_supplement(&search, debug ? debug : program) : NULL;

@@ -5,6 +5,7 @@
 #include "exporter/profile/unnamed.h"
 #include "exporter/symbols/calls.h"
 #include "exporter/symbols/image.h"
+#include "exporter/symbols/segments.h"
 
 /* The cache keeps an image after its last process, for the next run of the same program. */
 enum { MAX_CACHED_IMAGES = 512, IDLE_SECONDS = 300 };
@@ -25,6 +26,7 @@ struct hs_module {
     struct hs_image *image; /* NULL if no file fits */
     char *key, *path, *build_id;
     uint64_t start, limit, file_offset, bias;
+    struct hs_code_span code; /* of size 0 if unknown */
 };
 
 static void free_cached_image(gpointer data)
@@ -79,7 +81,7 @@ static gboolean is_unused(gpointer key G_GNUC_UNUSED, gpointer value, gpointer d
 
 static char *image_key(const struct hs_image *image)
 {
-    const struct hs_elf_file *file = image->files[image->files[HS_FILE_PROGRAM] ? HS_FILE_PROGRAM : HS_FILE_DEBUG];
+    const struct hs_elf_file *file = hs_image_loaded_file(image);
     if (*file->build_id)
         return g_strdup(file->build_id);
     return g_strdup_printf("%jx %jx %jx %jx.%lx", (uintmax_t)file->status.st_dev, (uintmax_t)file->status.st_ino,
@@ -123,7 +125,7 @@ static bool place_mapped_file(struct hs_module *module, const struct hs_elf_file
 {
     uint64_t bias;
     if (!program ||
-        !hs_elf_file_find_bias(program, module->start, module->limit - module->start, module->file_offset, &bias) ||
+        !hs_elf_file_match_segment(program, module->start, module->limit - module->start, module->file_offset, &bias) ||
         !calls_fit(program, description, bias))
         return false;
     module->bias = bias;
@@ -148,10 +150,12 @@ struct hs_module *hs_module_open(struct hs_symbols *symbols, const struct hs_mod
 
     struct hs_image *found = hs_image_new(&wanted);
     if (!description->from_maps || place_mapped_file(module, found->files[HS_FILE_PROGRAM], description)) {
-        bool missing = hs_image_detail(found) == HS_IMAGE_MISSING;
+        bool missing = hs_image_detail(found) == HS_FILE_MISSING;
         module->key = missing ? g_strdup(module->build_id) : image_key(found);
         share_image(module, missing ? NULL : found);
     }
+    if (found->files[HS_FILE_PROGRAM] && !description->from_maps)
+        module->code = hs_elf_file_code_span(found->files[HS_FILE_PROGRAM]);
     hs_image_unref(found);
     return module;
 }
@@ -177,10 +181,35 @@ bool hs_module_found(const struct hs_module *module)
     return module->image != NULL;
 }
 
+bool hs_module_has_dwarf(const struct hs_module *module)
+{
+    return module->image && hs_image_detail(module->image) == HS_FILE_HAS_DWARF;
+}
+
+const char *hs_module_problem(const struct hs_module *module)
+{
+    return module->image ? module->image->problem : NULL;
+}
+
+bool hs_module_find_bias(const struct hs_module *module, const struct hs_mapping *mapping, uint64_t *bias)
+{
+    const struct hs_elf_file *file = module->image ? hs_image_loaded_file(module->image) : NULL;
+    if (!file)
+        return false;
+    *bias = hs_elf_file_bias(file, mapping->start, mapping->limit - mapping->start, mapping->file_offset);
+    return true;
+}
+
+/* pprof expects a mapping to be the code alone, as a line of /proc/PID/maps is. Only the file tells where that lies. */
 uint32_t hs_module_add_mapping(const struct hs_module *module, struct hs_profile *profile)
 {
-    return hs_profile_add_mapping(profile, (struct hs_mapping){module->start, module->limit, module->file_offset,
-                                                               module->path, module->build_id});
+    struct hs_mapping mapping = {module->start, module->limit, module->file_offset, module->path, module->build_id};
+    if (module->code.size) {
+        mapping.start = module->bias + module->code.address;
+        mapping.limit = mapping.start + module->code.size;
+        mapping.file_offset = module->code.file_offset;
+    }
+    return hs_profile_add_mapping(profile, mapping);
 }
 
 const char *hs_module_key(const struct hs_module *module)
@@ -208,11 +237,22 @@ void hs_module_keep_code(struct hs_module *module, uint64_t address, const struc
 static struct hs_line add_line(const struct hs_module *module, struct hs_profile *profile, uint64_t offset,
                                struct hs_source_frame frame)
 {
-    g_autofree char *place = NULL;
-    if (!frame.name || !*frame.name)
+    g_autofree char *place = NULL, *with_shape = NULL;
+    if (!frame.name || !*frame.name) {
         frame.name = place = hs_unnamed_name(module->path, offset + (*module->path ? 0 : module->bias));
+        if (frame.system_name)
+            frame.system_name = with_shape = g_strconcat(place, HS_SHAPE_MARK, frame.system_name, NULL);
+    }
     struct hs_function function = {frame.name, frame.system_name, frame.file, frame.start_line};
     return (struct hs_line){hs_profile_add_function(profile, function), frame.line};
+}
+
+void hs_module_describe_code(const struct hs_module *module, struct hs_profile *profile, uint64_t address,
+                             const struct hs_code_frames *code, struct hs_line *lines)
+{
+    uint64_t offset = code->function_start ? code->function_start : address - module->bias;
+    for (uint32_t i = 0; i < MAX(code->count, 1); i++)
+        lines[i] = add_line(module, profile, offset, code->count ? code->frames[i] : (struct hs_source_frame){0});
 }
 
 static uint32_t add_location(struct hs_module *module, struct hs_profile *profile, uint32_t mapping, uint64_t address,
@@ -221,11 +261,9 @@ static uint32_t add_location(struct hs_module *module, struct hs_profile *profil
     const struct hs_code_frames *code = hs_module_find_code(module, address, effort);
     if ((code->effort < HS_READ_ALL || code->partial) && !hs_is_dwarf_unread(profile, module->build_id))
         hs_profile_add_fact(profile, HS_DWARF_UNREAD, "%s", module->build_id);
-    uint64_t offset = code->function_start ? code->function_start : address - module->bias;
     uint32_t count = MAX(code->count, 1);
     g_autofree struct hs_line *lines = g_new(struct hs_line, count);
-    for (uint32_t i = 0; i < count; i++)
-        lines[i] = add_line(module, profile, offset, code->count ? code->frames[i] : (struct hs_source_frame){0});
+    hs_module_describe_code(module, profile, address, code, lines);
     return hs_profile_add_location(profile, (struct hs_location){address, mapping, count, lines});
 }
 

@@ -45,6 +45,11 @@ struct hs_module *hs_module_open(struct hs_symbols *symbols, const struct hs_mod
 void hs_module_close(struct hs_module *module);
 /* False if no file of that build was found. */
 bool hs_module_found(const struct hs_module *module);
+bool hs_module_has_dwarf(const struct hs_module *module);
+/* Why look-ups so far could not use all of its debug data, as a clause such as "its DWARF is damaged"; or NULL. */
+const char *hs_module_problem(const struct hs_module *module);
+/* The bias of the module's build in a profile's mapping. False if no file was found. */
+bool hs_module_find_bias(const struct hs_module *module, const struct hs_mapping *mapping, uint64_t *bias);
 /* Equal for modules that share their files and answers; NULL if no file was found. */
 const char *hs_module_key(const struct hs_module *module);
 
@@ -54,6 +59,9 @@ const char *hs_module_key(const struct hs_module *module);
 const struct hs_code_frames *hs_module_find_code(struct hs_module *module, uint64_t address, enum hs_effort effort);
 /* Copies into the cache what another process has found. */
 void hs_module_keep_code(struct hs_module *module, uint64_t address, const struct hs_code_frames *code);
+/* Fills `lines`, which has room for the frames and for at least one, and adds their functions to the profile. */
+void hs_module_describe_code(const struct hs_module *module, struct hs_profile *profile, uint64_t address,
+                             const struct hs_code_frames *code, struct hs_line *lines);
 
 /* Call once for each profile, the main program first. */
 uint32_t hs_module_add_mapping(const struct hs_module *module, struct hs_profile *profile);

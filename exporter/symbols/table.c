@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "exporter/symbols/packed.h"
+
 enum { HIDDEN_VERSION = 0x8000 };
 
 static bool is_of_kind(const GElf_Sym *symbol, enum hs_symbol_kind kind)
@@ -54,9 +56,17 @@ static void read_section(Elf *elf, Elf_Scn *section, Elf_Scn *version_section, e
     }
 }
 
-void hs_table_read(const struct hs_elf_file *file, enum hs_symbol_kind kind, GArray *ranges)
+bool hs_table_read(struct hs_elf_file *file, enum hs_symbol_kind kind, GArray *ranges)
 {
-    read_section(file->elf, hs_elf_file_section(file, ".symtab", NULL), NULL, kind, ranges);
+    Elf_Scn *full = hs_elf_file_section(file, ".symtab", NULL);
+    read_section(file->elf, full, NULL, kind, ranges);
     read_section(file->elf, hs_elf_file_section(file, ".dynsym", NULL), hs_elf_file_section(file, ".gnu.version", NULL),
                  kind, ranges);
+    if (full || !hs_elf_file_section(file, ".gnu_debugdata", NULL))
+        return true;
+    struct hs_elf_file embedded = {.elf = hs_open_embedded_symbols(file)};
+    full = hs_elf_file_section(&embedded, ".symtab", NULL);
+    read_section(embedded.elf, full, NULL, kind, ranges);
+    hs_elf_file_end_reading(&embedded); /* the names lie in the buffer, which `file` keeps */
+    return full != NULL;
 }

@@ -1,4 +1,4 @@
-#include "exporter/http/library.h"
+#include "exporter/base/library.h"
 
 #include <dlfcn.h>
 #include <string.h>
