@@ -201,8 +201,9 @@ bool hs_check_output(bool with_profiles, GError **error)
     bool is_table = !strchr(name, '.') || hs_has_extension(name, ".txt") || hs_has_extension(name, ".json");
     if (hs_output_is_picture() || hs_output_is_profile() ? with_profiles : is_table)
         return true;
+    g_autofree char *profiles = hs_profile_extensions(), *others = g_strdup_printf(".svg, .html, %s, ", profiles);
     return hs_fail_usage(error, "%s: the name must end in %s.json or .txt", hs_reading.output,
-                         with_profiles ? ".svg, .html, .pb.gz, .folded, .speedscope.json, " : "");
+                         with_profiles ? others : "");
 }
 
 bool hs_output_text(const GString *text, GError **error)

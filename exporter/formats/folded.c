@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "exporter/base/text.h"
+#include "exporter/formats/format.h"
 #include "exporter/formats/lines.h"
 #include "exporter/formats/pprof.h"
 #include "exporter/profile/merge.h"
@@ -229,3 +230,16 @@ GBytes *hs_folded_write(const struct hs_profile *profile, uint32_t type)
     }
     return g_string_free_to_bytes(text);
 }
+
+static bool is_text(const struct hs_input *input)
+{
+    return input->text != NULL;
+}
+
+static struct hs_profile *read_folded(const struct hs_input *input, GError **error)
+{
+    return hs_folded_read(input->text, input->name, error);
+}
+
+const struct hs_format hs_folded_format = {
+    .recognises = is_text, .read = read_folded, .extension = ".folded", .write = hs_folded_write};

@@ -1,6 +1,8 @@
 #include "exporter/formats/lines.h"
 
+#include <errno.h>
 #include <glib.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -21,4 +23,25 @@ char *hs_next_line(struct hs_lines *lines)
             return line;
     }
     return NULL;
+}
+
+bool hs_take_text(const char **text, const char *wanted)
+{
+    const char *start = *text + strspn(*text, " \t");
+    if (g_ascii_strncasecmp(start, wanted, strlen(wanted)) != 0)
+        return false;
+    *text = start + strlen(wanted);
+    return true;
+}
+
+bool hs_take_number(const char **text, int base, uint64_t *number)
+{
+    const char *start = *text + strspn(*text, " \t");
+    char *end;
+    errno = 0;
+    *number = strtoull(start, &end, base);
+    if (!g_ascii_isxdigit(*start) || end == start || errno || (base == 10 && *number > INT64_MAX))
+        return false;
+    *text = end;
+    return true;
 }

@@ -2,7 +2,9 @@
 #ifndef HS_FORMATS_LINES_H
 #define HS_FORMATS_LINES_H
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct hs_lines {
     char *rest;    /* NUL-terminated; it is cut up in place */
@@ -12,5 +14,9 @@ struct hs_lines {
 /* The next line that is neither blank nor a comment, without trailing space; NULL at the end. A line ends in LF, CRLF
  * or CR. A comment is `#` by itself or before a space, since a Ruby name may begin with one. */
 char *hs_next_line(struct hs_lines *lines);
+
+/* Each passes spaces, and moves on only if it finds its part. Letter case is ignored. */
+bool hs_take_text(const char **text, const char *wanted);
+bool hs_take_number(const char **text, int base, uint64_t *number);
 
 #endif

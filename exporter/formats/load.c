@@ -6,11 +6,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "exporter/formats/folded.h"
-#include "exporter/formats/heap_dump.h"
-#include "exporter/formats/pprof.h"
+#include "exporter/formats/format.h"
+#include "exporter/formats/lines.h"
+#include "exporter/symbols/symbols.h"
 
-enum { READ_BYTES = 256 * 1024 };
+enum { READ_BYTES = 256 * 1024, HEADER_SEARCH_BYTES = 4096 };
 
 static bool refuse_size(const char *name, GError **error)
 {
@@ -36,17 +36,35 @@ static bool check_start(const char *name, const char *bytes, size_t size, GError
     return true;
 }
 
-static struct hs_profile *read_plain(const char *name, const char *bytes, size_t size, GError **error)
+/* Then no sum of rows can wrap around. */
+static bool check_totals(const char *name, const struct hs_profile *profile, GError **error)
+{
+    for (uint32_t type = 0; type < profile->type_count; type++) {
+        uint64_t total = 0;
+        for (uint32_t i = 0; i < profile->sample_count; i++) {
+            int64_t value = profile->samples[i].values[type];
+            total += value < 0 ? -(uint64_t)value : (uint64_t)value;
+            if (total > INT64_MAX)
+                return hs_fail(error, "%s: its values of %s are too large: their sum needs more than 63 bits", name,
+                               profile->types[type].name);
+        }
+    }
+    return true;
+}
+
+struct hs_profile *hs_load_plain(const char *name, const void *bytes, size_t size, struct hs_symbols *symbols,
+                                 GError **error)
 {
     if (!check_start(name, bytes, size, error))
         return NULL;
-    if (is_binary((const uint8_t *)bytes, size))
-        return hs_pprof_read(bytes, size, name, error);
-    g_autofree char *text = g_strndup(bytes, size);
-    if (!hs_is_heap_dump(text))
-        return hs_folded_read(text, name, error);
-    g_autoptr(hs_symbols) symbols = hs_symbols_new();
-    return hs_heap_dump_read(text, name, symbols, error);
+    g_autofree char *text = is_binary(bytes, size) ? NULL : g_strndup(bytes, size);
+    g_autofree char *start = g_strndup(text ? text : "", HEADER_SEARCH_BYTES);
+    struct hs_input input = {name, bytes, size, text, hs_next_line(&(struct hs_lines){start, 0}) ?: "", symbols};
+    const struct hs_format *const *format = hs_formats;
+    while (!(*format)->read || !(*format)->recognises(&input)) /* pprof takes any binary input, and folded any text */
+        format++;
+    g_autoptr(hs_profile) profile = (*format)->read(&input, error);
+    return profile && check_totals(name, profile, error) ? g_steal_pointer(&profile) : NULL;
 }
 
 struct hs_profile *hs_load_bytes(const char *name, const void *bytes, size_t size, GError **error)
@@ -55,14 +73,15 @@ struct hs_profile *hs_load_bytes(const char *name, const void *bytes, size_t siz
         refuse_size(name, error);
         return NULL;
     }
+    g_autoptr(hs_symbols) symbols = hs_symbols_new();
     if (!hs_is_gzip(bytes, size))
-        return read_plain(name, bytes, size, error);
+        return hs_load_plain(name, bytes, size, symbols, error);
     g_autoptr(GBytes) plain = hs_gunzip(bytes, size, HS_MAX_PROFILE_BYTES, error);
     if (!plain) {
         g_prefix_error(error, "%s: ", name);
         return NULL;
     }
-    return read_plain(name, g_bytes_get_data(plain, NULL), g_bytes_get_size(plain), error);
+    return hs_load_plain(name, g_bytes_get_data(plain, NULL), g_bytes_get_size(plain), symbols, error);
 }
 
 static bool read_to_end(int descriptor, const char *name, GString *contents, GError **error)

@@ -1,5 +1,4 @@
-/* Reads a profile of any producer: pprof, a gperftools or jemalloc heap dump, or folded stacks, each plain or gzipped.
- * The content tells the format. docs/inputs.md has the details.
+/* Reads a profile in any of the formats of format.h, plain or gzipped. The content tells which it is.
  * Errors: NULL, and a message that names the file and the cause: missing, empty, cut, foreign or past a limit. */
 #ifndef HS_FORMATS_LOAD_H
 #define HS_FORMATS_LOAD_H
@@ -15,5 +14,9 @@
 struct hs_profile *hs_load_file(const char *path, GError **error);
 /* `name` stands for the bytes in messages. */
 struct hs_profile *hs_load_bytes(const char *name, const void *bytes, size_t size, GError **error);
+/* The same for bytes that are not gzipped. With `symbols` NULL, no file that they name is opened. */
+struct hs_symbols;
+struct hs_profile *hs_load_plain(const char *name, const void *bytes, size_t size, struct hs_symbols *symbols,
+                                 GError **error);
 
 #endif

@@ -5,27 +5,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "exporter/formats/folded.h"
-#include "exporter/formats/pprof.h"
-#include "exporter/formats/speedscope.h"
+#include "exporter/formats/format.h"
 
 enum { MAX_LINKS = 40 };
-
-static GBytes *write_pprof(const struct hs_profile *profile, uint32_t type)
-{
-    struct hs_profile shown = *profile;
-    shown.default_type = type;
-    return hs_pprof_write(&shown, HS_PPROF_WHOLE);
-}
-
-static const struct format {
-    const char *extension;
-    GBytes *(*write)(const struct hs_profile *profile, uint32_t type);
-} formats[] = {
-    {".pb.gz", write_pprof},
-    {".folded", hs_folded_write},
-    {".speedscope.json", hs_speedscope_write},
-};
 
 bool hs_has_extension(const char *path, const char *extension)
 {
@@ -33,12 +15,22 @@ bool hs_has_extension(const char *path, const char *extension)
     return length >= wanted && g_ascii_strcasecmp(path + length - wanted, extension) == 0;
 }
 
-static const struct format *find_format(const char *path, GError **error)
+char *hs_profile_extensions(void)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
-        if (hs_has_extension(path, formats[i].extension))
-            return &formats[i];
-    (void)hs_fail_usage(error, "%s: the name must end in .pb.gz, .folded or .speedscope.json", path);
+    GString *list = g_string_new(NULL);
+    for (const struct hs_format *const *format = hs_formats; *format; format++)
+        if ((*format)->write)
+            g_string_append_printf(list, "%s%s", list->len ? ", " : "", (*format)->extension);
+    return g_string_free(list, false);
+}
+
+static const struct hs_format *find_format(const char *path, GError **error)
+{
+    for (const struct hs_format *const *format = hs_formats; *format; format++)
+        if ((*format)->write && hs_has_extension(path, (*format)->extension))
+            return *format;
+    g_autofree char *extensions = hs_profile_extensions();
+    (void)hs_fail_usage(error, "%s: the name must end in one of %s", path, extensions);
     return NULL;
 }
 
@@ -49,7 +41,7 @@ bool hs_check_profile_extension(const char *path, GError **error)
 
 bool hs_save_profile(const struct hs_profile *profile, uint32_t type, const char *path, GError **error)
 {
-    const struct format *format = find_format(path, error);
+    const struct hs_format *format = find_format(path, error);
     if (!format)
         return false;
     g_autoptr(GBytes) bytes = format->write(profile, type);

@@ -3,6 +3,7 @@
 #include <jansson.h>
 #include <string.h>
 
+#include "exporter/formats/format.h"
 #include "exporter/profile/merge.h"
 
 static json_t *describe_frames(const struct hs_profile *profile)
@@ -81,3 +82,5 @@ GBytes *hs_speedscope_write(const struct hs_profile *profile, uint32_t shown_typ
     char *text = json_dumps(file, JSON_COMPACT);
     return g_bytes_new_with_free_func(text, strlen(text), free, text);
 }
+
+const struct hs_format hs_speedscope_format = {.extension = ".speedscope.json", .write = hs_speedscope_write};
