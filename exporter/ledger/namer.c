@@ -5,6 +5,7 @@
 
 #include "exporter/base/lock.h"
 #include "exporter/ledger/lookup.h"
+#include "exporter/symbols/demangle.h"
 #include "exporter/symbols/perf_map.h"
 
 enum { MAIN_MODULE = 1 };
@@ -183,7 +184,7 @@ void hs_locations_free(struct hs_locations *locations)
 static uint32_t add_script_location(struct hs_locations *locations, uint64_t frame)
 {
     g_auto(GStrv) parts = g_strsplit(hs_ledger_text(locations->copy, HS_FRAME_TEXT(frame)), "\n", 2);
-    const char *name = parts[0] && *parts[0] ? parts[0] : "[script]";
+    g_autofree char *name = hs_spell_script_name(parts[0] && *parts[0] ? parts[0] : "[script]");
     return hs_profile_named_location(locations->profile, name, parts[0] ? parts[1] : NULL, HS_FRAME_LINE(frame));
 }
 
