@@ -8,10 +8,22 @@
 #include "exporter/profile/totals.h"
 #include "exporter/profile/variance.h"
 #include "exporter/store/history.h"
+#include "exporter/store/late_names.h"
+#include "exporter/symbols/later.h"
 
 /* The way out is this last share of a process's life, and no more than these profiles. */
 #define WAY_OUT 0.15
 enum { WAY_OUT_PROFILES = 8 };
+
+struct hs_profile *hs_load_stored(const char *path, GError **error)
+{
+    struct hs_profile *profile = hs_load_file(path, error);
+    if (profile) {
+        hs_add_late_names(profile, path);
+        hs_name_later(profile);
+    }
+    return profile;
+}
 
 static double elapsed(const struct hs_profile *profile)
 {
@@ -111,6 +123,8 @@ struct hs_profile *hs_source_read(const char *source, bool mappings, char **name
 {
     g_autofree char *chosen = NULL;
     struct hs_profile *profile = read_source(source, mappings, &chosen, error);
+    if (profile && g_file_test(chosen, G_FILE_TEST_IS_REGULAR))
+        hs_add_late_names(profile, chosen);
     if (profile)
         hs_profile_assume_variances(profile);
     if (name)

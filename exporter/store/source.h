@@ -14,4 +14,7 @@ struct hs_profile *hs_source_read(const char *source, bool mappings, char **name
 /* The same choice within the folder of one process, without a word. `path` is as `name` above. */
 struct hs_profile *hs_source_read_process(const char *folder, bool mappings, char **path, GError **error);
 
+/* One file of a history, with the names that came late and those that symbols/later.h finds. */
+struct hs_profile *hs_load_stored(const char *path, GError **error);
+
 #endif

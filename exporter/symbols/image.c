@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "exporter/symbols/demangle.h"
+#include "exporter/symbols/go_table.h"
 #include "exporter/symbols/unwind_table.h"
 
 /* More than the largest programs have calls that allocate; the cache starts afresh there. */
@@ -106,6 +107,8 @@ static const struct hs_range *find_symbol(struct hs_image *image, enum hs_symbol
             if (image->files[role] && !hs_table_read(image->files[role], kind, image->tables[kind]))
                 keep_problem(image,
                              g_strdup("its .gnu_debugdata is damaged, or is not an ELF file compressed with xz"));
+        if (kind == HS_SYMBOL_FUNCTION && image->files[HS_FILE_PROGRAM])
+            hs_go_table_read(image->files[HS_FILE_PROGRAM], image->tables[kind]);
         hs_ranges_sort(image->tables[kind]);
     }
     return hs_ranges_find(image->tables[kind], address);
