@@ -10,7 +10,7 @@
 #include "exporter/base/exhaustion.h"
 #include "exporter/base/text.h"
 #include "exporter/http/url.h"
-#include "tools/command.h"
+#include "tools/reading.h"
 #include "tools/suggest.h"
 
 /* The linker defines these around the section that HS_REGISTER_COMMAND fills. */
@@ -184,7 +184,9 @@ static int dispatch(int count, char **words, GError **error)
         words[1] = "--help";
     }
     const struct hs_command *command = find_command(words[0]);
-    bool ready = command ? read_options(command, &count, &words, error) : refuse_command(words[0], error);
+    g_auto(GStrv) given = g_strdupv(words);
+    bool ready = command ? read_options(command, &count, &words, error) && hs_reading_start(command, given, error)
+                         : refuse_command(words[0], error);
     return ready && command ? command->run(count - 1, words + 1, error) : HS_ERROR_USAGE;
 }
 
