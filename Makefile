@@ -5,6 +5,8 @@ CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
 
 MAKEFLAGS += --no-builtin-rules
+# No test or benchmark asks a real server for symbols.
+unexport DEBUGINFOD_URLS HEAPSIP_SYMBOLS
 .DELETE_ON_ERROR:
 .SECONDARY:
 

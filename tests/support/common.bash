@@ -7,6 +7,7 @@ export ROOT BUILD
 export LIBRARY=$BUILD/lib/libheapsip.so
 export PROGRAMS=$BUILD/tests/programs
 export PYTHON=/usr/bin/python3
+unset DEBUGINFOD_URLS HEAPSIP_SYMBOLS # no test asks a real server
 export PATH=$BUILD/bin:$PATH:/usr/sbin
 
 # A file that defines its own setup calls this first.
