@@ -2,13 +2,19 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "exporter/base/clock.h"
+#include "exporter/proc/maps.h"
+#include "exporter/proc/pids.h"
 
 enum { TRIES = 3, CHUNK_SAMPLES = 256, MAX_TEXT_LENGTH = 8192 };
 
@@ -155,6 +161,11 @@ static bool agrees_with_counters(const GArray *samples, const struct hs_ledger_h
     return total >= 0.99 * MIN(first, last) && total <= 1.01 * MAX(first, last);
 }
 
+static bool is_failure_whole(const struct hs_ledger_header *header)
+{
+    return !header->failed_pair || header->failed_pair == hs_failed_pair(header->failed_size, header->failed_stack);
+}
+
 static bool read_moment(int descriptor, enum hs_mark_kind moment, struct hs_ledger_copy *copy, GError **error)
 {
     for (int try = 0; try < TRIES; try++) {
@@ -267,7 +278,7 @@ static bool read_stacks(int descriptor, struct hs_ledger_copy *copy, GError **er
 
     uint64_t failed = copy->header.failed_stack;
     copy->failed_stack = find_stack(copy, indexes, cells->len, (uint32_t)failed, (uint32_t)(failed >> 32));
-    if (copy->failed_stack == NO_STACK)
+    if (copy->failed_stack == NO_STACK || !is_failure_whole(&copy->header))
         copy->failed_stack = HS_HEAP_MALLOC;
     return true;
 }
@@ -298,9 +309,45 @@ const char *hs_ledger_heap_name(const struct hs_ledger_copy *copy, uint32_t heap
     return *name ? name : "unnamed";
 }
 
+/* In another time namespace, or after a reboot, the host's monotonic clock is not ours. */
+int64_t hs_ledger_start(const struct hs_ledger_header *header)
+{
+    int64_t now = hs_now(), start = (int64_t)MIN(header->start_monotonic, MAX_TOTAL);
+    bool same_namespace = !header->time_namespace || header->time_namespace == hs_namespace_of("self", "time");
+    if (same_namespace && start <= now + (int64_t)HS_SECOND)
+        return start;
+    return now - MAX(g_get_real_time() * 1000 - (int64_t)MIN(header->start_realtime, MAX_TOTAL), 0);
+}
+
+uint64_t hs_ledger_interval(const struct hs_ledger_header *header)
+{
+    uint64_t elapsed = (uint64_t)MAX(hs_now() - hs_ledger_start(header), 0);
+    return header->calm_interval && elapsed > header->widened_until ? header->calm_interval : header->interval;
+}
+
+static bool is_mapped_by_host(const struct hs_ledger_header *header)
+{
+    pid_t pid = hs_find_pid(header->pid_namespace, header->pid);
+    g_autoptr(GArray) regions = pid ? hs_regions_read(pid, NULL) : NULL;
+    g_autofree char *name = g_strdup_printf(".%016" PRIx64 HS_LEDGER_SUFFIX, header->id);
+    for (guint i = 0; regions && i < regions->len; i++)
+        if (strstr(g_array_index(regions, struct hs_region, i).path, name))
+            return true;
+    return false;
+}
+
+/* A beacon cannot be seen from another IPC namespace. From outside a container, its process can. */
 bool hs_ledger_is_alive(int descriptor)
 {
-    return flock(descriptor, LOCK_SH | LOCK_NB) != 0;
+    if (flock(descriptor, LOCK_SH | LOCK_NB) != 0)
+        return true;
+    struct hs_ledger_header header = {0};
+    if (pread(descriptor, &header, sizeof header, 0) < 0 || header.beacon.size == 0)
+        return false;
+    struct shmid_ds status = {0};
+    int segment = shmctl(header.beacon.segment, SHM_STAT_ANY, &status);
+    return hs_beacon_is(&header.beacon, segment, status.shm_segsz, status.shm_ctime) ||
+           (header.beacon.ipc_namespace != hs_namespace_of("self", "ipc") && is_mapped_by_host(&header));
 }
 
 bool hs_ledger_claim(int descriptor)

@@ -42,7 +42,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_ledger_copy, hs_ledger_copy_free)
 const char *hs_ledger_text(const struct hs_ledger_copy *copy, uint32_t offset);
 const char *hs_ledger_heap_name(const struct hs_ledger_copy *copy, uint32_t heap);
 
-/* Whether the host still holds its lock. */
+/* When the host started, by our own monotonic clock. */
+int64_t hs_ledger_start(const struct hs_ledger_header *header);
+/* The interval for the host's next allocation. A host that has gone idle cannot write that its storm is over. */
+uint64_t hs_ledger_interval(const struct hs_ledger_header *header);
+
+/* Whether the host still holds its lock or its beacon. */
 bool hs_ledger_is_alive(int descriptor);
 
 /* One collector at a time serves a ledger, and holds this claim until it closes the descriptor. */

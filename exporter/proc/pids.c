@@ -6,16 +6,16 @@
 
 #include "exporter/proc/status.h"
 
-static uint64_t pid_namespace_of(const char *process)
+uint64_t hs_namespace_of(const char *process, const char *kind)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%s/ns/pid", process);
+    g_autofree char *path = g_strdup_printf("/proc/%s/ns/%s", process, kind);
     struct stat status;
     return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
 uint64_t hs_pid_namespace(void)
 {
-    return pid_namespace_of("self");
+    return hs_namespace_of("self", "pid");
 }
 
 pid_t hs_find_pid(uint64_t pid_namespace, pid_t own_pid)
@@ -29,7 +29,7 @@ pid_t hs_find_pid(uint64_t pid_namespace, pid_t own_pid)
     g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
     for (const char *name; processes && (name = g_dir_read_name(processes));) {
         pid_t pid = (pid_t)strtol(name, NULL, 10);
-        if (pid > 0 && pid_namespace_of(name) == pid_namespace && hs_task_own_id(pid) == own_pid)
+        if (pid > 0 && hs_namespace_of(name, "pid") == pid_namespace && hs_task_own_id(pid) == own_pid)
             return pid;
     }
     return 0;

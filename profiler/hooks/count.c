@@ -39,12 +39,13 @@ void hs_count_due(uint32_t heap, const void *address, uint64_t size)
         hs_sampler_skip(HS_LOAD(*hs_process_state) == HS_PROCESS_OFF ? INT64_MAX : 0);
         return;
     }
-    uint64_t begun = hs_pace_begin_work();
     struct hs_block block = {.heap = heap, .address = (uintptr_t)address, .size = size};
     bool is_ours = hs_thread.busy++;
-    if (hs_sampler_decide(size, &block.weight) && !is_ours)
+    if (hs_sampler_decide(size, &block.weight) && !is_ours) {
+        uint64_t begun = hs_pace_begin_work();
         take_sample(&block);
-    hs_pace_end_work(begun);
+        hs_pace_end_work(begun);
+    }
     hs_thread.busy--;
 }
 
@@ -57,13 +58,11 @@ void hs_count_settle(uint32_t sample, bool is_gone)
 {
     if (!hs_process_ready())
         return;
-    uint64_t begun = hs_pace_begin_work();
     hs_thread.busy++;
     if (is_gone)
         hs_live_end(sample);
     else
         hs_live_attach(sample);
-    hs_pace_end_work(begun);
     hs_thread.busy--;
 }
 
@@ -74,16 +73,25 @@ void hs_count_drop(uint32_t heap, const void *block)
         hs_count_settle(sample, true);
 }
 
+/* While one thread stores its failure, those of others are only counted: a size must stay with its own stack. */
+static void store_failure(uint64_t size, uint32_t stack)
+{
+    struct hs_ledger_header *header = hs_ledger.header;
+    if (HS_EXCHANGE(header->failed_pair, HS_PAIR_BUSY) != HS_PAIR_BUSY) {
+        uint64_t checked = (uint64_t)hs_stack_at(stack)->check << 32 | stack;
+        HS_STORE(header->failed_size, size);
+        stack = (uint32_t)HS_EXCHANGE(header->failed_stack, checked);
+        HS_STORE(header->failed_pair, hs_failed_pair(size, checked));
+    }
+    hs_live_mark(HS_MARK_FAILURE);
+    hs_stacks_unpin(stack);
+}
+
 HS_COLD void hs_count_failure(uint32_t heap, uint64_t size)
 {
     if (size == 0 || !hs_process_ready() || hs_thread.busy)
         return;
     hs_thread.busy++;
-    struct hs_ledger_header *header = hs_ledger.header;
-    uint32_t stack = hs_capture(heap);
-    HS_STORE(header->failed_size, size);
-    uint64_t earlier = HS_EXCHANGE(header->failed_stack, (uint64_t)hs_stack_at(stack)->check << 32 | stack);
-    hs_live_mark(HS_MARK_FAILURE);
-    hs_stacks_unpin((uint32_t)earlier);
+    store_failure(size, hs_capture(heap));
     hs_thread.busy--;
 }

@@ -36,7 +36,7 @@ static int request_profile(void)
 
 static void label(const char *text)
 {
-    hs_thread.label = text && hs_process_ready() ? hs_names_add(text) : 0;
+    hs_thread.label = text && hs_process_ready() ? hs_names_label(text) : 0;
 }
 
 static bool is_pool(int heap)

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 
 #include "profiler/hooks/allocator.h"
-#include "profiler/ledger/names.h"
+#include "profiler/ledger/ledger.h"
 #include "profiler/os/objects.h"
 #include "profiler/os/system.h"
 #include "profiler/process/process.h"
@@ -42,25 +42,39 @@ HS_EXPORT int prlimit64(pid_t pid, enum __rlimit_resource resource, const struct
     return after_setting(HS_NEXT(prlimit64)(pid, resource, limit, old), resource, limit);
 }
 
-/* A sample may need a system call, so this thread takes no more. Its frees need none, and still count. */
-static void before_strict_mode(void)
+/* What a call asks to give up. Another thread may act as soon as the kernel agrees, so we give it up first, and take it
+ * back if the kernel refuses. */
+enum { SYSTEM_CALLS = 1, CYCLE_COUNTER = 2, STRICT_MODE = SYSTEM_CALLS | CYCLE_COUNTER };
+
+/* In strict mode a sample could need a fatal system call, so this thread takes no more. Its frees still count. */
+static void before_restriction(unsigned restriction)
 {
-    hs_process_enter_sandbox();
-    hs_pace_stop_timing();
-    if (hs_process_ready())
-        hs_ledger_note("A thread asked for strict seccomp mode, so its later allocations are unseen.", "", "");
-    hs_thread.busy++;
+    if (restriction & SYSTEM_CALLS)
+        hs_process_enter_sandbox();
+    if (restriction & CYCLE_COUNTER)
+        hs_pace_forbid_timing();
+    hs_thread.busy += restriction == STRICT_MODE;
 }
 
-/* A call that has no filter only asks whether filters exist. */
-static void before_control(long option, long first, long second)
+static void after_restriction(unsigned restriction, bool is_refused)
 {
-    if (option == PR_SET_SECCOMP && first == SECCOMP_MODE_STRICT)
-        before_strict_mode();
-    else if (option == PR_SET_SECCOMP && second != 0)
-        hs_process_enter_sandbox();
-    else if (option == PR_SET_TSC && first == PR_TSC_SIGSEGV)
-        hs_pace_stop_timing();
+    if (!is_refused) {
+        if (restriction == STRICT_MODE && hs_process_ready())
+            hs_ledger_lost(HS_LEDGER_LOST_STRICT_THREAD);
+        return;
+    }
+    if (restriction & SYSTEM_CALLS)
+        hs_process_sandbox_refused();
+    if (restriction & CYCLE_COUNTER)
+        hs_pace_allow_timing();
+    hs_thread.busy -= restriction == STRICT_MODE;
+}
+
+static unsigned restriction_of_prctl(int option, long first)
+{
+    if (option == PR_SET_SECCOMP)
+        return first == SECCOMP_MODE_STRICT ? STRICT_MODE : SYSTEM_CALLS;
+    return option == PR_SET_TSC && first == PR_TSC_SIGSEGV ? CYCLE_COUNTER : 0;
 }
 
 HS_EXPORT int prctl(int option, ...)
@@ -70,8 +84,11 @@ HS_EXPORT int prctl(int option, ...)
     long first = va_arg(list, long), second = va_arg(list, long);
     long third = va_arg(list, long), fourth = va_arg(list, long);
     va_end(list);
-    before_control(option, first, second);
-    return HS_NEXT(prctl)(option, first, second, third, fourth);
+    unsigned restriction = restriction_of_prctl(option, first);
+    before_restriction(restriction);
+    int result = HS_NEXT(prctl)(option, first, second, third, fourth);
+    after_restriction(restriction, result == -1);
+    return result;
 }
 
 /* `syscall` is in the syscall.S of arch/, since a call that switches stacks must find its caller's frame as it was.
@@ -84,11 +101,11 @@ HS_HIDDEN void hs_before_syscall(long number, long first, long second, long thir
     hs_next_syscall = hs_next_symbol("syscall");
     /* libseccomp probes for features with calls that have no filter. */
     if (number == SYS_seccomp && first == SECCOMP_SET_MODE_STRICT && second == 0)
-        before_strict_mode();
+        before_restriction(STRICT_MODE);
     else if (number == SYS_seccomp && first == SECCOMP_SET_MODE_FILTER && third != 0)
-        hs_process_enter_sandbox();
+        before_restriction(SYSTEM_CALLS);
     else if (number == SYS_prctl)
-        before_control(first, second, third);
+        before_restriction(restriction_of_prctl((int)first, second));
 }
 
 static bool overcommit_is_off(void)

@@ -2,14 +2,17 @@
  *
  * It is valid at whichever instruction the host dies. A reader trusts none of it, and the host may change it during a
  * read. Users may hold ledgers that a crash left, so a change to this layout needs a new version and a reader for the
- * old one. All times are nanoseconds.
+ * old one. Only a field at the header's end may be added without that, if 0 means its absence. All times are
+ * nanoseconds.
  *
  * Life:  the host makes the file under a name that starts with a dot, takes flock(LOCK_EX), fills the header and
- *        renames it. The lock lasts until death or exec, so a reader that wins flock(LOCK_SH | LOCK_NB) has a dead one.
+ *        renames it. The lock lasts until death or exec, so a reader that wins flock(LOCK_SH | LOCK_NB) has a dead one,
+ *        unless its beacon is there.
  * Holes: the file is sparse. Only the header and the first `used` bytes of each region have pages behind them. */
 #ifndef HS_LEDGER_LAYOUT_H
 #define HS_LEDGER_LAYOUT_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "profiler/ledger/settings.h"
@@ -168,7 +171,31 @@ enum hs_ledger_flag {
     HS_LEDGER_FORKED = 1,
     HS_LEDGER_WIDENED_FOR_BUDGET = 2,
     HS_LEDGER_WIDENED_FOR_ROOM = 4,
+    /* What was lost. These are flags, and not notes, because a note needs room and may need a system call. */
+    HS_LEDGER_LOST_LABELS = 1 << 3,
+    HS_LEDGER_LOST_NAMES = 1 << 4,
+    HS_LEDGER_LOST_NOTES = 1 << 5,
+    HS_LEDGER_LOST_HEAPS = 1 << 6,
+    HS_LEDGER_LOST_MODULES = 1 << 7,
+    HS_LEDGER_LOST_MAPPING_CHANGES = 1 << 8,
+    HS_LEDGER_LOST_STRICT_THREAD = 1 << 9,
 };
+
+/* Where the file system does not keep the host's lock, as overlayfs does not, the host attaches an empty System V
+ * segment and removes it. The kernel destroys it at the host's death or exec. Ids repeat in other IPC namespaces, so a
+ * segment is the beacon only if its random size and its time agree too. */
+struct hs_ledger_beacon {
+    int32_t segment;
+    uint32_t size; /* 0 if there is no beacon */
+    int64_t created;
+    uint64_t ipc_namespace; /* its inode, or 0 */
+};
+
+/* Takes what shmctl's SHM_STAT_ANY gives for the beacon's segment. */
+static inline int hs_beacon_is(const struct hs_ledger_beacon *beacon, long segment, uint64_t size, int64_t created)
+{
+    return segment == beacon->segment && size == beacon->size && created == beacon->created;
+}
 
 struct hs_ledger_header {
     uint64_t magic;
@@ -207,7 +234,23 @@ struct hs_ledger_header {
     struct hs_ledger_mark marks[HS_MARK_COUNT];
     uint64_t failed_size;  /* these two are stored before the failure mark moves */
     uint64_t failed_stack; /* its check above its 32-bit cell */
+    uint64_t failed_pair;  /* hs_failed_pair of the two once they are whole; HS_PAIR_BUSY while a thread stores them */
+
+    struct hs_ledger_beacon beacon;
+    uint64_t time_namespace; /* its inode, or 0; `start_monotonic` means something only in there */
+    uint64_t widened_until;  /* since the start; after that, `interval` is out of date and `calm_interval` holds */
+    uint64_t calm_interval;
+    uint64_t widest_mapping_interval; /* 0 while every mapping was recorded */
+    uint64_t removed_ledgers;         /* of dead processes, by this one or its fork children, while no collector ran */
 };
+
+#define HS_BEACON_OFFSET offsetof(struct hs_ledger_header, beacon)
+#define HS_PAIR_BUSY 1
+
+static inline uint64_t hs_failed_pair(uint64_t size, uint64_t stack)
+{
+    return (size * UINT64_C(0x9e3779b97f4a7c15) ^ stack) | 2;
+}
 
 _Static_assert(sizeof(union hs_ledger_cell) == 64 && sizeof(struct hs_ledger_sample) == 56 &&
                    sizeof(struct hs_ledger_module) == 64 && sizeof(struct hs_ledger_header) <= HS_LEDGER_HEADER_BYTES,

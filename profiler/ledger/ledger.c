@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+#include "profiler/ledger/presence.h"
 #include "profiler/os/objects.h"
 #include "profiler/os/system.h"
 #include "profiler/os/text.h"
@@ -60,14 +61,7 @@ static uintptr_t quiet_address(uint64_t id, uint64_t offset)
 /* A fork child may have a hole here, so this mapping lies below the regions, where the host will not fill it. */
 static long hold_lock(const struct hs_draft *draft)
 {
-    uintptr_t wish = quiet_address(hs_ledger.header->id, 0);
-    long descriptor = HS_SYSTEM_CALL(openat, draft->folder, draft->name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-    if (descriptor < 0)
-        return descriptor;
-    long result = HS_SYSTEM_CALL(flock, descriptor, LOCK_EX | LOCK_NB);
-    if (result == 0)
-        result = HS_SYSTEM_CALL(mmap, wish, HS_PAGE_BYTES, PROT_NONE, MAP_SHARED, descriptor, 0);
-    HS_SYSTEM_CALL(close, descriptor);
+    long result = hs_presence_show(draft->folder, draft->name, LOCK_EX, quiet_address(hs_ledger.header->id, 0));
     if (result < 0)
         return result;
     hs_ledger.lock = (void *)result;

@@ -7,17 +7,19 @@
 struct hs_ledger {
     struct hs_ledger_header *header;
     struct hs_region regions[HS_REGION_COUNT];
-    /* The flock lasts as long as this mapping. It is the only one that a fork child does not inherit: the child reads
-     * its parent's stacks through the others, which come from a second, unlocked opening of the file. */
+    /* The ledger is alive as long as this mapping. It is the only one that a fork child does not inherit: the child
+     * reads its parent's stacks through the others, which come from a second, unlocked opening of the file. */
     void *lock;
 };
 
 extern HS_HIDDEN struct hs_ledger hs_ledger;
 
+enum { HS_LEDGER_NAME_BYTES = 96 };
+
 /* An unpublished ledger's place. */
 struct hs_draft {
     int folder;
-    char name[96]; /* starts with a dot */
+    char name[HS_LEDGER_NAME_BYTES]; /* starts with a dot */
 };
 
 /* Makes `hs_ledger` in `draft->folder`, which it takes over. The header is a copy of `identity`; the file's name starts
@@ -32,6 +34,12 @@ void hs_ledger_unmap(struct hs_ledger *ledger);
 void hs_ledger_detach(struct hs_ledger *ledger);
 /* While this is on, a fork child shares the lock. False if this process does not have it. */
 bool hs_ledger_share_lock(bool shared);
+
+/* Sets one of the HS_LEDGER_LOST flags, which the collector turns into a note. */
+HS_INLINE void hs_ledger_lost(enum hs_ledger_flag loss)
+{
+    HS_SET_BITS(hs_ledger.header->flags, loss);
+}
 
 /* Nanoseconds since the process began, to within a tick. */
 uint64_t hs_ledger_time(void);

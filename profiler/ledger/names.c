@@ -8,6 +8,10 @@ _Static_assert(HS_MAX_TEXT_BYTES <= 1 << HS_TABLE_VALUE_BITS, "a text is a table
 
 enum { PARTS = 3 };
 
+/* How many eighths of the region each kind of name may fill. A host can make labels and scripts without end, and they
+ * must leave room for the paths of objects and for notes. */
+enum share { FOR_LABELS = 6, FOR_SCRIPTS = 7, FOR_THE_REST = 8 };
+
 struct name {
     const char *parts[PARTS];
     size_t lengths[PARTS];
@@ -43,7 +47,7 @@ static uint64_t hash_bytes(uint64_t hash, const char *bytes, size_t length)
 }
 
 /* Two threads that add one name at once may both store it, which costs only the room. */
-uint32_t hs_names_join(const char *first, const char *second, const char *third)
+static uint32_t store(enum share share, const char *first, const char *second, const char *third)
 {
     struct name name = {.parts = {first, second, third}};
     uint64_t hash = 0, length = 0;
@@ -57,14 +61,33 @@ uint32_t hs_names_join(const char *first, const char *second, const char *third)
         return known;
 
     struct hs_region *region = &hs_ledger.regions[HS_REGION_TEXT];
-    uint64_t text = hs_region_allocate(region, length + 1);
-    if (text == HS_REGION_FULL)
+    bool fits = HS_LOAD(region->used) + length < region->capacity / FOR_THE_REST * share;
+    uint64_t text = fits ? hs_region_allocate(region, length + 1) : HS_REGION_FULL;
+    if (text == HS_REGION_FULL) {
+        hs_ledger_lost(share == FOR_LABELS ? HS_LEDGER_LOST_LABELS : HS_LEDGER_LOST_NAMES);
         return 0;
+    }
     char *end = region->base + text;
     for (unsigned i = 0; i < PARTS; i++)
         end = mempcpy(end, name.parts[i], name.lengths[i]);
     hs_table_insert(&table, hash, (uint32_t)text);
     return (uint32_t)text;
+}
+
+uint32_t hs_names_join(const char *first, const char *second, const char *third)
+{
+    return store(FOR_THE_REST, first, second, third);
+}
+
+uint32_t hs_names_label(const char *label)
+{
+    return store(FOR_LABELS, label, "", "");
+}
+
+uint64_t hs_script_frame(const char *function, const char *file, uint32_t line)
+{
+    uint64_t text = store(FOR_SCRIPTS, function, "\n", file);
+    return (uint64_t)HS_FRAME_SCRIPT << 48 | text << 24 | HS_MIN(line, 0xffffffu);
 }
 
 /* The place that holds `text`, taking the first empty one if none does; `count` if all are taken. */
@@ -85,10 +108,14 @@ uint32_t hs_names_heap(const char *name)
     for (uint32_t heap = 0; heap < HS_MAX_HEAPS && (text = HS_LOAD(names[heap])); heap++)
         if (strncmp(texts + text, name, HS_LONGEST_NAME) == 0)
             return heap;
-    return claim_place(names, HS_MAX_HEAPS, hs_names_add(name));
+    uint32_t heap = claim_place(names, HS_MAX_HEAPS, hs_names_add(name));
+    if (heap == HS_NO_HEAP && *name)
+        hs_ledger_lost(HS_LEDGER_LOST_HEAPS);
+    return heap;
 }
 
 void hs_ledger_note(const char *first, const char *second, const char *third)
 {
-    claim_place(hs_ledger.header->notes, HS_MAX_NOTES, hs_names_join(first, second, third));
+    if (claim_place(hs_ledger.header->notes, HS_MAX_NOTES, hs_names_join(first, second, third)) == HS_MAX_NOTES)
+        hs_ledger_lost(HS_LEDGER_LOST_NOTES);
 }

@@ -1,4 +1,5 @@
-/* The ledger's strings: each is stored once and stays for good. Any thread may call, also inside a hook. */
+/* The ledger's strings: each is stored once and stays for good. Any thread may call, also inside a hook.
+ * Whatever finds no room is reported in the profile. */
 #ifndef HS_LEDGER_NAMES_H
 #define HS_LEDGER_NAMES_H
 
@@ -16,6 +17,8 @@ HS_INLINE uint32_t hs_names_add(const char *name)
     return hs_names_join(name, "", "");
 }
 
+uint32_t hs_names_label(const char *label);
+
 /* The heap of that name, made on first use; HS_NO_HEAP if there is no room. */
 uint32_t hs_names_heap(const char *name);
 
@@ -23,10 +26,6 @@ uint32_t hs_names_heap(const char *name);
 void hs_ledger_note(const char *first, const char *second, const char *third);
 
 /* A frame of a script. Its place in the ledger lasts, so a runtime may cache the result, also across fork. */
-HS_INLINE uint64_t hs_script_frame(const char *function, const char *file, uint32_t line)
-{
-    return (uint64_t)HS_FRAME_SCRIPT << 48 | (uint64_t)hs_names_join(function, "\n", file) << 24 |
-           HS_MIN(line, 0xffffffu);
-}
+uint64_t hs_script_frame(const char *function, const char *file, uint32_t line);
 
 #endif

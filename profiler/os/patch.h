@@ -5,8 +5,6 @@
 
 #include "profiler/arch/compiler.h"
 
-enum { HS_MOST_PATCHES = 40 };
-
 struct hs_patch {
     uint8_t *function;
     size_t size;

@@ -10,10 +10,12 @@
 #include <time.h>
 
 #include "profiler/ledger/names.h"
+#include "profiler/ledger/presence.h"
 #include "profiler/os/system.h"
 #include "profiler/os/text.h"
 #include "profiler/process/configuration.h"
 #include "profiler/process/folder.h"
+#include "profiler/process/orphans.h"
 #include "profiler/process/spawn.h"
 #include "profiler/sample/capture.h"
 #include "profiler/sample/live.h"
@@ -29,29 +31,39 @@ extern HS_HIDDEN const struct hs_part *const __start_hs_parts[], *const __stop_h
         if ((*part)->moment) \
     (*part)->moment()
 
+/* These concern names and records that a fork child takes over. */
+enum {
+    INHERITED_LOSSES = HS_LEDGER_LOST_LABELS | HS_LEDGER_LOST_NAMES | HS_LEDGER_LOST_NOTES | HS_LEDGER_LOST_HEAPS |
+                       HS_LEDGER_LOST_MODULES | HS_LEDGER_LOST_MAPPING_CHANGES
+};
+
 static uint32_t first_state = HS_PROCESS_NEW;
 uint32_t *hs_process_state = &first_state;
 
-static bool is_sandboxed, is_guest;
+static bool is_guest;
+static uint32_t sandboxes;
 static uint64_t fork_count;
 static __thread const struct hs_ledger_header *forking_from; /* between the fork handlers, if there is a ledger */
 /* Static, because a fork may come on a small stack. */
-static struct hs_draft draft;
+static struct hs_draft draft, parent_draft;
 static struct hs_ledger_header identity;
 static struct hs_ledger parent;
 
-static uint64_t pid_namespace(void)
+static const char *name_prefix(void)
 {
-    struct stat status = {0};
-    HS_SYSTEM_CALL(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0);
-    return status.st_ino;
+    return is_guest ? hs_folder_guest_prefix() : "";
 }
 
 static long create_in(long folder, bool as_guest)
 {
     is_guest = as_guest;
     draft.folder = (int)folder;
-    return folder < 0 ? folder : hs_ledger_create(&draft, as_guest ? hs_folder_guest_prefix() : "", &identity);
+    return folder < 0 ? folder : hs_ledger_create(&draft, name_prefix(), &identity);
+}
+
+static long open_own_folder(void)
+{
+    return is_guest ? hs_folder_open_for_guest() : hs_folder_open(false);
 }
 
 /* A fork child makes no folder: it may be in its host's chroot. */
@@ -61,7 +73,8 @@ static long create_ledger(bool is_forked)
     identity.id = hs_random_seed();
     identity.family = hs_configuration.family;
     identity.out_key = hs_configuration.out_key;
-    identity.pid_namespace = pid_namespace();
+    identity.pid_namespace = hs_namespace_at("/proc/self/ns/pid");
+    identity.time_namespace = hs_namespace_at("/proc/self/ns/time");
     identity.pid = (int32_t)HS_SYSTEM_CALL(getpid);
     identity.parent_pid = (int32_t)HS_SYSTEM_CALL(getppid);
     identity.start_realtime = hs_clock(CLOCK_REALTIME);
@@ -137,24 +150,43 @@ static void inherit_names(uint32_t *names, const uint32_t *original, size_t coun
         names[i] = HS_LOAD(original[i]);
 }
 
+/* The wall clock can be set, but it is the only one that two time namespaces share. */
+static uint64_t age_of_parent(void)
+{
+    if (identity.time_namespace == parent.header->time_namespace)
+        return identity.start_monotonic - parent.header->start_monotonic;
+    return identity.start_realtime - HS_MIN(parent.header->start_realtime, identity.start_realtime);
+}
+
 static bool fill_child_ledger(void)
 {
     struct hs_ledger_header *header = hs_ledger.header;
     header->program = parent.header->program;
     header->command_line = parent.header->command_line;
     header->out = parent.header->out;
+    header->flags |= HS_LOAD(parent.header->flags) & INHERITED_LOSSES;
     inherit_names(header->heap_names, parent.header->heap_names, HS_MAX_HEAPS);
     inherit_names(header->notes, parent.header->notes, HS_MAX_NOTES);
     return inherit_region(HS_REGION_TEXT, true) && inherit_region(HS_REGION_MODULES, true) &&
            inherit_region(HS_REGION_SAMPLES, false) && hs_stacks_start() &&
-           hs_live_inherit(&parent.regions[HS_REGION_CELLS], header->start_monotonic - parent.header->start_monotonic,
-                           hs_capture_after_fork());
+           hs_live_inherit(&parent.regions[HS_REGION_CELLS], age_of_parent(), hs_capture_after_fork());
 }
 
 /* Under a filter a child makes no ledger, so it needs no lock, and the call could be fatal. */
 static bool share_lock(bool shared)
 {
-    return forking_from && !is_sandboxed && hs_ledger_share_lock(shared);
+    return forking_from && !HS_LOAD(sandboxes) && hs_ledger_share_lock(shared);
+}
+
+/* The removed ledgers are counted in the parent's, since this child's may be the next to go. */
+static void trim_for_child(void)
+{
+    long folder = open_own_folder();
+    if (folder < 0)
+        return;
+    if (!hs_orphans_is_served(folder, parent_draft.name + 1))
+        HS_ADD(parent.header->removed_ledgers, hs_orphans_trim(folder, name_prefix()));
+    HS_SYSTEM_CALL(close, folder);
 }
 
 /* The parent's lock, if this child holds it, goes last: a collector that saw a daemonising parent die before its
@@ -166,14 +198,16 @@ static bool start_child(void)
     if (!share_lock(false)) /* another thread's fork may have ended the sharing */
         hs_ledger.lock = NULL;
     parent = hs_ledger;
+    parent_draft = draft;
     hs_configuration.seed = hs_mix(hs_configuration.seed, fork_count + 1);
     /* A thread is busy here if a signal handler interrupted us and forked. */
-    if (hs_thread.busy || is_sandboxed || create_ledger(true) != 0 || publish_ledger(fill_child_ledger()) != 0) {
-        HS_ADD(parent.header->lost_children, 1); /* the one word that a child writes there */
+    if (hs_thread.busy || HS_LOAD(sandboxes) || create_ledger(true) != 0 || publish_ledger(fill_child_ledger()) != 0) {
+        HS_ADD(parent.header->lost_children, 1);
         hs_ledger = parent;
         hs_ledger_detach(&hs_ledger);
         return false;
     }
+    trim_for_child();
     hs_ledger_unmap(&parent);
     RUN_PARTS(after_fork);
     return true;
@@ -199,9 +233,25 @@ static void before_fork(void)
     share_lock(true);
 }
 
+static void replace_lost_collector(void)
+{
+    long folder = hs_folder_open(false);
+    if (folder < 0)
+        return;
+    int host_errno = errno;
+    hs_thread.busy++;
+    if (!hs_orphans_is_served(folder, draft.name + 1))
+        hs_spawn_again(folder);
+    hs_thread.busy--;
+    errno = host_errno;
+    HS_SYSTEM_CALL(close, folder);
+}
+
 static void after_fork_in_parent(void)
 {
     share_lock(false);
+    if (forking_from && !HS_LOAD(sandboxes) && !hs_thread.busy && hs_spawn_is_due())
+        replace_lost_collector();
     forking_from = NULL;
 }
 
@@ -219,15 +269,30 @@ static void after_fork_in_child(void)
 void hs_process_enter_sandbox(void)
 {
     hs_process_ready();
-    is_sandboxed = true;
+    HS_ADD(sandboxes, 1);
+}
+
+void hs_process_sandbox_refused(void)
+{
+    HS_SUBTRACT(sandboxes, 1);
 }
 
 void hs_process_wake_collector(void)
 {
-    long folder = is_sandboxed ? -EPERM : is_guest ? hs_folder_open_for_guest() : hs_folder_open(false);
+    long folder = HS_LOAD(sandboxes) ? -EPERM : open_own_folder();
     if (folder < 0)
         return;
     HS_SYSTEM_CALL(utimensat, folder, draft.name + 1, NULL, AT_SYMLINK_NOFOLLOW);
+    HS_SYSTEM_CALL(close, folder);
+}
+
+static void find_first_collector(void)
+{
+    long folder = open_own_folder();
+    if (folder < 0)
+        return;
+    if (hs_configuration.settings.no_collector || is_guest || !hs_spawn_collector(folder))
+        HS_ADD(hs_ledger.header->removed_ledgers, hs_orphans_trim(folder, name_prefix()));
     HS_SYSTEM_CALL(close, folder);
 }
 
@@ -238,8 +303,8 @@ __attribute__((constructor)) static void construct(void)
     int host_errno = errno;
     hs_thread.busy++;
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-    if (!hs_configuration.settings.no_collector && !is_guest && !is_sandboxed)
-        hs_spawn_collector();
+    if (!HS_LOAD(sandboxes))
+        find_first_collector();
     RUN_PARTS(construct);
     hs_thread.busy--;
     errno = host_errno;

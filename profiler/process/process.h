@@ -25,6 +25,8 @@ HS_INLINE bool hs_process_ready(void)
 /* The host is installing a system call filter. From now on only the calls that malloc itself makes are safe, so its
  * fork children get no ledger. */
 void hs_process_enter_sandbox(void);
+/* Takes that back, since the kernel refused the filter. */
+void hs_process_sandbox_refused(void);
 
 /* Tells the collector to look at the ledger now. */
 void hs_process_wake_collector(void);

@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 
 #include "profiler/ledger/ledger.h"
+#include "profiler/ledger/presence.h"
 #include "profiler/os/objects.h"
 #include "profiler/os/system.h"
 #include "profiler/os/text.h"
@@ -23,13 +24,19 @@
 #define REAPER_SUFFIX ".reaper"
 #define REMEDY "use `heapsip run`, or run `heapsip collect` beside it"
 
-enum { STACK_BYTES = 16 * 1024, MOST_VARIABLES = 4096 };
+#define LONGEST_PAUSE (600 * HS_SECOND)
+
+enum { STACK_BYTES = 32 * 1024 };
+
+/* As at the start: the host may since have changed its user, and overwritten its environment with a title. */
+static char **environment;
+static long first_user;
+static uint64_t next_look, pause_after_launch = HS_SECOND;
 
 /* Shared with the two short-lived processes that lead to the collector. */
 struct launch {
     _Alignas(16) char middle_stack[STACK_BYTES], last_stack[STACK_BYTES];
     char library[PATH_MAX], command[PATH_MAX];
-    char *environment[MOST_VARIABLES];
     long lock;
     long error;
 };
@@ -63,31 +70,30 @@ static int become_collector(void *argument)
                                hs_configuration.ledgers,
                                NULL};
     hs_set_signal_mask(SIG_SETMASK, 0);
-    launch->error = HS_SYSTEM_CALL(execve, launch->command, arguments, launch->environment);
+    launch->error = HS_SYSTEM_CALL(execve, launch->command, arguments, environment);
     return 1;
 }
 
-/* Ends at once, which leaves the collector to init. */
+static bool find_command(struct launch *launch)
+{
+    return hs_absolute_path(launch->command, PATH_MAX, hs_configuration.working_folder, hs_objects_self()->l_name) &&
+           realpath(launch->command, launch->library) &&
+           hs_absolute_path(launch->command, PATH_MAX, launch->library, "../../bin/heapsip");
+}
+
+/* Ends at once, which leaves the collector to init. Finding the command needs more stack than the host may have. */
 static int start_orphan(void *argument)
 {
     struct launch *launch = argument;
-    if (clone(become_collector, launch->last_stack + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, launch) < 0)
+    if (!find_command(launch))
+        launch->error = -ENOENT;
+    else if (clone(become_collector, launch->last_stack + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, launch) < 0)
         launch->error = -errno;
     return 0;
 }
 
 static void launch_collector(struct launch *launch)
 {
-    if (!realpath(hs_objects_self()->l_name, launch->library) ||
-        !hs_absolute_path(launch->command, PATH_MAX, launch->library, "../../bin/heapsip")) {
-        launch->error = -ENOENT;
-        return;
-    }
-    size_t count = 0;
-    for (char **entry = hs_environment(); *entry && count + 1 < MOST_VARIABLES; entry++)
-        if (strncmp(*entry, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
-            launch->environment[count++] = *entry;
-
     /* A child with no exit signal sends no SIGCHLD, and only a wait with __WCLONE sees it. */
     uint64_t mask = hs_set_signal_mask(SIG_SETMASK, UINT64_MAX);
     int middle = clone(start_orphan, launch->middle_stack + STACK_BYTES, CLONE_VM | CLONE_VFORK, launch);
@@ -109,15 +115,10 @@ static struct file_name name_with(const char *suffix)
     return name;
 }
 
-/* A locked descriptor, or an error number negated. */
-static long try_lock(long folder, const char *suffix, int open_flags, int kind)
+static long open_state_file(long folder, const char *suffix, int flags)
 {
-    long descriptor = HS_SYSTEM_CALL(openat, folder, name_with(suffix).text,
-                                     open_flags | O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0600);
-    long result = descriptor < 0 ? descriptor : HS_SYSTEM_CALL(flock, descriptor, kind | LOCK_NB);
-    if (descriptor >= 0 && result < 0)
-        HS_SYSTEM_CALL(close, descriptor);
-    return result < 0 ? result : descriptor;
+    return HS_SYSTEM_CALL(openat, folder, name_with(suffix).text, flags | O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC,
+                          0600);
 }
 
 static bool adopts_orphans(void)
@@ -131,21 +132,25 @@ static bool adopts_orphans(void)
  * end. So it holds a lock, through a mapping, that tells them to start none. */
 static void warn_descendants(long folder)
 {
-    long marker = try_lock(folder, REAPER_SUFFIX, O_CREAT, LOCK_SH);
+    static bool has_warned;
+    long marker = has_warned ? -EEXIST : open_state_file(folder, REAPER_SUFFIX, O_CREAT);
     if (marker < 0)
         return;
-    HS_SYSTEM_CALL(mmap, 0, HS_PAGE_BYTES, PROT_NONE, MAP_SHARED, marker, 0);
+    has_warned = true;
     HS_SYSTEM_CALL(close, marker);
+    hs_presence_show(folder, name_with(REAPER_SUFFIX).text, LOCK_SH, 0);
 }
 
 static bool is_warned(long folder)
 {
-    long marker = try_lock(folder, REAPER_SUFFIX, 0, LOCK_EX);
-    if (marker >= 0) {
+    long marker = open_state_file(folder, REAPER_SUFFIX, 0);
+    if (marker < 0)
+        return false;
+    bool is_held = hs_presence_is_shown(marker);
+    if (!is_held)
         HS_SYSTEM_CALL(unlinkat, folder, name_with(REAPER_SUFFIX).text, 0);
-        HS_SYSTEM_CALL(close, marker);
-    }
-    return marker == -EWOULDBLOCK;
+    HS_SYSTEM_CALL(close, marker);
+    return is_held;
 }
 
 /* After unshare(CLONE_NEWPID), the first child becomes the new PID 1, and its end makes every later fork fail. Until
@@ -159,37 +164,73 @@ static bool children_change_namespace(void)
     return HS_SYSTEM_CALL(newfstatat, AT_FDCWD, path, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static void spawn_with(long folder, long lock)
+static bool spawn_with(long folder, long lock, bool may_complain)
 {
+    const char *obstacle = NULL;
     if (children_change_namespace()) {
-        HS_COMPLAIN("this process's children go to another PID namespace, so it starts no collector; " REMEDY);
-        return;
-    }
-    if (adopts_orphans()) {
-        HS_COMPLAIN("this process adopts orphans (it is PID 1 or a subreaper), so it starts no collector; " REMEDY);
+        obstacle = "this process's children go to another PID namespace";
+    } else if (adopts_orphans()) {
+        obstacle = "this process adopts orphans (it is PID 1 or a subreaper)";
         warn_descendants(folder);
-        return;
     }
-    struct launch *launch = is_warned(folder) ? NULL : hs_map(sizeof *launch);
+    if (obstacle && may_complain)
+        HS_COMPLAIN(obstacle, ", so it starts no collector; " REMEDY);
+    struct launch *launch = obstacle || !environment || is_warned(folder) ? NULL : hs_map(sizeof *launch);
     if (!launch)
-        return;
+        return false;
     launch->lock = lock;
     launch_collector(launch);
-    if (launch->error)
-        HS_COMPLAIN("cannot start the collector ", launch->command, ": ", strerrordesc_np((int)-launch->error),
+    long error = launch->error;
+    if (error && may_complain)
+        HS_COMPLAIN("cannot start the collector ", launch->command, ": ", strerrordesc_np((int)-error),
                     "; `heapsip collect` can still write the profiles");
     hs_unmap(launch, sizeof *launch);
+    HS_STORE(next_look, hs_coarse_time() + pause_after_launch);
+    pause_after_launch = HS_MIN(2 * pause_after_launch, LONGEST_PAUSE);
+    return error == 0;
 }
 
-void hs_spawn_collector(void)
+static bool spawn_unless_elected(long folder, bool may_complain)
 {
-    long folder = hs_folder_open(false);
-    if (folder < 0)
-        return;
-    long lock = try_lock(folder, HS_LOCK_SUFFIX, O_CREAT, LOCK_EX);
-    if (lock >= 0) {
-        spawn_with(folder, lock);
-        HS_SYSTEM_CALL(close, lock);
-    }
-    HS_SYSTEM_CALL(close, folder);
+    long lock = open_state_file(folder, HS_LOCK_SUFFIX, O_CREAT);
+    if (lock < 0)
+        return false;
+    bool runs = HS_SYSTEM_CALL(flock, lock, LOCK_EX | LOCK_NB) != 0 || spawn_with(folder, lock, may_complain);
+    HS_SYSTEM_CALL(close, lock);
+    return runs;
+}
+
+static char **copy_environment(void)
+{
+    size_t count = 0, bytes = 0;
+    for (char **entry = hs_environment(); *entry; entry++, count++)
+        bytes += strlen(*entry) + 1;
+    char **copy = hs_map((count + 1) * sizeof *copy + bytes), **place = copy;
+    if (!copy)
+        return NULL;
+    char *text = (char *)(copy + count + 1);
+    for (char **entry = hs_environment(); *entry; entry++)
+        if (strncmp(*entry, "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0)
+            text = stpcpy(*place++ = text, *entry) + 1;
+    return copy;
+}
+
+bool hs_spawn_collector(long folder)
+{
+    environment = copy_environment();
+    first_user = HS_SYSTEM_CALL(geteuid);
+    return spawn_unless_elected(folder, true);
+}
+
+bool hs_spawn_is_due(void)
+{
+    uint64_t due = HS_LOAD(next_look), now = hs_coarse_time();
+    return environment && now >= due && HS_REPLACE(next_look, due, now + HS_SECOND);
+}
+
+/* Another user's collector would win the election, and then be unable to write the profiles. */
+void hs_spawn_again(long folder)
+{
+    if (HS_SYSTEM_CALL(geteuid) == first_user)
+        spawn_unless_elected(folder, false);
 }

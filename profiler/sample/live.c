@@ -2,6 +2,7 @@
 
 #include "profiler/os/system.h"
 #include "profiler/sample/pace.h"
+#include "profiler/sample/peak.h"
 #include "profiler/table/addresses.h"
 #include "profiler/table/list.h"
 #include "profiler/unwind/modules.h"
@@ -127,7 +128,7 @@ uint64_t hs_live_mark(enum hs_mark_kind kind)
     return HS_ADD(hs_ledger.header->marks[kind].value, 1);
 }
 
-static void count_loss(uint64_t weight)
+void hs_live_count_loss(uint64_t weight)
 {
     HS_ADD(hs_ledger.header->lost_samples, 1);
     HS_ADD(hs_ledger.header->lost_bytes, weight);
@@ -150,7 +151,7 @@ uint32_t hs_live_add(const struct hs_block *block)
     struct hs_ledger_header *header = hs_ledger.header;
     uint32_t sample = hs_list_pop(&places.free, link_of);
     if (!sample && !(sample = make_place())) {
-        count_loss(block->weight);
+        hs_live_count_loss(block->weight);
         hs_stacks_unpin(block->stack);
         return 0;
     }
@@ -166,7 +167,7 @@ uint32_t hs_live_add(const struct hs_block *block)
     HS_STORE(header->last_sample_time, block->born);
 
     enum hs_mark_kind peak = peak_of(block->heap);
-    if (hs_raise(&header->marks[peak].value, HS_ADD(header->live_bytes[peak], block->weight)))
+    if (hs_peak_add(peak, block->size, block->weight))
         move_mark(peak, serial, hs_ledger_time());
     hs_pace_note_room(HS_ADD(places.taken, 1), HS_LOAD(places.capacity));
     return sample;
@@ -175,7 +176,7 @@ uint32_t hs_live_add(const struct hs_block *block)
 void hs_live_end(uint32_t sample)
 {
     struct record *record = record_of(sample);
-    HS_SUBTRACT(hs_ledger.header->live_bytes[peak_of(heap_in(HS_LOAD(record->key)))], record->weight);
+    hs_peak_subtract(peak_of(heap_in(HS_LOAD(record->key))), record->size, record->weight);
     HS_STORE(record->key, 0);
     retire(sample, HS_LOAD(hs_ledger.header->serial));
 }
@@ -191,7 +192,7 @@ void hs_live_attach(uint32_t sample)
 {
     const struct record *record = record_of(sample);
     if (!hs_address_add(address_in(HS_LOAD(record->key)), sample)) {
-        count_loss(record->weight);
+        hs_live_count_loss(record->weight);
         hs_live_end(sample);
     }
 }
@@ -242,6 +243,7 @@ void hs_live_sweep(uint32_t heap, bool (*is_dead)(uintptr_t address, void *conte
 bool hs_live_inherit(const struct hs_region *parent_cells, uint64_t shift, struct hs_trace *scratch)
 {
     struct hs_ledger_header *header = hs_ledger.header;
+    hs_peak_forget();
     places = (__typeof__(places)){.capacity = hs_ledger.regions[HS_REGION_SAMPLES].capacity / SAMPLE_BYTES};
     for (uint32_t sample = place_count(); --sample > 0;) {
         if (!map_segment(sample))
@@ -257,7 +259,7 @@ bool hs_live_inherit(const struct hs_region *parent_cells, uint64_t shift, struc
         record->stack_check = hs_stack_at(record->stack)->check;
         hs_stacks_count(record->stack, record->size, record->weight);
         fill_shared(sample, record, record->key, ++header->serial);
-        header->live_bytes[peak_of(heap)] += record->weight;
+        hs_peak_add(peak_of(heap), record->size, record->weight);
         places.taken++;
     }
     for (unsigned peak = HS_MARK_PEAK; peak <= HS_MARK_MAPPING_PEAK; peak++)

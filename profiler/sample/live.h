@@ -19,6 +19,8 @@ bool hs_live_start(void);
 
 /* Takes over the stack's pin, but does not count the block as allocated. With no room, counts a loss and returns 0. */
 uint32_t hs_live_add(const struct hs_block *block);
+/* Counts a sample that found no room. */
+void hs_live_count_loss(uint64_t weight);
 /* The block died. If the sample was attached, it has been detached. */
 void hs_live_end(uint32_t sample);
 /* The stack is pinned only for as long as the sample lives. */

@@ -1,5 +1,7 @@
 /* A change is queued, and applied by whichever thread finds nobody else at that work. So no thread waits for one that
- * is descheduled, or stopped by a garbage collector, and no change is dropped for want of a lock. */
+ * is descheduled, or stopped by a garbage collector, and no change is dropped for want of a lock. A thread
+ * empties the queue at most MOST_ROUNDS times. If others fill it again each time, the next of their calls takes over.
+ */
 #include "profiler/sample/mappings.h"
 
 #include "profiler/sample/arithmetic.h"
@@ -17,6 +19,7 @@ enum {
     EXACT_BURST_SECONDS = 10,
     CROWDED = HS_MAX_SPANS / 2,
     FULL = HS_MAX_SPANS - 4096, /* the rest is for queued changes */
+    MOST_ROUNDS = 32,
 };
 
 static struct hs_list queue;
@@ -40,11 +43,11 @@ static bool may_be_exact(void)
 /* This leaves the thread's countdown alone, by which a hook above us tells whether its block was counted. */
 static uint64_t draw_weight(uint64_t size)
 {
-    uint64_t interval = hs_pace_interval();
-    if (may_be_exact() || interval == 1)
-        return size;
-    return hs_exponential_gap(interval, hs_sampler_random()) <= size ? hs_weight(size, interval, hs_sampler_random())
-                                                                     : 0;
+    uint64_t interval = hs_ledger.header->settings.sample_bytes;
+    hs_raise(&hs_ledger.header->widest_mapping_interval, interval);
+    if (interval > 1 && hs_exponential_gap(interval, hs_sampler_random()) > size)
+        return 0;
+    return hs_pace_admit(HS_PACE_MAPPINGS, size, hs_weight(size, interval, hs_sampler_random()));
 }
 
 /* Places the part of `whole` between two addresses, with its share of the weight. */
@@ -65,8 +68,9 @@ static void place(struct hs_span piece, const struct hs_block *whole, bool is_ne
         hs_stacks_pin(block.stack);
         HS_STORE(hs_span_at(span)->sample, hs_live_add(&block));
     } else if (block.weight) {
-        HS_ADD(hs_ledger.header->lost_samples, 1);
-        HS_ADD(hs_ledger.header->lost_bytes, block.weight);
+        hs_live_count_loss(block.weight);
+    } else if (is_wanted && !span) {
+        hs_ledger_lost(HS_LEDGER_LOST_MAPPING_CHANGES);
     }
 }
 
@@ -182,22 +186,44 @@ static void apply_queue(void)
     }
 }
 
-/* The flag is cleared by an exchange, so that the look at the queue cannot come before it. */
-static uint32_t submit(struct hs_span change, bool may_open)
+static uint32_t enqueue(const struct hs_span *change)
 {
-    bool is_ours = hs_thread.busy++;
-    change.weight = may_open && !is_ours ? draw_weight(change.end - change.start) : 0;
-    uint64_t begun = change.weight ? hs_pace_begin_work() : 0;
-    change.stack = change.weight ? hs_capture(HS_HEAP_MMAP) : 0;
-    uint32_t number = hs_spans_take(&change);
-    if (number)
+    uint32_t number = hs_spans_take(change);
+    if (number) {
         hs_list_push(&queue, hs_span_link, number);
-    else
-        hs_stacks_unpin(change.stack);
-    while ((uint32_t)HS_LOAD(queue.head) && !HS_EXCHANGE(is_applying, true)) {
+        return number;
+    }
+    hs_stacks_unpin(change->stack);
+    hs_ledger_lost(HS_LEDGER_LOST_MAPPING_CHANGES);
+    if (change->weight)
+        hs_live_count_loss(change->weight);
+    return 0;
+}
+
+/* The flag is cleared by an exchange, so that the look at the queue cannot come before it. */
+static void apply_unless_another_does(void)
+{
+    for (unsigned round = 0; round < MOST_ROUNDS && (uint32_t)HS_LOAD(queue.head); round++) {
+        if (HS_EXCHANGE(is_applying, true))
+            return;
         apply_queue();
         (void)HS_EXCHANGE(is_applying, false);
     }
+}
+
+/* Exact records are limited by their rate, so only sampled ones count against the budget. */
+static uint32_t submit(struct hs_span change, bool may_open)
+{
+    bool is_ours = hs_thread.busy++;
+    uint64_t size = change.end - change.start, begun = 0;
+    if (may_open && !is_ours) {
+        bool is_exact = may_be_exact();
+        change.weight = is_exact ? size : draw_weight(size);
+        begun = change.weight && !is_exact ? hs_pace_begin_work() : 0;
+    }
+    change.stack = change.weight ? hs_capture(HS_HEAP_MMAP) : 0;
+    uint32_t number = enqueue(&change);
+    apply_unless_another_does();
     hs_pace_end_work(begun);
     hs_thread.busy--;
     return number;

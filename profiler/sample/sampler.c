@@ -26,18 +26,13 @@ uint64_t hs_sampler_random(void)
 void hs_sampler_skip(uint64_t bytes)
 {
     hs_thread.countdown = bytes;
-    hs_thread.gap_beyond = hs_thread.interval = 0;
+    hs_thread.interval = 0;
 }
 
-/* A widened gap is counted in part, and then drawn again. Gaps have no memory, so that is free of bias, and a thread
- * does not sit out a huge gap long after the storm that caused it. */
 static void draw_gap(void)
 {
-    uint64_t interval = hs_thread.interval = hs_pace_interval();
-    uint64_t gap = interval == 1 ? 0 : hs_exponential_gap(interval, hs_sampler_random());
-    bool widened = interval > hs_ledger.header->settings.sample_bytes;
-    hs_thread.countdown = widened ? HS_MIN(gap, interval / 4 + 1) : gap;
-    hs_thread.gap_beyond = gap - hs_thread.countdown;
+    uint64_t interval = hs_thread.interval = HS_LOAD(hs_pace_gap_interval);
+    hs_thread.countdown = interval == 1 ? 0 : hs_exponential_gap(interval, hs_sampler_random());
 }
 
 bool hs_sampler_decide(uint64_t size, uint64_t *weight)
@@ -47,10 +42,7 @@ bool hs_sampler_decide(uint64_t size, uint64_t *weight)
         if (!hs_sampler_due(size))
             return false;
     }
-    uint64_t overshoot = -hs_thread.countdown;
-    bool sampled = overshoot >= hs_thread.gap_beyond;
-    if (sampled)
-        *weight = hs_weight(size, hs_thread.interval, hs_sampler_random());
+    *weight = size ? hs_pace_admit(HS_PACE_BLOCKS, size, hs_weight(size, hs_thread.interval, hs_sampler_random())) : 0;
     draw_gap();
-    return sampled;
+    return *weight || size == 0;
 }

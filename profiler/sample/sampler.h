@@ -7,8 +7,7 @@
 /* Zero is a valid start: the first allocation then takes the slow path, which draws the first gap. */
 struct hs_thread {
     uint64_t countdown;
-    uint64_t gap_beyond; /* the part of the gap that the countdown leaves out */
-    uint64_t interval;   /* from which the gap was drawn; 0 if there is no gap */
+    uint64_t interval; /* from which the gap was drawn; 0 if there is no gap */
     uint64_t random;
     uintptr_t hidden_last_sample; /* its address, complemented */
     uint32_t label;

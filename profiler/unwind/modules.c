@@ -90,9 +90,14 @@ uint32_t hs_modules_note(const struct link_map *object)
         if (HS_LOAD(loaded[module]) == object && module_at(module)->bias == object->l_addr)
             return module;
     uint32_t module = find_or_add(describe(object));
-    if (!module || HS_EXCHANGE(loaded[module], object) == object)
+    if (module && HS_EXCHANGE(loaded[module], object) == object)
         return module;
-    hs_address_add((uintptr_t)object, HS_MODULE_WATCH + module);
+    /* Unwatched, the object could be unloaded while its rules and its name stay. */
+    if (!module || !hs_address_add((uintptr_t)object, HS_MODULE_WATCH + module)) {
+        HS_STORE(loaded[module], NULL);
+        hs_ledger_lost(HS_LEDGER_LOST_MODULES);
+        return 0;
+    }
     void (*watcher)(const struct link_map *);
     HS_FOR_EACH_IN(watchers, watcher)
         watcher(object);

@@ -25,7 +25,7 @@ $(TEST_BIN)/libheapsip_checked.so: tests/library/unwind_oracle.c $(PROFILER_OBJE
 	$(CC) $(LANGUAGE) $(WARNINGS) $(PROFILER_FLAGS) -shared -Wl,-z,now -o $@ $^
 
 STRESSED := $(wildcard $(CPU_FOLDER)/*.c profiler/os/*.c profiler/table/*.c profiler/ledger/*.c profiler/unwind/*.c) \
-	profiler/sample/live.c profiler/sample/pace.c
+	$(wildcard profiler/sample/*.c)
 $(TEST_BIN)/table_stress: tests/library/table_stress.c $(STRESSED) $(call files,profiler,*.h)
 	@mkdir -p $(@D)
 	clang $(LANGUAGE) $(WARNINGS) -O1 -g -fsanitize=thread -o $@ $(filter %.c,$^)
