@@ -1,6 +1,7 @@
-# An image whose command runs under heapsip. Untried: it has never been built. From the top of heapsip's source:
+# An image whose command runs under heapsip. From the top of heapsip's source:
 #   docker build -f examples/docker/Dockerfile -t heapsip .
 #   docker run -v profiles:/profiles -p 127.0.0.1:6060:6060 heapsip YOUR_SERVER
+# For a final profile after a kill of the whole container, add: -v /dev/shm/server:/ledgers -e HEAPSIP_LEDGERS=/ledgers
 FROM debian:12-slim AS build
 WORKDIR /source
 COPY scripts scripts

@@ -1,13 +1,13 @@
 # The collector as a sidecar, so that the final profile is written even if the whole application container is killed.
 # `heapsip` is the image of ../docker/Dockerfile. It needs Kubernetes 1.29 or later, and a secret:
 #   kubectl create secret generic heapsip --from-literal=token=TOKEN
-# Untried: never applied to a cluster, nor checked against the schema.
+# It has run under `podman kube play`, but never in a cluster.
 apiVersion: v1
 kind: Pod
 metadata:
   name: server
 spec:
-  # Lets the collector, as the same user, read the application's binaries and RSS.
+  # Lets the collector, as the same user, read the application's binaries, RSS and memory limit.
   shareProcessNamespace: true
   securityContext:
     runAsUser: 1000

@@ -194,7 +194,7 @@ static void add_status(GArray *statuses, GHashTable *listed, const struct found 
         .peak_bytes = MIN(copy->header.marks[HS_MARK_PEAK].value, INT64_MAX),
         .mapped_bytes = MIN(copy->header.live_bytes[HS_VIEW_MAPPINGS], INT64_MAX),
         .rss = usage.rss,
-        .interval = MIN(copy->header.interval, INT64_MAX),
+        .interval = MIN(hs_ledger_interval(&copy->header), INT64_MAX),
     };
     g_array_append_val(statuses, status);
 }
