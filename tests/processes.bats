@@ -87,7 +87,7 @@ daemon_is_written() {
     equal "$(keepers)" parent_keeps
 }
 
-@test "asking whether filters exist costs no child its profile" {
+@test "a filter that the kernel refuses costs no child its profile" {
     record -- "$PROGRAMS/families" probe
     equal "$(keepers)" "$INHERITED"
 }

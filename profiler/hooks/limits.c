@@ -92,20 +92,27 @@ HS_EXPORT int prctl(int option, ...)
 }
 
 /* `syscall` is in the syscall.S of arch/, since a call that switches stacks must find its caller's frame as it was.
- * It calls this for the two numbers below, or when it does not know the next `syscall` yet. */
-HS_HIDDEN void *hs_next_syscall;
+ * It uses these three. */
+HS_HIDDEN long (*hs_next_syscall)(long number, ...);
 
-HS_HIDDEN void hs_before_syscall(long number, long first, long second, long third)
+HS_HIDDEN void hs_find_next_syscall(void)
 {
     hs_objects_start();
     hs_next_syscall = hs_next_symbol("syscall");
-    /* libseccomp probes for features with calls that have no filter. */
-    if (number == SYS_seccomp && first == SECCOMP_SET_MODE_STRICT && second == 0)
-        before_restriction(STRICT_MODE);
-    else if (number == SYS_seccomp && first == SECCOMP_SET_MODE_FILTER && third != 0)
-        before_restriction(SYSTEM_CALLS);
-    else if (number == SYS_prctl)
-        before_restriction(restriction_of_prctl((int)first, second));
+}
+
+/* Stands in for `syscall` when the number is SYS_seccomp or SYS_prctl. */
+HS_HIDDEN long hs_restricting_syscall(long number, long first, long second, long third, long fourth, long fifth)
+{
+    unsigned restriction = 0;
+    if ((int)number == SYS_prctl)
+        restriction = restriction_of_prctl((int)first, second);
+    else if ((int)first == SECCOMP_SET_MODE_STRICT || (int)first == SECCOMP_SET_MODE_FILTER)
+        restriction = (int)first == SECCOMP_SET_MODE_STRICT ? STRICT_MODE : SYSTEM_CALLS;
+    before_restriction(restriction);
+    long result = hs_next_syscall(number, first, second, third, fourth, fifth);
+    after_restriction(restriction, result == -1);
+    return result;
 }
 
 static bool overcommit_is_off(void)

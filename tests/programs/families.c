@@ -142,6 +142,11 @@ static void sandbox(void)
 static void probe_for_filters(void)
 {
     CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL) != 0 && errno == EFAULT, "there are no filters");
+    struct sock_fprog empty = {0};
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &empty) != 0, "an empty filter was accepted");
+    CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &empty) != 0, "an empty filter was accepted");
+    CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 0, &empty) != 0 && errno == EINVAL,
+          "strict mode took a filter");
     by_fork();
 }
 
