@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "exporter/analysis/coverage.h"
-#include "exporter/analysis/estimate.h"
-#include "exporter/analysis/site/frames.h"
+#include "exporter/analysis/site/builds.h"
+#include "exporter/analysis/site/describe.h"
 #include "exporter/base/text.h"
 #include "exporter/formats/save.h"
 #include "exporter/render/flamegraph.h"
@@ -48,12 +48,12 @@ static bool agree_on_type(const struct side *old, const struct side *new, GError
                    new->name, type_of(new)->name, type_of(new)->unit);
 }
 
-static json_t *change_as_json(const struct hs_change *values, bool by_identity)
+static json_t *change_as_json(const struct hs_diff *diff, const struct hs_change *values)
 {
-    struct hs_interval interval = hs_estimate_interval((struct hs_estimate){values->change, values->variance, 0});
+    struct hs_interval interval = hs_diff_interval(diff, values);
     json_t *object = json_pack("{sI sI sI sI sI sb}", "old", values->old, "new", values->new, "change", values->change,
                                "low", interval.low, "high", interval.high, "significant", values->significant);
-    if (by_identity)
+    if (diff->by_identity)
         json_object_update_new(object, json_pack("{sI sI sI}", "added", values->added, "freed", values->freed,
                                                  "survived", values->survived));
     return object;
@@ -63,12 +63,15 @@ static json_t *as_json(const struct hs_diff *diff, const struct hs_value_type *t
 {
     json_t *rows = json_array();
     for (const struct hs_diff_row *row = diff->rows; row < diff->rows + diff->row_count; row++) {
-        json_t *object = json_pack("{ss ss sI so}", "site", row->stack->site, "file", row->stack->file, "line",
-                                   row->stack->line, "stack", hs_json_texts(row->stack->names));
-        json_object_update_new(object, change_as_json(&row->values, diff->by_identity));
+        const struct hs_code *caller = hs_named_caller(row->stack);
+        g_autofree char *label = hs_stacks_label(diff->stacks, row->stack->code);
+        json_t *object = json_pack("{ss ss ss sI ss? so}", "site", row->stack->site, "label", label, "file",
+                                   row->stack->file, "line", row->stack->line, "named_caller",
+                                   caller ? caller->name : NULL, "stack", hs_json_texts(row->stack->names));
+        json_object_update_new(object, change_as_json(diff, &row->values));
         json_array_append_new(rows, object);
     }
-    json_t *answer = change_as_json(&diff->total, diff->by_identity);
+    json_t *answer = change_as_json(diff, &diff->total);
     json_object_update_new(answer,
                            json_pack("{ss ss so}", "sample_type", type->name, "unit", type->unit, "rows", rows));
     return answer;
@@ -95,11 +98,17 @@ static void append_heading(GString *text, const struct hs_diff *diff, const stru
                        hs_format_value(total->survived, type->unit).text);
 }
 
-static void append_caveats(GString *text, const char *which, const struct side *side)
+static void append_caveats(GString *text, const struct side *old, const struct side *new)
 {
-    g_auto(GStrv) caveats = hs_profile_caveats(side->profile);
-    for (char **caveat = caveats; *caveat; caveat++)
-        hs_append_line(text, "Note on the %s profile: %s", which, *caveat);
+    g_auto(GStrv) old_caveats = hs_profile_caveats(old->profile);
+    g_auto(GStrv) new_caveats = hs_profile_caveats(new->profile);
+    for (char **caveat = old_caveats; *caveat; caveat++) {
+        bool on_both = g_strv_contains((const char *const *)new_caveats, *caveat);
+        hs_append_line(text, "Note on %s: %s", on_both ? "both profiles" : "the old profile", *caveat);
+    }
+    for (char **caveat = new_caveats; *caveat; caveat++)
+        if (!g_strv_contains((const char *const *)old_caveats, *caveat))
+            hs_append_line(text, "Note on the new profile: %s", *caveat);
 }
 
 static void append_table(GString *text, const struct hs_diff *diff, const char *unit)
@@ -108,11 +117,11 @@ static void append_table(GString *text, const struct hs_diff *diff, const char *
     bool any_significant = false;
     g_string_append_printf(text, "\n%11s   %10s %10s  %s\n", "change", "old", "new", "site");
     for (const struct hs_diff_row *row = diff->rows; row < diff->rows + shown; row++) {
-        g_autofree char *name = hs_shorten_name(row->stack->site);
-        g_autofree char *place = hs_format_place(row->stack->file, row->stack->line);
-        hs_append_line(text, "%11s %c %10s %10s  %s%s%s", signed_value(row->values.change, unit).text,
+        g_autofree char *site = hs_describe_code(hs_stacks_codes(diff->stacks), row->stack->code, row->stack->line,
+                                                 hs_named_caller(row->stack));
+        hs_append_line(text, "%11s %c %10s %10s  %s", signed_value(row->values.change, unit).text,
                        row->values.significant ? '*' : ' ', hs_format_value(row->values.old, unit).text,
-                       hs_format_value(row->values.new, unit).text, name, *place ? "  " : "", place);
+                       hs_format_value(row->values.new, unit).text, site);
         any_significant |= row->values.significant;
     }
     hs_append_rows_left(text, diff->row_count);
@@ -126,8 +135,7 @@ static bool print_diff(const struct hs_diff *diff, const struct side *old, const
         return hs_output_json(as_json(diff, type_of(new)), error);
     g_autoptr(GString) text = g_string_new(NULL);
     append_heading(text, diff, type_of(new));
-    append_caveats(text, "old", old);
-    append_caveats(text, "new", new);
+    append_caveats(text, old, new);
     if (diff->row_count)
         append_table(text, diff, type_of(new)->unit);
     return hs_output_text(text, error);
@@ -168,7 +176,12 @@ static bool compare(char **sources, struct side *old, struct side *new, GError *
         return false;
     old->profile = hs_read_source(sources[0], &old->name, error);
     new->profile = old->profile ? hs_read_source(sources[1], &new->name, error) : NULL;
-    if (!new->profile || !agree_on_type(old, new, error) || !save_diff(old, new, error))
+    if (!new->profile || !agree_on_type(old, new, error))
+        return false;
+    if (hs_match_builds(old->profile, new->profile))
+        hs_say("these are two builds without names: functions were matched by their code and their callers, and have "
+               "the offsets of the new build");
+    if (!save_diff(old, new, error))
         return false;
     g_autoptr(hs_diff) diff = hs_diff_new(old->profile, new->profile);
     return print_diff(diff, old, new, error) &&

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "exporter/analysis/site/origin.h"
 #include "exporter/base/text.h"
 #include "exporter/formats/save.h"
 #include "exporter/http/url.h"
@@ -14,9 +15,9 @@
 
 struct hs_reading hs_reading = {.limit = 20};
 
-static gboolean read_pattern(const char *option, const char *value, gpointer unused G_GNUC_UNUSED, GError **error)
+/* An option that is repeated matches any of its values. */
+static bool extend_pattern(GRegex **pattern, const char *option, const char *value, GError **error)
 {
-    GRegex **pattern = strcmp(option, "--focus") == 0 ? &hs_reading.filter.focus : &hs_reading.filter.ignore;
     g_autofree char *both = *pattern ? g_strdup_printf("(?:%s)|(?:%s)", g_regex_get_pattern(*pattern), value) : NULL;
     g_clear_pointer(pattern, g_regex_unref);
     *pattern = g_regex_new(both ? both : value, 0, 0, error);
@@ -34,6 +35,20 @@ static char **symbol_folders;
 
 const GOptionEntry hs_symbols_options[] = {SYMBOLS_OPTION, {0}};
 
+static gboolean read_pattern(const char *option, const char *value, gpointer unused G_GNUC_UNUSED, GError **error)
+{
+    struct hs_filter *filter = &hs_reading.filter;
+    return extend_pattern(strcmp(option, "--focus") == 0 ? &filter->focus : &filter->ignore, option, value, error);
+}
+
+gboolean hs_read_site_rule(const char *option, const char *value, gpointer unused G_GNUC_UNUSED, GError **error)
+{
+    static GRegex *own, *skip;
+    bool is_valid = extend_pattern(strcmp(option, "--own") == 0 ? &own : &skip, option, value, error);
+    hs_set_site_rules(own, skip);
+    return is_valid;
+}
+
 const GOptionEntry hs_selection_options[] = {
     {"type", 0, 0, G_OPTION_ARG_FILENAME, &hs_reading.type,
      "What to count: inuse_space (the default), inuse_objects, alloc_space or alloc_objects", "TYPE"},
@@ -42,6 +57,8 @@ const GOptionEntry hs_selection_options[] = {
      "Only stacks with a function, file or module that matches", "RE"},
     {"ignore", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, read_pattern, "Leave out such stacks", "RE"},
     SYMBOLS_OPTION,
+    HS_OWN_OPTION,
+    HS_SKIP_OPTION,
     {0},
 };
 

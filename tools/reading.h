@@ -25,6 +25,19 @@ extern const GOptionEntry hs_json_options[];
 /* -o, --output */
 extern const GOptionEntry hs_output_options[];
 
+/* --own and --skip, which hs_selection_options has too */
+#define HS_OWN_OPTION \
+    { \
+        "own", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, hs_read_site_rule, \
+            "Code whose function, file or module matches is yours, and can be a site", "RE" \
+    }
+#define HS_SKIP_OPTION \
+    { \
+        "skip", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, hs_read_site_rule, \
+            "Such code is never a site; its caller is", "RE" \
+    }
+gboolean hs_read_site_rule(const char *option, const char *value, gpointer unused, GError **error);
+
 /* -n, --limit: an entry for the table of a command that prints rows */
 #define HS_LIMIT_OPTION \
     { \

@@ -2,8 +2,7 @@
 #include "exporter/analysis/top.h"
 
 #include "exporter/analysis/coverage.h"
-#include "exporter/analysis/site/frames.h"
-#include "exporter/analysis/site/stacks.h"
+#include "exporter/analysis/site/describe.h"
 #include "exporter/base/text.h"
 #include "exporter/store/history.h"
 #include "exporter/store/source.h"
@@ -28,22 +27,29 @@ struct answer {
     char **caveats;
 };
 
+static struct hs_interval total_interval(const struct answer *answer)
+{
+    return hs_total_interval(answer->profile, answer->profile->default_type, answer->top->total);
+}
+
 static json_t *as_json(const struct answer *answer)
 {
     json_t *rows = json_array();
     for (const struct hs_top_row *row = answer->top->rows; row < answer->top->rows + answer->top->row_count; row++) {
         struct hs_interval interval = hs_estimate_interval(row->cumulative);
-        json_array_append_new(rows,
-                              json_pack("{ss sI sI sI sI sI ss sI}", "function", row->function, "flat", row->flat,
-                                        "cumulative", row->cumulative.value, "low", interval.low, "high", interval.high,
-                                        "as_site", row->as_site.value, "file", row->file, "line", row->line));
+        g_autofree char *label = hs_codes_label(hs_frames_codes(answer->top->frames), row->code);
+        json_array_append_new(rows, json_pack("{ss sI sI sI sI sI ss sI ss ss?}", "function", row->function, "flat",
+                                              row->flat, "cumulative", row->cumulative.value, "low", interval.low,
+                                              "high", interval.high, "as_site", row->as_site.value, "file", row->file,
+                                              "line", row->line, "label", label, "named_caller",
+                                              row->named_caller ? row->named_caller->name : NULL));
     }
     const struct hs_coverage *parts = &answer->coverage;
     json_t *coverage =
         json_pack("{sI sI sI sI sI sI sI sI ss?}", "rss", parts->rss, "explained", parts->explained, "heaps",
                   parts->heaps, "mappings", parts->mappings, "stacks", parts->stacks, "files", parts->files, "rest",
                   parts->rest, "kept_free", parts->kept_free, "advice", parts->advice);
-    struct hs_interval interval = hs_estimate_interval(answer->top->total);
+    struct hs_interval interval = total_interval(answer);
     return json_pack("{so ss ss sI sI sI so so so}", "source", hs_json_text(answer->name), "sample_type",
                      answer->type->name, "unit", answer->type->unit, "total", answer->top->total.value, "low",
                      interval.low, "high", interval.high, "coverage", coverage, "notes",
@@ -61,9 +67,8 @@ static double percent(const struct answer *answer, int64_t value)
 }
 
 /* Empty where the value is exact, or its error unknown. */
-static char *interval_text(const struct answer *answer, struct hs_estimate estimate)
+static char *interval_text(const struct answer *answer, struct hs_interval interval)
 {
-    struct hs_interval interval = hs_estimate_interval(estimate);
     if (interval.low == interval.high)
         return g_strdup("");
     return g_strdup_printf("%s to %s", value_text(answer, interval.low).text, value_text(answer, interval.high).text);
@@ -76,7 +81,7 @@ static void append_heading(GString *text, const struct answer *answer)
     if (program && pid && reason)
         hs_append_line(text, "%s (pid %s), %s profile after %s", program, pid, reason,
                        hs_format_seconds((double)hs_profile_fact_number(answer->profile, "elapsed", 0) / 1e9).text);
-    g_autofree char *interval = interval_text(answer, answer->top->total);
+    g_autofree char *interval = interval_text(answer, total_interval(answer));
     hs_append_line(text, *interval ? "%s: %s (95%% interval: %s)" : "%s: %s%s", answer->type->name,
                    value_text(answer, answer->top->total.value).text, interval);
     if (answer->coverage.rss) {
@@ -99,11 +104,11 @@ static void append_table(GString *text, const struct answer *answer)
     g_string_append_printf(text, "\n%10s %6s %11s %6s%*s  %s\n", "flat", "", "cumulative", "", width,
                            width ? "95% interval" : "", "function");
     for (const struct hs_top_row *row = top->rows; row < top->rows + shown; row++) {
-        g_autofree char *interval = interval_text(answer, row->cumulative), *name = hs_shorten_name(row->function);
-        g_autofree char *place = hs_format_place(row->file, row->line);
-        hs_append_line(text, "%10s %5.1f%% %11s %5.1f%%%*s  %s%s%s", value_text(answer, row->flat).text,
+        g_autofree char *interval = interval_text(answer, hs_estimate_interval(row->cumulative));
+        g_autofree char *name = hs_describe_code(hs_frames_codes(top->frames), row->code, row->line, row->named_caller);
+        hs_append_line(text, "%10s %5.1f%% %11s %5.1f%%%*s  %s", value_text(answer, row->flat).text,
                        percent(answer, row->flat), value_text(answer, row->cumulative.value).text,
-                       percent(answer, row->cumulative.value), width, interval, name, *place ? "  " : "", place);
+                       percent(answer, row->cumulative.value), width, interval, name);
     }
     hs_append_rows_left(text, top->row_count);
 }
@@ -121,9 +126,9 @@ static void append_sites(GString *text, const struct answer *answer)
         return;
     g_string_append(text, "\nBy site, the innermost function of the program's own:\n");
     for (const struct hs_top_row *row = top->rows; row < top->rows + shown; row++) {
-        g_autofree char *name = hs_shorten_name(row->function), *place = hs_format_place(row->file, row->line);
-        hs_append_line(text, "%10s %5.1f%%  %s%s%s", value_text(answer, row->as_site.value).text,
-                       percent(answer, row->as_site.value), name, *place ? "  " : "", place);
+        g_autofree char *name = hs_describe_code(hs_frames_codes(top->frames), row->code, row->line, row->named_caller);
+        hs_append_line(text, "%10s %5.1f%%  %s", value_text(answer, row->as_site.value).text,
+                       percent(answer, row->as_site.value), name);
     }
 }
 

@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "exporter/analysis/estimate.h"
-
 /* The chance that sampling flags any row, and that it flags the total. */
 #define FALSE_ALARMS 0.04
 #define TOTAL_FALSE_ALARMS 0.01
@@ -118,11 +116,11 @@ static void make_rows(struct hs_diff *diff, const struct sums *sums)
         if (!sums[i].values.old && !sums[i].values.new)
             continue;
         const struct hs_named_stack *stack = hs_stacks_at(diff->stacks, i);
-        struct hs_diff_row *row = g_hash_table_lookup(by_site, stack->site);
+        struct hs_diff_row *row = g_hash_table_lookup(by_site, stack->code);
         if (!row) {
             row = &diff->rows[diff->row_count++];
             row->stack = stack;
-            g_hash_table_insert(by_site, (gpointer)stack->site, row);
+            g_hash_table_insert(by_site, (gpointer)stack->code, row);
         }
         row_of_stack[i] = row;
         add_change(&row->values, &sums[i].values);
@@ -165,7 +163,8 @@ static int by_size_of_change(const void *left, const void *right)
         return one > other ? -1 : 1;
     if (first->values.new != second->values.new)
         return first->values.new > second->values.new ? -1 : 1;
-    return strcmp(first->stack->site, second->stack->site);
+    int order = strcmp(first->stack->site, second->stack->site);
+    return order ? order : (first->stack->index > second->stack->index) - (first->stack->index < second->stack->index);
 }
 
 struct hs_diff *hs_diff_new(const struct hs_profile *old, const struct hs_profile *new)
@@ -173,6 +172,10 @@ struct hs_diff *hs_diff_new(const struct hs_profile *old, const struct hs_profil
     struct hs_diff *diff = g_new0(struct hs_diff, 1);
     bool is_running_total = same_process(old, new) && g_str_has_prefix(new->types[new->default_type].name, "alloc_");
     diff->by_identity = same_process(old, new) && !is_running_total && is_identified(old) && is_identified(new);
+    if (!same_process(old, new) || g_strcmp0(hs_profile_fact(old, "elapsed"), hs_profile_fact(new, "elapsed")) != 0) {
+        diff->old_unseen = is_running_total ? 0 : hs_most_unseen(old);
+        diff->new_unseen = hs_most_unseen(new);
+    }
     diff->stacks = hs_stacks_new(false);
     g_autofree uint32_t *old_stacks = hs_stacks_add(diff->stacks, old);
     g_autofree uint32_t *new_stacks = hs_stacks_add(diff->stacks, new);
@@ -198,6 +201,12 @@ void hs_diff_free(struct hs_diff *diff)
     hs_stacks_free(diff->stacks);
     g_free(diff->rows);
     g_free(diff);
+}
+
+struct hs_interval hs_diff_interval(const struct hs_diff *diff, const struct hs_change *values)
+{
+    struct hs_interval interval = hs_estimate_interval((struct hs_estimate){values->change, values->variance, 0});
+    return interval.low || interval.high ? interval : (struct hs_interval){-diff->old_unseen, diff->new_unseen};
 }
 
 bool hs_diff_exceeds(const struct hs_diff *diff, int64_t allowed)

@@ -1,8 +1,11 @@
 #include "exporter/analysis/estimate.h"
 
 #include <math.h>
+#include <string.h>
 
 #define DEVIATIONS_95 1.959964
+/* A Poisson count with this mean is 0 one time in 20. */
+#define MEAN_OF_NONE 3.0
 
 int64_t hs_round(double value)
 {
@@ -40,4 +43,29 @@ struct hs_interval hs_estimate_interval(struct hs_estimate estimate)
         }
     }
     return (struct hs_interval){hs_subtract(estimate.value, hs_round(below)), hs_add(estimate.value, hs_round(above))};
+}
+
+/* The mean number of bytes between samples, at its widest. Mappings are all recorded, unless the fact says otherwise.
+ */
+static int64_t widest_interval(const struct hs_profile *profile)
+{
+    if (g_strcmp0(hs_profile_fact(profile, "view"), "mmap") == 0)
+        return hs_profile_fact_number(profile, "widest_mapping_bytes", 0);
+    int64_t period = strcmp(profile->period_type.unit, "bytes") == 0 ? profile->period : 0;
+    return hs_profile_fact_number(profile, "widest_sample_bytes", period);
+}
+
+int64_t hs_most_unseen(const struct hs_profile *profile)
+{
+    int64_t interval = widest_interval(profile);
+    return interval > 1 ? hs_round(MEAN_OF_NONE * (double)interval) : 0;
+}
+
+/* The bound on objects takes them all to be of one byte, so it serves only where there is nothing else to go by. */
+struct hs_interval hs_total_interval(const struct hs_profile *profile, uint32_t type, struct hs_estimate total)
+{
+    struct hs_interval interval = hs_estimate_interval(total);
+    if (strcmp(profile->types[type].unit, "bytes") == 0 || total.variance == 0)
+        interval.high = MAX(interval.high, hs_add(total.value, hs_most_unseen(profile)));
+    return interval;
 }

@@ -30,6 +30,11 @@ static inline struct hs_estimate hs_estimate_of(const struct hs_sample *sample, 
 /* Holds the truth 95 times in 100, also for a sum of a few samples, where it reaches further up than down. */
 struct hs_interval hs_estimate_interval(struct hs_estimate estimate);
 
+/* The most bytes, and so the most blocks, that leave no sample, 95 times in 100. It is 0 if the profile is exact. */
+int64_t hs_most_unseen(const struct hs_profile *profile);
+/* For the sum of all rows, which may be none. Its samples may all be certain, and yet small blocks be missing. */
+struct hs_interval hs_total_interval(const struct hs_profile *profile, uint32_t type, struct hs_estimate total);
+
 /* The chance that a standard normal value exceeds `deviations`. */
 double hs_normal_tail(double deviations);
 /* Its inverse, for a chance of at most a half. */

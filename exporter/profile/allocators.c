@@ -47,8 +47,7 @@ bool hs_is_allocator_module(const char *path)
 
 bool hs_sounds_like_allocator(const char *name)
 {
-    const char *word = strstr(own_name(name), "lloc");
-    return word && word > name && g_ascii_tolower(word[-1]) == 'a';
+    return hs_is_listed(HS_ALLOCATING_NAMES, own_name(name));
 }
 
 /* The function that the others of the location were inlined into. */

@@ -7,7 +7,7 @@
 /* Whether the function is an allocator, or a wrapper that is known by its name. */
 bool hs_is_allocator(const struct hs_function *function);
 bool hs_is_allocator_module(const char *path);
-/* Whether the function's own name, without its class, speaks of allocating: `pool_alloc`, `Arena::Allocate`. */
+/* Whether the function's own name, without its class, speaks of allocating: `pool_alloc`, `new_block`. */
 bool hs_sounds_like_allocator(const char *name);
 
 /* How many of the innermost frames are C++'s global `operator new`, which calls malloc but stands for the allocator as

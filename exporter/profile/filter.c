@@ -1,5 +1,7 @@
 #include "exporter/profile/filter.h"
 
+#include <string.h>
+
 enum { FOCUSED = 1, IGNORED = 2 };
 
 static uint8_t match(const struct hs_filter *filter, const char *text)
@@ -34,6 +36,8 @@ void hs_profile_filter(struct hs_profile *profile, const struct hs_filter *filte
         return;
     g_autofree uint8_t *locations = match_locations(profile, filter);
     uint32_t kept = 0;
+    g_autoptr(GArray) removed = g_array_new(false, false, sizeof(struct hs_sample));
+    g_array_append_vals(removed, profile->filtered, profile->filtered_count);
     for (uint32_t i = 0; i < profile->sample_count; i++) {
         const struct hs_sample *sample = &profile->samples[i];
         uint8_t matches = filter->focus ? 0 : FOCUSED;
@@ -41,6 +45,11 @@ void hs_profile_filter(struct hs_profile *profile, const struct hs_filter *filte
             matches |= locations[sample->stack[frame]];
         if (matches == FOCUSED && (!filter->heap || g_ascii_strcasecmp(filter->heap, hs_sample_heap(sample)) == 0))
             profile->samples[kept++] = *sample;
+        else
+            g_array_append_vals(removed, sample, 1);
     }
     profile->sample_count = kept;
+    size_t size = removed->len * sizeof(struct hs_sample);
+    profile->filtered = size ? memcpy(hs_profile_allocate(profile, size), removed->data, size) : NULL;
+    profile->filtered_count = removed->len;
 }

@@ -16,8 +16,17 @@ static inline bool hs_filter_is_set(const struct hs_filter *filter)
     return filter && (filter->heap || filter->focus || filter->ignore);
 }
 
-/* Removes the rows that do not pass. `filter` may be NULL. */
+/* Moves the rows that do not pass to `filtered`. `filter` may be NULL. */
 void hs_profile_filter(struct hs_profile *profile, const struct hs_filter *filter);
+
+/* The rows that passed, then those that did not; NULL past the last. */
+static inline const struct hs_sample *hs_any_row(const struct hs_profile *profile, size_t index)
+{
+    if (index < profile->sample_count)
+        return &profile->samples[index];
+    index -= profile->sample_count;
+    return index < profile->filtered_count ? &profile->filtered[index] : NULL;
+}
 
 static inline const char *hs_sample_heap(const struct hs_sample *sample)
 {

@@ -15,13 +15,29 @@ __asm__(".pushsection .rodata\nhs_known_text:\n"
         ".byte 0\n.popsection\n");
 
 static const char *const headings[HS_LIST_COUNT] = {
-    [HS_ALLOCATOR_ENTRIES] = "[allocator entries]", [HS_ALLOCATOR_ENTRY_MODULES] = "[allocator entry modules]",
-    [HS_ALLOCATOR_MODULES] = "[allocator modules]", [HS_ALLOCATOR_NAMES] = "[allocator names]",
-    [HS_ALLOCATOR_METHODS] = "[allocator methods]", [HS_ALLOCATOR_WRAPPERS] = "[allocator wrappers]",
-    [HS_RUNTIME_MODULES] = "[runtime modules]",     [HS_RUNTIME_FILES] = "[runtime files]",
-    [HS_RUNTIME_NAMES] = "[runtime names]",         [HS_RUST_CRATES] = "[Rust crates]",
-    [HS_CRYSTAL_TYPES] = "[Crystal types]",         [HS_ERLANG_MODULES] = "[Erlang modules]",
-    [HS_LIBRARY_MODULES] = "[library modules]",     [HS_LIBRARY_FILES] = "[library files]",
+    [HS_ALLOCATOR_ENTRIES] = "[allocator entries]",
+    [HS_ALLOCATOR_ENTRY_MODULES] = "[allocator entry modules]",
+    [HS_ALLOCATOR_MODULES] = "[allocator modules]",
+    [HS_ALLOCATOR_NAMES] = "[allocator names]",
+    [HS_ALLOCATOR_METHODS] = "[allocator methods]",
+    [HS_ALLOCATOR_WRAPPERS] = "[allocator wrappers]",
+    [HS_ALLOCATING_NAMES] = "[allocating names]",
+    [HS_MAPPING_BINDINGS] = "[mapping bindings]",
+    [HS_RUNTIME_MODULES] = "[runtime modules]",
+    [HS_RUNTIME_FILES] = "[runtime files]",
+    [HS_SCRIPT_FILES] = "[script files]",
+    [HS_RUNTIME_NAMES] = "[runtime names]",
+    [HS_RUST_CRATES] = "[Rust crates]",
+    [HS_CRYSTAL_TYPES] = "[Crystal types]",
+    [HS_ERLANG_MODULES] = "[Erlang modules]",
+    [HS_ELIXIR_MODULES] = "[Elixir modules]",
+    [HS_GO_PACKAGES] = "[Go packages]",
+    [HS_LIBRARY_MODULES] = "[library modules]",
+    [HS_LIBRARY_FILES] = "[library files]",
+    [HS_PACKAGE_FOLDERS] = "[package folders]",
+    [HS_LAUNCHERS] = "[launchers]",
+    [HS_INSTALLED_PROGRAMS] = "[installed programs]",
+    [HS_COMMON_PACKAGES] = "[common packages]",
 };
 
 struct list {
@@ -63,18 +79,33 @@ static struct list *read_list(const char *heading)
     return list;
 }
 
-bool hs_is_listed(enum hs_list which, const char *text)
+static const struct list *find_list(enum hs_list which)
 {
     static struct list *lists[HS_LIST_COUNT];
     if (g_once_init_enter(&lists[which]))
         g_once_init_leave(&lists[which], read_list(headings[which]));
-    const struct list *list = lists[which];
+    return lists[which];
+}
+
+/* No path is longer than PATH_MAX, and the limit bounds the time that a pattern can take. */
+static bool matches(const struct list *list, const char *text, GMatchInfo **match)
+{
+    return list->patterns && strnlen(text, PATH_MAX) < PATH_MAX && g_regex_match(list->patterns, text, 0, match);
+}
+
+bool hs_is_listed(enum hs_list which, const char *text)
+{
+    const struct list *list = find_list(which);
     for (const GSList *prefix = list->prefixes[(guchar)*text]; prefix; prefix = prefix->next)
         if (g_str_has_prefix(text, prefix->data))
             return true;
-    /* No path is longer than PATH_MAX, and the bound keeps a pattern's time in bounds. */
-    return g_hash_table_contains(list->whole, text) ||
-           (list->patterns && strnlen(text, PATH_MAX) < PATH_MAX && g_regex_match(list->patterns, text, 0, NULL));
+    return g_hash_table_contains(list->whole, text) || matches(list, text, NULL);
+}
+
+char *hs_find_listed(enum hs_list list, const char *text)
+{
+    g_autoptr(GMatchInfo) match = NULL;
+    return matches(find_list(list), text, &match) ? g_match_info_fetch(match, 0) : NULL;
 }
 
 bool hs_starts_with_listed(enum hs_list list, const char *text, const char *stops)

@@ -83,6 +83,8 @@ struct hs_profile {
     struct hs_fact *facts;
     const char **comments; /* those that are not facts */
     uint32_t type_count, mapping_count, function_count, location_count, sample_count, fact_count, comment_count;
+    const struct hs_sample *filtered; /* rows that a filter removed, which still show what the code is like */
+    uint32_t filtered_count;
     uint32_t default_type;
     struct hs_value_type period_type;
     int64_t period;

@@ -6,6 +6,9 @@
 #include "exporter/profile/filter.h"
 
 struct hs_graph_builder {
+    struct hs_codes *codes;
+    GPtrArray *named;          /* the code of each name */
+    GHashTable *name_indexes;  /* code -> index + 1 */
     GHashTable *frame_indexes; /* struct hs_graph_frame -> index + 1 */
     GHashTable *samples;       /* sample id -> row + 1, in the moment added last */
     char *process;             /* of the moment added last, or NULL */
@@ -15,7 +18,7 @@ struct hs_graph_builder {
 struct moment {
     struct hs_graph *graph;
     const struct hs_profile *profile;
-    struct hs_frames *kinds;
+    struct hs_frames *frames;
     uint32_t *types;           /* the profile's index for each type of the graph, or HS_NONE */
     uint32_t *location_starts; /* one more than a location's offset in `location_frames`; 0 until it is met */
     GArray *location_frames;
@@ -91,6 +94,9 @@ struct hs_graph *hs_graph_new(const struct hs_profile *model)
     graph->builder = g_new0(struct hs_graph_builder, 1);
     graph->builder->frame_indexes = g_hash_table_new_full(hash_frame, same_frame, g_free, NULL);
     graph->builder->samples = g_hash_table_new(NULL, NULL);
+    graph->builder->codes = hs_codes_new();
+    graph->builder->named = g_ptr_array_new();
+    graph->builder->name_indexes = g_hash_table_new(NULL, NULL);
     graph->one_process = true;
     return graph;
 }
@@ -101,6 +107,9 @@ void hs_graph_free(struct hs_graph *graph)
         return;
     g_hash_table_unref(graph->builder->frame_indexes);
     g_hash_table_unref(graph->builder->samples);
+    hs_codes_free(graph->builder->codes);
+    g_ptr_array_unref(graph->builder->named);
+    g_hash_table_unref(graph->builder->name_indexes);
     g_free(graph->builder->process);
     g_free(graph->builder);
     g_ptr_array_unref(graph->type_names);
@@ -115,6 +124,16 @@ void hs_graph_free(struct hs_graph *graph)
     g_free(graph);
 }
 
+static uint32_t add_name(struct hs_graph_builder *builder, const struct hs_code *code)
+{
+    uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(builder->name_indexes, code));
+    if (known)
+        return known - 1;
+    g_ptr_array_add(builder->named, (gpointer)code);
+    g_hash_table_insert(builder->name_indexes, (gpointer)code, GUINT_TO_POINTER(builder->named->len));
+    return builder->named->len - 1;
+}
+
 /* Notes the frames of a location, outermost first, after their count. */
 static void add_location(struct moment *moment, uint32_t index)
 {
@@ -124,10 +143,9 @@ static void add_location(struct moment *moment, uint32_t index)
     for (uint32_t i = location->line_count; i-- > 0;) {
         const struct hs_function *function = &moment->profile->functions[location->lines[i].function];
         struct hs_graph_frame frame = {
-            .name = add_string(&moment->graph->names, function->name),
+            .name = add_name(moment->graph->builder, hs_frames_code(moment->frames, index, i)),
             .file = add_string(&moment->graph->files, function->file),
             .line = (uint32_t)CLAMP(location->lines[i].line, 0, INT32_MAX),
-            .kind = moment->graph->shows_holders ? HS_CODE_USER : hs_frames_kind(moment->kinds, index, i),
         };
         uint32_t number = add_frame(moment->graph, frame);
         g_array_append_val(moment->location_frames, number);
@@ -244,14 +262,14 @@ void hs_graph_add_moment(struct hs_graph *graph, const struct hs_profile *profil
     g_free(builder->process);
     builder->process = g_strdup(process);
 
-    g_autoptr(hs_frames) kinds = hs_frames_new(profile);
+    g_autoptr(hs_frames) frames = hs_frames_new_in(builder->codes, profile);
     uint32_t *types = match_types(graph, profile);
     uint32_t *location_starts = g_new0(uint32_t, profile->location_count);
     g_autoptr(GArray) location_frames = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(GArray) stack = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(GArray) summed_rows = g_array_new(false, true, sizeof(uint32_t));
     struct moment moment = {
-        graph, profile,         kinds,
+        graph, profile,         frames,
         types, location_starts, location_frames,
         stack, summed_rows,     g_hash_table_new(NULL, NULL),
     };
@@ -333,8 +351,23 @@ static uint32_t *find_namesakes(const struct hs_graph *graph)
     return namesakes;
 }
 
+/* Any moment may show a function to be a wrapper, or to have overloads, so this waits for the last. */
+static void describe_functions(struct hs_graph *graph)
+{
+    const GPtrArray *named = graph->builder->named;
+    for (guint i = 0; i < named->len; i++) {
+        g_autofree char *title = hs_code_title(named->pdata[i]);
+        g_ptr_array_add(graph->names.strings, g_string_chunk_insert(graph->names.storage, title));
+    }
+    for (guint i = 0; i < graph->frames->len; i++) {
+        struct hs_graph_frame *frame = &g_array_index(graph->frames, struct hs_graph_frame, i);
+        frame->kind = graph->shows_holders ? HS_CODE_USER : ((const struct hs_code *)named->pdata[frame->name])->kind;
+    }
+}
+
 void hs_graph_finish(struct hs_graph *graph)
 {
+    describe_functions(graph);
     g_array_sort(graph->rows, compare_rows);
     fold_rows(graph, absorb_twin);
     if (graph->moment_count < 2)

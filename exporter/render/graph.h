@@ -31,11 +31,12 @@ struct hs_graph {
     GPtrArray *type_names, *type_units;
     uint32_t type_count, default_type, moment_count;
     bool one_process;
-    bool shows_holders; /* its frames are no functions */
-    struct hs_string_table names, files, heaps;
+    bool shows_holders;           /* its frames are no functions */
+    struct hs_string_table names; /* one for each function, so namesakes repeat a text */
+    struct hs_string_table files, heaps;
     GArray *frames;               /* of struct hs_graph_frame */
     struct hs_stack_table stacks; /* of frames, outermost first */
-    /* For each stack, the first one that has the same names, whatever its files and lines. NULL for one moment. */
+    /* For each stack, the first one that has the same functions, whatever its lines. NULL for one moment. */
     uint32_t *namesakes;
     GArray *rows; /* ordered by stack */
     struct hs_graph_builder *builder;

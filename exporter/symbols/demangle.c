@@ -108,12 +108,12 @@ static void append_part(const char *part, size_t size, void *data)
 
 /* The callback forms of libiberty hold no memory while they call back, so they can be left by a jump. */
 static bool demangle_with(int (*demangler)(const char *, int, demangle_callbackref, void *), const char *symbol,
-                          GString *name)
+                          int options, GString *name)
 {
     struct output output = {.text = g_string_truncate(name, 0)};
     if (setjmp(output.too_long))
         return false;
-    return demangler(symbol, DMGL_ANSI, append_part, &output) != 0;
+    return demangler(symbol, options, append_part, &output) != 0;
 }
 
 /* gcc tags each function that returns a std::string: `name[abi:cxx11]`. */
@@ -127,8 +127,8 @@ static char *demangle_itanium_or_rust(const char *symbol)
 {
     g_autoptr(GString) name = g_string_new(NULL);
     /* Rust first, since its legacy names are valid C++ too. */
-    if (!demangle_with(rust_demangle_callback, symbol, name) &&
-        !demangle_with(cplus_demangle_v3_callback, symbol, name))
+    if (!demangle_with(rust_demangle_callback, symbol, DMGL_ANSI, name) &&
+        !demangle_with(cplus_demangle_v3_callback, symbol, DMGL_ANSI, name))
         return NULL;
     erase_abi_tags(name);
     return g_strdup(name->str);
@@ -158,4 +158,16 @@ char *hs_spell_script_name(const char *name)
     if (*parts[OUTER])
         return g_strdup_printf("anonymous fn/%s in %s.%s%s", parts[ARITY], parts[MODULE], parts[OUTER], parts[REST]);
     return g_strdup_printf("%s.%s/%s%s", parts[MODULE], parts[FUNCTION], parts[ARITY], parts[REST]);
+}
+
+char *hs_demangle_signature(const char *symbol)
+{
+    g_autofree char *plain = hs_strip_symbol_suffixes(symbol);
+    g_autoptr(GString) name = g_string_new(NULL);
+    if (!g_str_has_prefix(plain, "_Z") ||
+        !demangle_with(cplus_demangle_v3_callback, plain, DMGL_ANSI | DMGL_PARAMS | DMGL_RET_DROP, name) ||
+        !strchr(name->str, '('))
+        return NULL;
+    erase_abi_tags(name);
+    return g_strdup(name->str);
 }

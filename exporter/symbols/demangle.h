@@ -5,6 +5,8 @@
 /* Decodes C++, Rust (legacy and v0) and Crystal names. Parameter lists, Rust's hashes, symbol versions and compiler
  * suffixes such as `.constprop.0` and `.cold` are left out. Any other name is copied. Free with g_free. */
 char *hs_demangle(const char *symbol);
+/* A C++ function's name with its parameters, which tell overloads apart; NULL for any other. Free with g_free. */
+char *hs_demangle_signature(const char *symbol);
 /* Only takes off the version and the compiler's suffixes. Free with g_free. */
 char *hs_strip_symbol_suffixes(const char *symbol);
 

@@ -1,17 +1,14 @@
-/* Whose code a name, a source file or a module is, each judged by itself. HS_CODE_USER means that nothing says
- * otherwise. frames.c combines the verdicts. */
+/* Whose code a function is, judged by its name, its file and its module alone. */
 #ifndef HS_ANALYSIS_SITE_ORIGIN_H
 #define HS_ANALYSIS_SITE_ORIGIN_H
 
-#include "exporter/analysis/site/frames.h"
+#include "exporter/analysis/site/code.h"
 
-/* The verdicts on the paths seen so far. */
-struct hs_origins;
+/* Sets the rank, the package and the flags of the codes from index `first` on. */
+void hs_judge_origins(struct hs_codes *codes, uint32_t first);
 
-struct hs_origins *hs_origins_new(void);
-void hs_origins_free(struct hs_origins *origins);
-
-enum hs_code_kind hs_module_origin(struct hs_origins *origins, const char *path);
-enum hs_code_kind hs_function_origin(struct hs_origins *origins, const struct hs_function *function);
+/* Overrides that for the whole process: code whose function, file or module matches `own` is the user's, and code that
+ * matches `skip` is never the site. Either may be NULL. Call it before any thread judges; the patterns must last. */
+void hs_set_site_rules(const GRegex *own, const GRegex *skip);
 
 #endif

@@ -1,7 +1,7 @@
-/* hs_shorten_name, of frames.h. */
+/* hs_shorten_name, of describe.h. */
 #include <string.h>
 
-#include "exporter/analysis/site/frames.h"
+#include "exporter/analysis/site/describe.h"
 
 enum { SHORT_ENOUGH = 40 };
 

@@ -1,43 +1,55 @@
 #include "exporter/analysis/site/stacks.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "exporter/analysis/site/frames.h"
+#include "exporter/base/hash.h"
 #include "exporter/profile/filter.h"
+#include "exporter/profile/known.h"
+#include "exporter/profile/unnamed.h"
 
 struct hs_stacks {
-    struct hs_profile *storage; /* only for its strings and memory */
+    struct hs_profile *storage; /* only for its memory */
+    struct hs_codes *codes;
+    struct hs_code unknown;
     bool by_line;
     GHashTable *known;
     GPtrArray *all;
-    GPtrArray *names; /* scratch */
+    GArray *frames; /* scratch */
+    uint64_t ranks; /* a hash of the codes' ranks and files when sites were last chosen */
 };
 
 static guint hash_stack(gconstpointer key)
 {
     const struct hs_named_stack *stack = key;
-    uint64_t hash = (uintptr_t)stack->heap ^ stack->places;
+    uint64_t hash = hs_mix((uintptr_t)stack->heap, stack->places);
     for (uint32_t i = 0; i < stack->depth; i++)
-        hash = (hash ^ (uintptr_t)stack->names[i]) * UINT64_C(0x9e3779b97f4a7c15);
+        hash = hs_mix(hash, (uintptr_t)stack->frames[i].code);
     return (guint)(hash >> 32);
 }
 
 static gboolean same_stack(gconstpointer left, gconstpointer right)
 {
     const struct hs_named_stack *first = left, *second = right;
-    return first->heap == second->heap && first->places == second->places && first->depth == second->depth &&
-           memcmp(first->names, second->names, first->depth * sizeof *first->names) == 0;
+    bool same = first->heap == second->heap && first->places == second->places && first->depth == second->depth;
+    for (uint32_t i = 0; same && i < first->depth; i++)
+        same = first->frames[i].code == second->frames[i].code;
+    return same;
 }
 
 struct hs_stacks *hs_stacks_new(bool by_line)
 {
-    struct hs_stacks *stacks = g_new(struct hs_stacks, 1);
+    struct hs_stacks *stacks = g_new0(struct hs_stacks, 1);
     stacks->storage = hs_profile_new();
+    stacks->codes = hs_codes_new();
+    const char *empty = hs_codes_text(stacks->codes, "");
+    stacks->unknown =
+        (struct hs_code){HS_NONE, hs_codes_text(stacks->codes, "[unknown]"), empty, empty, empty, .symbol = empty};
+    hs_code_set_rank(&stacks->unknown, HS_RANK_RUNTIME);
     stacks->by_line = by_line;
     stacks->known = g_hash_table_new(hash_stack, same_stack);
     stacks->all = g_ptr_array_new();
-    stacks->names = g_ptr_array_new();
+    stacks->frames = g_array_sized_new(false, false, sizeof(struct hs_named_frame), 64);
     return stacks;
 }
 
@@ -46,30 +58,49 @@ void hs_stacks_free(struct hs_stacks *stacks)
     if (!stacks)
         return;
     hs_profile_free(stacks->storage);
+    hs_codes_free(stacks->codes);
     g_hash_table_unref(stacks->known);
     g_ptr_array_unref(stacks->all);
-    g_ptr_array_unref(stacks->names);
+    g_array_unref(stacks->frames);
     g_free(stacks);
 }
 
-/* The caller of mmap decides. A language's own binding of mmap, or its maker of fibers, maps for the user. */
-static bool backs_a_heap(const struct hs_profile *profile, const struct hs_frames *frames, const struct hs_sample *row)
+/* The caller of mmap decides. A language's own binding of mmap, or its maker of fibers, maps for the user, and so
+ * does the program's own wrapper. */
+static bool backs_a_heap(const struct hs_named_stack *stack)
 {
-    if (strcmp(row->heap, "mmap") != 0 || row->depth == 0)
+    if (strcmp(stack->heap, "mmap") != 0 || stack->depth == 0)
         return false;
-    const struct hs_location *caller = &profile->locations[row->stack[0]];
-    g_autofree char *name = g_ascii_strdown(profile->functions[caller->lines[0].function].name, -1);
-    enum hs_code_kind kind = hs_frames_kind(frames, row->stack[0], 0);
-    bool is_binding = g_str_has_prefix(name, "mmap") || strstr(name, "mmap_object") || strstr(name, "::mmap") ||
-                      strstr(name, "allocate_stack");
-    return kind >= HS_CODE_RUNTIME && !is_binding;
+    const struct hs_code *caller = stack->frames[stack->depth - 1].code;
+    return caller->kind >= HS_CODE_RUNTIME && !caller->is_learned_wrapper &&
+           !hs_is_listed(HS_MAPPING_BINDINGS, caller->name);
+}
+
+static void choose_site(const struct hs_stacks *stacks, struct hs_named_stack *stack)
+{
+    struct hs_named_frame site = {&stacks->unknown, 0};
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        if (i == 0 || stack->frames[i].code->rank <= site.code->rank) {
+            site = stack->frames[i];
+            stack->site_depth = i + 1;
+        }
+    }
+    stack->code = site.code;
+    stack->site = site.code->name;
+    stack->file = site.code->file;
+    stack->line = site.line;
 }
 
 static struct hs_named_stack *keep(struct hs_stacks *stacks, struct hs_named_stack stack)
 {
     const char **names = hs_profile_allocate(stacks->storage, (stack.depth + 1) * sizeof *names);
-    stack.names = memcpy(names, stack.names, stack.depth * sizeof *names);
+    for (uint32_t i = 0; i < stack.depth; i++)
+        names[i] = stack.frames[i].code->name;
+    size_t size = stack.depth * sizeof *stack.frames;
+    stack.frames = memcpy(hs_profile_allocate(stacks->storage, size), stack.frames, size);
+    stack.names = names;
     stack.index = stacks->all->len;
+    stack.backs_a_heap = backs_a_heap(&stack);
     struct hs_named_stack *kept = hs_profile_allocate(stacks->storage, sizeof *kept);
     *kept = stack;
     g_ptr_array_add(stacks->all, kept);
@@ -77,52 +108,64 @@ static struct hs_named_stack *keep(struct hs_stacks *stacks, struct hs_named_sta
     return kept;
 }
 
-static uint32_t add_row(struct hs_stacks *stacks, const struct hs_profile *profile, const struct hs_frames *frames,
-                        const char **function_names, const struct hs_sample *row)
+/* Where a location has no line, its offset in its module stands for one. Compiled scripts have no lasting address. */
+static uint64_t place_in_function(const struct hs_profile *profile, const struct hs_location *location, uint32_t line)
 {
-    struct hs_site site = hs_frames_site(frames, row->stack, row->depth);
-    struct hs_named_stack stack = {.heap = hs_profile_string(stacks->storage, hs_sample_heap(row))};
+    if (location->lines[line].line || location->mapping == HS_NONE)
+        return (uint64_t)location->lines[line].line;
+    return location->address - profile->mappings[location->mapping].start;
+}
+
+static uint32_t add_row(struct hs_stacks *stacks, const struct hs_profile *profile, const struct hs_frames *frames,
+                        const struct hs_sample *row)
+{
+    struct hs_named_stack stack = {.heap = hs_codes_text(stacks->codes, hs_sample_heap(row))};
     for (uint32_t i = 0; i < row->depth; i++)
         stack.depth += profile->locations[row->stack[i]].line_count;
-    if (stack.depth >= stacks->names->len)
-        g_ptr_array_set_size(stacks->names, (gint)stack.depth + 1);
-    const char **next = (const char **)stacks->names->pdata;
-    stack.names = next;
+    if (stack.depth > stacks->frames->len)
+        g_array_set_size(stacks->frames, stack.depth);
+    struct hs_named_frame *next = (struct hs_named_frame *)(void *)stacks->frames->data;
+    stack.frames = next;
     for (uint32_t i = row->depth; i-- > 0;) {
         const struct hs_location *location = &profile->locations[row->stack[i]];
-        if (i == site.position)
-            stack.site_depth = (uint32_t)(next - stack.names) + location->line_count - site.inlined;
-        if (stacks->by_line)
-            stack.places = stack.places * 1000003 + location->address + (uint64_t)location->lines[0].line;
-        for (uint32_t line = location->line_count; line-- > 0;)
-            *next++ = function_names[location->lines[line].function];
+        for (uint32_t line = location->line_count; line-- > 0;) {
+            *next++ = (struct hs_named_frame){hs_frames_code(frames, row->stack[i], line), location->lines[line].line};
+            if (stacks->by_line)
+                stack.places = hs_mix(stack.places, place_in_function(profile, location, line));
+        }
     }
 
     struct hs_named_stack *kept = g_hash_table_lookup(stacks->known, &stack);
-    if (!kept) {
-        stack.backs_a_heap = backs_a_heap(profile, frames, row);
+    if (kept)
+        memcpy((void *)kept->frames, stack.frames, stack.depth * sizeof *stack.frames);
+    else
         kept = keep(stacks, stack);
-    }
-    if (stack.site_depth <= kept->site_depth) {
-        kept->site_depth = stack.site_depth;
-        kept->site = kept->depth ? kept->names[kept->site_depth - 1] : hs_profile_string(stacks->storage, "[unknown]");
-        kept->file = hs_profile_string(stacks->storage, kept->depth ? profile->functions[site.function].file : "");
-        kept->line = site.line;
-    }
+    choose_site(stacks, kept);
     return kept->index;
+}
+
+static uint64_t hash_ranks(const struct hs_codes *codes, uint32_t count)
+{
+    uint64_t hash = 0;
+    for (uint32_t i = 0; i < count; i++)
+        hash = hs_mix(hash, (uintptr_t)hs_codes_at(codes, i)->file + hs_codes_at(codes, i)->rank);
+    return hash;
 }
 
 uint32_t *hs_stacks_add(struct hs_stacks *stacks, const struct hs_profile *profile)
 {
-    g_autoptr(hs_frames) frames = hs_frames_new(profile);
-    g_autofree const char **function_names = g_new(const char *, profile->function_count + 1);
-    for (uint32_t i = 0; i < profile->function_count; i++)
-        function_names[i] = hs_profile_string(stacks->storage, profile->functions[i].name);
+    uint32_t known_codes = hs_codes_count(stacks->codes);
+    g_autoptr(hs_frames) frames = hs_frames_new_in(stacks->codes, profile);
+    if (hash_ranks(stacks->codes, known_codes) != stacks->ranks)
+        for (guint i = 0; i < stacks->all->len; i++)
+            choose_site(stacks, stacks->all->pdata[i]);
+    stacks->ranks = hash_ranks(stacks->codes, hs_codes_count(stacks->codes));
+
     uint32_t *indexes = g_new(uint32_t, profile->sample_count + 1);
     for (uint32_t i = 0; i < profile->sample_count; i++) {
         const struct hs_sample *row = &profile->samples[i];
         bool repeats = i && row[-1].stack == row->stack && row[-1].depth == row->depth && row[-1].heap == row->heap;
-        indexes[i] = repeats ? indexes[i - 1] : add_row(stacks, profile, frames, function_names, row);
+        indexes[i] = repeats ? indexes[i - 1] : add_row(stacks, profile, frames, row);
     }
     return indexes;
 }
@@ -137,8 +180,20 @@ const struct hs_named_stack *hs_stacks_at(const struct hs_stacks *stacks, uint32
     return stacks->all->pdata[index];
 }
 
-char *hs_format_place(const char *file, int64_t line)
+const struct hs_codes *hs_stacks_codes(const struct hs_stacks *stacks)
 {
-    const char *slash = strrchr(file, '/'), *name = slash ? slash + 1 : file;
-    return *name && line > 0 ? g_strdup_printf("%s:%" PRId64, name, line) : g_strdup(name);
+    return stacks->codes;
+}
+
+char *hs_stacks_label(const struct hs_stacks *stacks, const struct hs_code *code)
+{
+    return hs_codes_label(stacks->codes, code);
+}
+
+const struct hs_code *hs_named_caller(const struct hs_named_stack *stack)
+{
+    for (uint32_t i = hs_is_unnamed(stack->site) ? stack->site_depth : 0; i-- > 0;)
+        if (hs_is_landmark(stack->frames[i].code))
+            return stack->frames[i].code;
+    return NULL;
 }
