@@ -1,6 +1,7 @@
 #include "exporter/collector/roster.h"
 
 #include "exporter/base/lock.h"
+#include "exporter/ledger/appetite.h"
 
 struct hs_roster {
     char *out;
@@ -79,7 +80,7 @@ static void list(void *context, GArray *listed)
     }
 }
 
-static struct hs_profile *snapshot(void *context, uint64_t id, bool mappings)
+static struct hs_profile *snapshot(void *context, uint64_t id, bool mappings, GError **error)
 {
     g_autoptr(GPtrArray) processes = hold_processes(context, &id);
     if (processes->len == 0)
@@ -87,6 +88,8 @@ static struct hs_profile *snapshot(void *context, uint64_t id, bool mappings)
     struct hs_access *access = processes->pdata[0];
     HS_USE_LEDGER_FOR_SCOPE(access);
     struct hs_process *process = access->process;
+    if (!hs_ledger_check_room(process->descriptor, error))
+        return NULL;
     g_autoptr(hs_ledger_copy) copy = hs_ledger_read(process->descriptor, HS_NOW, NULL);
     if (!copy || (mappings && !hs_view_totals(copy, HS_VIEW_MAPPINGS).used))
         return NULL;

@@ -99,13 +99,12 @@ static bool inflate_members(z_stream *stream, uint8_t *buffer, size_t capacity, 
     }
 }
 
-/* The trailer's size is right for a whole file of one member. Any other file takes a second pass. */
-static size_t guess_inflated_size(const uint8_t *data, size_t size, size_t limit)
+size_t hs_inflated_size(const void *data, size_t size)
 {
     uint32_t stated = 0;
     if (size >= sizeof stated)
-        memcpy(&stated, data + size - sizeof stated, sizeof stated);
-    return GUINT32_FROM_LE(stated) <= limit ? GUINT32_FROM_LE(stated) : 0;
+        memcpy(&stated, (const uint8_t *)data + size - sizeof stated, sizeof stated);
+    return GUINT32_FROM_LE(stated);
 }
 
 GBytes *hs_gunzip(const void *data, size_t size, size_t limit, GError **error)
@@ -114,7 +113,9 @@ GBytes *hs_gunzip(const void *data, size_t size, size_t limit, GError **error)
         (void)hs_fail(error, "is larger than the limit of %zu MiB", limit >> 20);
         return NULL;
     }
-    for (size_t capacity = guess_inflated_size(data, size, limit), total;; capacity = total) {
+    /* Where the stated size is wrong, there is a second pass. */
+    size_t stated = hs_inflated_size(data, size);
+    for (size_t capacity = stated <= limit ? stated : 0, total;; capacity = total) {
         z_stream stream = {.next_in = data, .avail_in = (uInt)size};
         if (inflateInit2(&stream, GZIP_WINDOW_BITS) != Z_OK)
             g_error("no memory to inflate");

@@ -8,6 +8,8 @@
 #define HS_INFLATED_LIMIT ((size_t)256 << 20)
 
 bool hs_is_gzip(const void *data, size_t size);
+/* What the trailer says, which is right for a whole file of one member. */
+size_t hs_inflated_size(const void *data, size_t size);
 /* Favours speed over size. */
 GBytes *hs_gzip(const void *data, size_t size);
 /* The same for data that comes in parts, of which only the compressed form is kept. Finishing frees the packer. */

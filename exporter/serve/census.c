@@ -3,6 +3,7 @@
 #include "exporter/base/thread.h"
 #include "exporter/formats/pprof.h"
 #include "exporter/formats/reshape.h"
+#include "exporter/ledger/appetite.h"
 #include "exporter/profile/merge.h"
 
 enum {
@@ -35,6 +36,7 @@ struct hs_census {
     struct hs_network_source source;
     struct view views[2];
     GMutex mutex;
+    GError *fault;
 };
 
 static void free_member(gpointer data)
@@ -64,6 +66,7 @@ void hs_census_free(struct hs_census *census)
         g_clear_pointer(&census->views[i].finals, g_ptr_array_unref);
     }
     g_mutex_clear(&census->mutex);
+    g_clear_error(&census->fault);
     g_free(census);
 }
 
@@ -85,7 +88,12 @@ GArray *hs_census_list(struct hs_census *census)
 
 struct hs_profile *hs_census_snapshot(struct hs_census *census, uint64_t id, bool mappings)
 {
-    return census->source.snapshot(census->source.context, id, mappings);
+    return census->fault ? NULL : census->source.snapshot(census->source.context, id, mappings, &census->fault);
+}
+
+GError *hs_census_take_fault(struct hs_census *census)
+{
+    return g_steal_pointer(&census->fault);
 }
 
 void hs_census_note_final(struct hs_census *census, GBytes *file, bool mappings)
@@ -179,6 +187,8 @@ static void retire_members(struct hs_census *census, struct view *view, GPtrArra
     g_autoptr(GPtrArray) finals = take_finals(census, view);
     for (guint i = 0; finals && i < finals->len; i++) {
         GBytes *file = finals->pdata[i];
+        if (!hs_file_check_room(file, NULL))
+            continue; /* as if it had never come */
         g_autoptr(hs_profile) whole = hs_pprof_read(g_bytes_get_data(file, NULL), g_bytes_get_size(file), "", NULL);
         if (whole && hs_has_heap_types(whole) && hs_profile_fact(whole, "process")) {
             struct member *member = observe(view, g_ascii_strtoull(hs_profile_fact(whole, "process"), NULL, 16), whole);

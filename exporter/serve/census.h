@@ -12,6 +12,8 @@ void hs_census_free(struct hs_census *census);
 GArray *hs_census_list(struct hs_census *census);
 /* As the collector has it. NULL if the process has gone, or has no mappings. */
 struct hs_profile *hs_census_snapshot(struct hs_census *census, uint64_t id, bool mappings);
+/* Why a process was left out since the last call, so that what was made of the others is not whole; or NULL. */
+GError *hs_census_take_fault(struct hs_census *census);
 
 /* These two are for a scraper that subtracts each profile from the next. Their rows are merged, and what a stack has
  * allocated stays with it, even if the ledger has evicted it since. The first gives NULL as above. The second sums the

@@ -25,8 +25,8 @@ struct hs_network_source {
     /* Appends a struct hs_live_process for each live process. */
     void (*list)(void *context, GArray *processes);
     /* That process now, with the facts of a file; no file is written. NULL if it has gone, or, for the view of
-     * `mappings`, if it has none. The caller frees it. */
-    struct hs_profile *(*snapshot)(void *context, uint64_t id, bool mappings);
+     * `mappings`, if it has none; NULL with `error` if there is no memory for it. The caller frees it. */
+    struct hs_profile *(*snapshot)(void *context, uint64_t id, bool mappings, GError **error);
 };
 
 /* Reads the HEAPSIP_* variables (a bad one is wrong usage), loads the libraries that they need and binds the port.

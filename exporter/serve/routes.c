@@ -8,6 +8,7 @@
 #include "exporter/formats/reshape.h"
 #include "exporter/http/socket.h"
 #include "exporter/http/url.h"
+#include "exporter/proc/confined.h"
 #include "exporter/profile/filter.h"
 #include "exporter/profile/merge.h"
 #include "exporter/render/flamegraph.h"
@@ -190,6 +191,18 @@ static void serve_flame_graph(struct hs_routes *routes, struct hs_exchange *exch
     reply_with_flame_graph(exchange, current_profile(routes, exchange));
 }
 
+struct report_request {
+    const char *folder;
+    const struct hs_filter *filter;
+};
+
+static GBytes *make_report(void *context, GError **error)
+{
+    const struct report_request *request = context;
+    GString *page = hs_report(request->folder, request->filter, error);
+    return page ? g_string_free_to_bytes(page) : NULL;
+}
+
 /* Until its first profile is written, a process has no history, and its present is all there is to show. */
 static void serve_report(struct hs_routes *routes, struct hs_exchange *exchange)
 {
@@ -205,11 +218,12 @@ static void serve_report(struct hs_routes *routes, struct hs_exchange *exchange)
         return;
     }
     g_autoptr(GError) error = NULL;
-    GString *page = hs_report(process->folder, &filter, &error);
+    GBytes *page = hs_call_confined(make_report, &(struct report_request){process->folder, &filter}, &error);
     if (page)
-        hs_reply_text(exchange, HTML, page);
+        hs_reply(exchange, HTML, page);
     else
-        hs_reply_error(exchange, 500, "%s", error->message);
+        hs_reply_error(exchange, strcmp(error->message, HS_CONFINED_NO_ROOM) == 0 ? 503 : 500, "no report: %s",
+                       error->message);
 }
 
 static void append_process_row(GString *page, const struct hs_live_process *process, const char *root)
@@ -312,9 +326,16 @@ static void screen(void *context, struct hs_exchange *exchange)
         hs_reply_error(exchange, 405, "use GET");
 }
 
-static void answer(void *routes, struct hs_exchange *exchange)
+static void answer(void *context, struct hs_exchange *exchange)
 {
+    struct hs_routes *routes = context;
     find_route(exchange->path)->serve(routes, exchange);
+    /* A sum that lacks a process would pass for a smaller heap. */
+    g_autoptr(GError) fault = hs_census_take_fault(routes->census);
+    if (fault) {
+        g_clear_pointer(&exchange->reply, g_bytes_unref);
+        hs_reply_error(exchange, 503, "%s", fault->message);
+    }
 }
 
 struct hs_http_handlers hs_routes_handlers(struct hs_routes *routes)

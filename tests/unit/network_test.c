@@ -56,7 +56,7 @@ static void list(void *context, GArray *processes)
     }
 }
 
-static struct hs_profile *snapshot(void *context, uint64_t id, bool mappings)
+static struct hs_profile *snapshot(void *context, uint64_t id, bool mappings, GError **error G_GNUC_UNUSED)
 {
     return mappings ? NULL : profile_of(id, g_atomic_int_get(&((struct world *)context)->allocated[id - 1]));
 }

@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 
 #include "exporter/base/folder.h"
-#include "exporter/proc/kernel.h"
+#include "exporter/proc/cgroup.h"
 #include "exporter/store/shelf.h"
 #include "exporter/store/thinning.h"
 
