@@ -3,6 +3,7 @@
 # shellcheck disable=SC2154,SC2016,SC2030,SC2031
 load support/common
 load support/collector
+load support/cgroup
 
 @test "run ends with COMMAND's status, and 128 plus a signal" {
     run -42 heapsip run -- puppet quit 42
@@ -84,6 +85,46 @@ load support/collector
 
 @test "Ctrl-C and Ctrl-\\ reach COMMAND once" {
     "$PYTHON" "$ROOT/tests/support/terminal.py" keys
+}
+
+@test "one Ctrl-C ends a shell's loop" {
+    "$PYTHON" "$ROOT/tests/support/terminal.py" loop
+}
+
+@test "run dies by SIGINT and SIGQUIT as COMMAND did, without a core file, and exits for other signals" {
+    ending='import subprocess, sys; print(subprocess.call(sys.argv[1:]))'
+    ulimit -c unlimited
+    for signal in 2 3 15; do
+        "$PYTHON" -c "$ending" env --default-signal heapsip run --quiet -- puppet raise "$signal" >>endings
+    done
+    [[ $(xargs <endings) == "-2 -3 143" && $(count 'core*') == 0 && $(count 'out/*/*.final.pb.gz') == 3 ]]
+    run -130 unshare --pid --fork --mount-proc env --default-signal heapsip run --quiet -- puppet raise 2
+}
+
+# Leaves `run` waiting for a collector that does not answer.
+freeze_collector_and_end() {
+    start heapsip run -- puppet touch ready await go quit 5
+    eventually exists ready
+    kill -STOP "$(collectors)"
+    touch go
+    eventually test ! -d "/proc/$(<ready)"
+    SECONDS=0
+}
+
+@test "run gives up on a silent collector after 20 s" {
+    freeze_collector_and_end
+    status=0
+    wait "$pid" || status=$?
+    ((status == 5 && SECONDS >= 18 && SECONDS < 60))
+    grep -q 'the last profiles may be missing' said
+}
+
+@test "SIGTERM ends run while it waits for the collector" {
+    freeze_collector_and_end
+    eventually eval '! kill -TERM "$pid" 2>/dev/null'
+    status=0
+    wait "$pid" || status=$?
+    ((status == 5 && SECONDS < 15))
 }
 
 @test "Ctrl-Z and fg work in a shell" {
@@ -237,26 +278,11 @@ load support/collector
     [[ ${lines[-1]} == *hold*leaks* ]]
 }
 
-# Prints the folder of a new cgroup below ours, with a memory limit of 64 MiB.
-make_cgroup() {
-    local own folder
-    own=$(sed -n 's/^[0-9]*:memory://p' /proc/self/cgroup)
-    if [[ -n $own ]]; then
-        folder=/sys/fs/cgroup/memory$own/heapsip-test-$$
-        mkdir "$folder" && echo 64M >"$folder/memory.limit_in_bytes" && echo 0 >"$folder/memory.swappiness"
-    else
-        folder=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup)/heapsip-test-$$
-        mkdir "$folder" && echo 64M >"$folder/memory.max" && echo 0 >"$folder/memory.swap.max"
-    fi && echo "$folder"
-}
-
 @test "the summary says when the cgroup killed COMMAND for its memory" {
-    cgroup=$(make_cgroup)
-    enter='echo $$ >"$0/cgroup.procs"; exec "$@"'
-    run sh -c "$enter" "$cgroup" heapsip run -- puppet fill 20 sleep 1000 fill 200
+    make_cgroup 64M
+    run "${LIMITED[@]}" heapsip run -- puppet fill 20 sleep 1000 fill 200
     outer="$status $output"
-    run heapsip run --out inner -- sh -c "$enter" "$cgroup" puppet fill 20 sleep 1000 fill 200
-    eventually rmdir "$cgroup"
+    run heapsip run --out inner -- "${LIMITED[@]}" puppet fill 20 sleep 1000 fill 200
     for summary in "$outer" "$status $output"; do
         [[ $summary == "137 "*"killed by SIGKILL"*"out-of-memory (OOM) kill; the limit is 67.1 MB"*" fill "* ]]
     done
@@ -277,4 +303,11 @@ make_cgroup() {
     printf '#!/bin/sh\n# starts erl\nprintenv ERL_AFLAGS\n' >release/bin/service
     chmod +x release/bin/service
     run -1 heapsip run --quiet -- release/bin/service
+}
+
+@test "where writable code is forbidden, Erlang runs without its perf map, and a note says so" {
+    for sandbox in mdwe refuse kill; do
+        run -0 no_writable_code "$sandbox" heapsip run --out "$sandbox" -- erl -noshell -eval 'io:format("ran~n"), halt().'
+        [[ $output == ran*"note: "*"writable code is forbidden"* ]]
+    done
 }

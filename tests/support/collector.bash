@@ -10,6 +10,7 @@ teardown() {
     mapfile -t lingering < <(collectors "$BATS_TEST_TMPDIR/.*")
     kill -KILL "${started[@]}" "${lingering[@]}" 2>/dev/null || true
     [[ -z ${public-} ]] || rm -rf "$public"
+    [[ -z ${LIMITED-} ]] || remove_cgroup
 }
 
 # start COMMAND...: in the background, with its stderr added to the file `said`; sets `pid`.

@@ -66,6 +66,14 @@ def keys():
     assert terminal.status() == 7
 
 
+def loop():
+    script = "for i in 1 2; do heapsip run --quiet -- sh -c 'echo ready; exec sleep 30'; touch went-on; done"
+    terminal = Terminal("bash", "-c", script)
+    terminal.expect("ready")
+    terminal.type("\x03")
+    assert terminal.status() == -2 and not os.path.exists("went-on")
+
+
 def hang_up():
     terminal = start_counter()
     os.close(terminal.master)
