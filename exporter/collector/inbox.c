@@ -18,11 +18,19 @@
 /* How long an answer about a user holds, and the time between scans. It is short, as dynamic users' ids are reused. */
 #define MEMORY (10 * SECOND)
 #define QUIET_TIME (3600 * SECOND)
+/* How long a unit's collector may take to claim a ledger before it counts as stalled. */
+#define CLAIM_TIME SECOND
 
 /* No account has this id, which is -1 in 16 bits. */
 enum { NO_USER = 65535 };
 
 enum standing { MEMBER, STRANGER, UNKNOWN };
+
+/* A ledger that was moved, and by which we see whether its unit's collector is at work. */
+struct probe {
+    int64_t moved;
+    char path[]; /* below the private folder */
+};
 
 struct hs_inbox {
     const char *out;
@@ -30,11 +38,12 @@ struct hs_inbox {
     void *context;
     int shared, private, notifier;
     char *private_path;
+    GHashTable *probes; /* unit -> struct probe */
+    int64_t next_scan;
     /* Each maps a text to the time at which it expires. */
     GHashTable *members;   /* "USER UNIT" */
     GHashTable *strangers; /* "USER", who has just named a unit that is not theirs */
     GHashTable *told;      /* "USER", likewise, as far as the journal knows */
-    int64_t next_scan;
 };
 
 static void remember(GHashTable *table, const char *key, int64_t duration)
@@ -92,6 +101,22 @@ static bool move(const struct hs_inbox *inbox, const char *name, int ledger, con
     return folder >= 0 && renameat(inbox->shared, name, folder, name) == 0;
 }
 
+/* A process caps the dead ledgers in the shared folder, but cannot reach those that we have moved, though they count
+ * against its memory limit. So none is moved to a collector that has stalled. `name` is about to be. */
+static bool is_ready(struct hs_inbox *inbox, const char *unit, const char *name)
+{
+    struct probe *probe = g_hash_table_lookup(inbox->probes, unit);
+    g_auto(hs_descriptor) ledger = probe ? hs_open_state_file(inbox->private, probe->path, O_RDONLY) : -1;
+    if (ledger >= 0 && !hs_ledger_is_claimed(ledger))
+        return hs_now() < probe->moved + CLAIM_TIME;
+    size_t size = strlen(unit) + strlen(name) + sizeof "/";
+    probe = g_malloc(sizeof *probe + size);
+    probe->moved = hs_now();
+    snprintf(probe->path, size, "%s/%s", unit, name);
+    g_hash_table_insert(inbox->probes, g_strdup(unit), probe);
+    return true;
+}
+
 static void consider(struct hs_inbox *inbox, const char *name)
 {
     uint64_t key;
@@ -104,7 +129,9 @@ static void consider(struct hs_inbox *inbox, const char *name)
     if (!unit || fstat(ledger, &status) != 0)
         return;
     enum standing standing = check_owner(inbox, unit, status.st_uid, &copy->header);
-    if (standing == MEMBER && move(inbox, name, ledger, &status, unit))
+    if (standing == MEMBER && !is_ready(inbox, unit, name))
+        inbox->next_scan = MIN(inbox->next_scan, hs_now() + CLAIM_TIME / 4);
+    else if (standing == MEMBER && move(inbox, name, ledger, &status, unit))
         inbox->arrive(inbox->context, unit);
     else if (standing == STRANGER && !hs_ledger_is_alive(ledger))
         unlinkat(inbox->shared, name, 0);
@@ -115,10 +142,10 @@ static void scan(struct hs_inbox *inbox)
     GHashTable *tables[] = {inbox->members, inbox->strangers, inbox->told};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         g_hash_table_foreach_remove(tables[i], has_expired, NULL);
+    inbox->next_scan = hs_now() + MEMORY;
     g_autoptr(GPtrArray) names = hs_folder_list(inbox->shared);
     for (guint i = 0; i < names->len; i++)
         consider(inbox, names->pdata[i]);
-    inbox->next_scan = hs_now() + MEMORY;
 }
 
 bool hs_inbox_update(struct hs_inbox *inbox, GError **error)
@@ -166,7 +193,7 @@ static bool watch(struct hs_inbox *inbox, const char *path, GError **error)
            hs_fail(error, "%s: cannot watch it with inotify: %s", path, g_strerror(errno));
 }
 
-static GHashTable *new_memory(void)
+static GHashTable *new_table(void)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
@@ -181,9 +208,10 @@ struct hs_inbox *hs_inbox_open(const char *path, const char *out, void (*arrive)
                                .shared = hs_folder_open(path, 0, error),
                                .private = -1,
                                .notifier = -1,
-                               .members = new_memory(),
-                               .strangers = new_memory(),
-                               .told = new_memory()};
+                               .probes = new_table(),
+                               .members = new_table(),
+                               .strangers = new_table(),
+                               .told = new_table()};
     if (inbox->shared < 0 || !open_private(inbox, path, error) || !watch(inbox, path, error)) {
         hs_inbox_free(inbox);
         return NULL;
@@ -201,6 +229,7 @@ void hs_inbox_free(struct hs_inbox *inbox)
     close(inbox->private);
     close(inbox->notifier);
     g_free(inbox->private_path);
+    g_hash_table_unref(inbox->probes);
     g_hash_table_unref(inbox->members);
     g_hash_table_unref(inbox->strangers);
     g_hash_table_unref(inbox->told);
@@ -224,5 +253,8 @@ char *hs_inbox_unit_folder(const struct hs_inbox *inbox, const char *unit)
 
 bool hs_inbox_retire(struct hs_inbox *inbox, const char *unit)
 {
-    return unlinkat(inbox->private, unit, AT_REMOVEDIR) == 0 || errno == ENOENT;
+    if (unlinkat(inbox->private, unit, AT_REMOVEDIR) != 0 && errno != ENOENT)
+        return false;
+    g_hash_table_remove(inbox->probes, unit);
+    return true;
 }
