@@ -163,6 +163,13 @@ check_lines() {
     done
 }
 
+@test "python: objects of several threads are charged to their lines, and leave when another thread frees them" {
+    record --sample-bytes 32K -- "$PYTHON" "$SCRIPTS/threads.py"
+    holds keep_tag 32000000 20 --heap python
+    is_at keep_tag threads.py:13
+    (($(cumulative make_garbage out) < 1000000))
+}
+
 @test "python: dicts and lists that are used again are not charged to their first user" {
     record --sample-bytes 32K -- "$PYTHON" "$SCRIPTS/reuse.py"
     local reused
@@ -184,6 +191,11 @@ check_lines() {
     record --sample-bytes 1 --small-objects -- "$RUBY" --disable-gems -e 'def f = "x" * 9999; f'
     record --sample-bytes 1 --small-objects -- "$PYTHON" -c 'import json'
     PYTHONDEVMODE=1 record --sample-bytes 1 --small-objects -- "$PYTHON" -c 'import json'
+}
+
+@test "debian: Python under its debugging allocator is charged by the arena, with a note" {
+    PYTHONDEVMODE=1 record -- "$PYTHON" "$SCRIPTS/threads.py"
+    heapsip leaks out | tr '\n' ' ' | grep 'charged by the arena'
 }
 
 @test "debian: a share of Python's own tests gives the same results" {
@@ -210,5 +222,6 @@ check_lines() {
         holds main 20000000 1
         heapsip top out >shown 2>&1
         [[ $(grep -c "Python $version is unknown" shown) == 1 && $(grep -c 'Ruby 9.9.0 is unknown' shown) == 1 ]]
+        heapsip leaks out | grep "Erlang's heaps are unseen"
     done
 }

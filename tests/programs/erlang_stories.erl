@@ -1,6 +1,7 @@
 %% Leaks in each of the VM's heaps, and a bounded state. In every story, churn/1 allocates more and keeps nothing.
 -module(erlang_stories).
--export([main/1]).
+-behaviour(gen_server).
+-export([main/1, atoms/0, init/1, handle_call/3, handle_cast/2]).
 
 -define(STEPS, 400).
 %% The VM doubles a bounded heap until about step 200, which must be early in the run even after a slow start.
@@ -10,9 +11,23 @@ main([Story]) ->
     ets:new(rows, [named_table, public]),
     register(keeper, spawn_link(fun() -> keep_state([]) end)),
     register(deaf, spawn_link(fun() -> receive stop -> ok end end)),
+    {ok, Server} = gen_server:start_link({local, server}, ?MODULE, [], []),
     [step(Story, Step) || Step <- lists:seq(1, steps(Story))],
-    io:format("ets=~b processes=~b~n", [erlang:memory(ets), erlang:memory(processes)]),
+    {total_heap_size, Words} = process_info(Server, total_heap_size),
+    io:format("server=~b~nets=~b processes=~b~n", [8 * Words, erlang:memory(ets), erlang:memory(processes)]),
     halt(0).
+
+%% The VM allocates an atom while it holds the lock of their table.
+atoms() ->
+    lists:foreach(fun make_atom/1, lists:seq(1, 20000)),
+    [{module, _} = code:ensure_loaded(Module) || Module <- [sets, digraph, zip, calendar]],
+    halt(0).
+
+make_atom(Number) -> {list_to_atom("atom_" ++ integer_to_list(Number))}.
+
+init([]) -> {ok, []}.
+handle_call({add, Cells}, _From, State) -> {reply, ok, [Cells | State]}.
+handle_cast(_Request, State) -> {noreply, State}.
 
 steps(bounded) -> ?BOUNDED_STEPS;
 steps(_) -> ?STEPS.
@@ -25,6 +40,7 @@ step(Story, Step) ->
 leak(table, Step) -> insert_row(Step);
 leak(mailbox, Step) -> send_unread(Step);
 leak(state, Step) -> add_to_state(Step, ?STEPS);
+leak(server, Step) -> gen_server:call(server, {add, cells(Step)});
 leak(bounded, Step) -> add_to_state(Step, 50).
 
 add_to_state(Step, Limit) ->

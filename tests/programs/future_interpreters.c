@@ -1,4 +1,4 @@
-/* Exports what a Ruby and a Python of versions that do not exist would, and leaks. */
+/* Exports what a Ruby, a Python and an Erlang of versions that do not exist would, and leaks. */
 #include <stdlib.h>
 
 const int ruby_api_version[] = {9, 9, 0};
@@ -16,6 +16,7 @@ NOT_TO_BE_CALLED(ruby_vm_destruct)
 NOT_TO_BE_CALLED(ruby_native_thread_p)
 NOT_TO_BE_CALLED(rb_during_gc)
 NOT_TO_BE_CALLED(rb_thread_current)
+NOT_TO_BE_CALLED(enif_alloc_binary)
 NOT_TO_BE_CALLED(Py_IsInitialized)
 NOT_TO_BE_CALLED(PyGILState_GetThisThreadState)
 

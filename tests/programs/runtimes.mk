@@ -1,17 +1,14 @@
-# The programs of tests/libgc.bats, tests/erlang.bats and tests/rust.bats that need more than the usual rules.
+# The programs of tests/libgc.bats and tests/rust.bats that need more than the usual rules.
 RUNTIME_BIN := $(BUILD)/tests/programs
 test-programs: runtime-programs
 .PHONY: runtime-programs
-runtime-programs: $(addprefix $(RUNTIME_BIN)/,gc_cases gc_cases_static mapping_cases erlang_stories.beam \
+runtime-programs: $(addprefix $(RUNTIME_BIN)/,gc_cases gc_cases_static mapping_cases \
 	rust_story_debug rust_story_release session_leak_static jemalloc_inside jemalloc_prefixed)
 
 $(RUNTIME_BIN)/gc_cases: LDLIBS := -lgc
 $(RUNTIME_BIN)/gc_cases_static: tests/programs/gc_cases.c
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 $(PROGRAM_FLAGS) -fno-pie -no-pie -o $@ $< -l:libgc.a
-$(RUNTIME_BIN)/erlang_stories.beam: tests/programs/erlang_stories.erl
-	@mkdir -p $(@D)
-	erlc -Werror -o $(@D) $<
 $(RUNTIME_BIN)/rust_story_%: tests/programs/rust_story.rs
 	@mkdir -p $(@D)
 	MAKEFLAGS= /usr/bin/rustc -D warnings -g $(if $(filter release,$*),-O) -o $@ $<

@@ -16,6 +16,22 @@ static void check_all(char *(*convert)(const char *), const char *const pairs[][
     }
 }
 
+static void spells_elixir(void **state G_GNUC_UNUSED)
+{
+    static const char *const pairs[][2] = {
+        {"lists:map/2", NULL},
+        {"'Elixir.Broken", NULL},
+        {"'Elixir.Shop':main/1", "Shop.main/1"},
+        {"'Elixir.Shop.Cart':'valid?'/1", "Shop.Cart.valid?/1"},
+        {"'Elixir.Kernel':'/'/2", "Kernel.//2"},
+        {"'Elixir.Kernel':'-'/2", "Kernel.-/2"},
+        {"'Elixir.Shop':'-main/1-fun-0-'/2", "anonymous fn/2 in Shop.main/1"},
+        {"'Elixir.Shop':'-main/1-lc$^0/1-0-'/1", "anonymous fn/1 in Shop.main/1"},
+        {"'Elixir.Sessions':init/1 [process heap]", "Sessions.init/1 [process heap]"},
+    };
+    check_all(hs_spell_script_name, pairs, G_N_ELEMENTS(pairs));
+}
+
 static void demangles_c_and_cxx(void **state G_GNUC_UNUSED)
 {
     static const char *const pairs[][2] = {
@@ -96,8 +112,11 @@ static void shortens_long_names(void **state G_GNUC_UNUSED)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(demangles_c_and_cxx), cmocka_unit_test(demangles_rust),
-        cmocka_unit_test(demangles_crystal),   cmocka_unit_test(leaves_an_exploding_name_mangled),
+        cmocka_unit_test(demangles_c_and_cxx),
+        cmocka_unit_test(spells_elixir),
+        cmocka_unit_test(demangles_rust),
+        cmocka_unit_test(demangles_crystal),
+        cmocka_unit_test(leaves_an_exploding_name_mangled),
         cmocka_unit_test(shortens_long_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
