@@ -5,12 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "exporter/proc/confined.h"
 #include "exporter/proc/status.h"
 #include "exporter/symbols/demangle.h"
 #include "exporter/symbols/elf_file.h"
 #include "exporter/symbols/jit_name.h"
 
 enum { CHUNK_BYTES = 64 * 1024, MAX_NAME_BYTES = 1024, MAX_ENTRIES = 1000000, MAX_UPDATE_BYTES = 256 << 20 };
+enum { ENTRY_OVERHEAD_BYTES = 128, ALWAYS_ALLOWED_BYTES = 1 << 20 };
 
 struct entry {
     uint64_t start, end;
@@ -27,6 +29,7 @@ struct hs_perf_map {
     char tail[128]; /* the bytes before `offset`; they change if the file is written anew */
     size_t tail_size;
     GTree *entries; /* by start; they never overlap */
+    uint64_t held_bytes;
 };
 
 static int compare_starts(gconstpointer left, gconstpointer right, gpointer data G_GNUC_UNUSED)
@@ -67,10 +70,16 @@ static struct entry *find_overlap(const struct hs_perf_map *map, uint64_t start,
     return entry && entry->end > start ? entry : NULL;
 }
 
+static size_t bytes_of(const struct entry *entry)
+{
+    return ENTRY_OVERHEAD_BYTES + g_ref_string_length(entry->name);
+}
+
 static void insert(struct hs_perf_map *map, uint64_t start, uint64_t end, char *name)
 {
     struct entry entry = {start, end, g_ref_string_acquire(name)};
     g_tree_insert(map->entries, g_memdup2(&entry, sizeof entry), NULL);
+    map->held_bytes += bytes_of(&entry);
 }
 
 static void add_code(struct hs_perf_map *map, uint64_t start, uint64_t end, char *name)
@@ -79,10 +88,12 @@ static void add_code(struct hs_perf_map *map, uint64_t start, uint64_t end, char
     for (struct entry *old; (old = find_overlap(map, start, end));) {
         if (old->end > end && !full)
             insert(map, end, old->end, old->name);
-        if (old->start < start)
+        if (old->start < start) {
             old->end = start;
-        else
+        } else {
+            map->held_bytes -= bytes_of(old);
             g_tree_remove(map->entries, old);
+        }
     }
     if (g_tree_nnodes(map->entries) < MAX_ENTRIES)
         insert(map, start, end, name);
@@ -104,6 +115,7 @@ static void read_line(struct hs_perf_map *map, char *line)
 static void start_over(struct hs_perf_map *map)
 {
     g_tree_remove_all(map->entries);
+    map->held_bytes = 0;
     map->offset = 0;
     map->tail_size = 0;
     map->in_long_line = false;
@@ -160,6 +172,12 @@ static bool read_chunk(struct hs_perf_map *map, char *chunk)
     return true;
 }
 
+/* The collector may share its memory limit with the process. A later update goes on once there is room. */
+static bool may_grow(const struct hs_perf_map *map)
+{
+    return map->held_bytes <= ALWAYS_ALLOWED_BYTES || map->held_bytes <= hs_confined_grant();
+}
+
 void hs_perf_map_update(struct hs_perf_map *map)
 {
     hold_current_file(map);
@@ -169,7 +187,7 @@ void hs_perf_map_update(struct hs_perf_map *map)
     ssize_t size = (ssize_t)map->tail_size;
     if (pread(map->descriptor, chunk, size, map->offset - size) != size || memcmp(chunk, map->tail, size) != 0)
         start_over(map);
-    for (off_t first = map->offset; map->offset - first < MAX_UPDATE_BYTES && read_chunk(map, chunk);)
+    for (off_t first = map->offset; map->offset - first < MAX_UPDATE_BYTES && may_grow(map) && read_chunk(map, chunk);)
         continue;
 }
 

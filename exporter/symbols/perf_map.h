@@ -1,5 +1,6 @@
 /* Names of generated code, from the /tmp/perf-PID.map that a JIT writes.
  * Trust:   only a regular file of the process's user, or of root, is read.
+ * Memory:  past 1 MiB, lines are read only while the cgroup has room for them.
  * Threads: one at a time for each map.
  * Errors:  none; an address that no line covers is named `0xaddress`. */
 #ifndef HS_SYMBOLS_PERF_MAP_H

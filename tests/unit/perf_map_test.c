@@ -8,10 +8,19 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "exporter/proc/confined.h"
 #include "exporter/symbols/perf_map.h"
 
 static char *path;
 static struct hs_perf_map *map;
+
+static uint64_t grant = UINT64_MAX;
+
+/* Takes the place of the real one, which asks the cgroup. */
+uint64_t hs_confined_grant(void)
+{
+    return grant;
+}
 
 static int begin(void **state G_GNUC_UNUSED)
 {
@@ -55,6 +64,19 @@ static void later_lines_win(void **state G_GNUC_UNUSED)
     check_name(0x1110, "0x1110");
     write_map("a", "1000 1000 all\n");
     check_name(0x1045, "all");
+}
+
+static void waits_for_room(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GString) lines = g_string_new(NULL);
+    for (unsigned i = 1; i <= 50000; i++)
+        g_string_append_printf(lines, "%x 10 function_%u\n", i * 16, i);
+    write_map("w", lines->str);
+    grant = 0;
+    check_name(16, "function_1");
+    check_name(50000 * 16, "0xc3500");
+    grant = UINT64_MAX;
+    check_name(50000 * 16, "function_50000");
 }
 
 static void waits_for_the_end_of_a_line(void **state G_GNUC_UNUSED)
@@ -119,6 +141,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(later_lines_win, begin, end),
+        cmocka_unit_test_setup_teardown(waits_for_room, begin, end),
         cmocka_unit_test_setup_teardown(waits_for_the_end_of_a_line, begin, end),
         cmocka_unit_test_setup_teardown(passes_over_an_endless_line, begin, end),
         cmocka_unit_test_setup_teardown(notices_a_file_written_anew, begin, end),

@@ -8,7 +8,7 @@
 
 #define ERLANG_PROGRAMS "\\b(erl|escript|elixir|iex|mix|rebar3)\\b"
 /* With these the user has already decided about perf maps, or about the JIT. */
-#define ERLANG_DECISIONS "\\+JPperf|-emu_flavor|-emu_type"
+#define ERLANG_DECISIONS "\\+JPperf\\b|-emu_flavor|-emu_type"
 
 enum answer { UNKNOWN, NO, YES };
 
