@@ -167,6 +167,9 @@ static inline int hs_sample_live_at(uint64_t serial, uint64_t death, uint64_t ma
 
 enum { HS_HEAP_MALLOC, HS_HEAP_MMAP };
 
+/* The label of those records of HS_HEAP_MMAP that are the stacks of threads. */
+#define HS_THREAD_STACK_LABEL "thread stack"
+
 enum hs_ledger_flag {
     HS_LEDGER_FORKED = 1,
     HS_LEDGER_WIDENED_FOR_BUDGET = 2,
@@ -242,6 +245,7 @@ struct hs_ledger_header {
     uint64_t calm_interval;
     uint64_t widest_mapping_interval; /* 0 while every mapping was recorded */
     uint64_t removed_ledgers;         /* of dead processes, by this one or its fork children, while no collector ran */
+    uint64_t thread_stack_bytes;      /* of all threads so far; they count in HS_HEAP_MMAP while they last */
 };
 
 #define HS_BEACON_OFFSET offsetof(struct hs_ledger_header, beacon)
