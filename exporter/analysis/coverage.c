@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "exporter/analysis/generated_code.h"
 #include "exporter/base/text.h"
 #include "exporter/profile/filter.h"
 
@@ -254,6 +255,9 @@ char **hs_profile_caveats(const struct hs_profile *profile)
         g_ptr_array_add(sentences, g_strdup_printf("%" PRId64 " stacks with nothing in use gave up their room; what "
                                                    "they allocated counts under [other stacks].",
                                                    fact(profile, "evicted_stacks")));
+    const char *on_names = hs_generated_code_advice(profile);
+    if (on_names)
+        g_ptr_array_add(sentences, g_strdup(on_names));
     g_ptr_array_add(sentences, NULL);
     return (char **)g_ptr_array_free(sentences, false);
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "exporter/symbols/elf_file.h"
-#include "profiler/hooks/threads.h"
+#include "profiler/ledger/layout.h"
 
 /* Bounds the search for a mark in a very large program. */
 enum { MOST_SEARCHED_BYTES = 16 << 20 };

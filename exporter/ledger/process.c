@@ -9,6 +9,7 @@
 #include "exporter/base/lock.h"
 #include "exporter/base/text.h"
 #include "exporter/http/url.h"
+#include "exporter/proc/status.h"
 
 enum { MAX_NAME_LENGTH = 64 };
 
@@ -98,14 +99,14 @@ int64_t hs_process_elapsed(struct hs_process *process)
 }
 
 /* After a death or exec the id may be another image's, so a reading counts only if the ledger is alive after it. */
-static void take_sighting(struct hs_process *process)
+static void take_sighting(struct hs_process *process, bool for_profile)
 {
     struct hs_sighting sighting = {.elapsed = hs_process_elapsed(process)};
     HS_LOCK_FOR_SCOPE(&process->lock);
     if (process->ended || !process->pid)
         return;
     sighting.residence = process->last.residence;
-    hs_residence_update(&sighting.residence, process->pid, process->descriptor);
+    hs_residence_update(&sighting.residence, process->pid, process->descriptor, for_profile);
     if (!hs_read_rss(process->pid, &sighting.usage) || !hs_ledger_is_alive(process->descriptor))
         return;
     if (hs_cgroup_locate(&process->cgroup, process->pid))
@@ -118,7 +119,7 @@ static void take_sighting(struct hs_process *process)
 
 void hs_process_observe(struct hs_process *process)
 {
-    take_sighting(process);
+    take_sighting(process, false);
     g_autoptr(hs_ledger_copy) copy = hs_ledger_read_names(process->descriptor, NULL);
     if (!copy)
         return;
@@ -149,6 +150,7 @@ void hs_process_end(struct hs_process *process, int64_t elapsed)
     HS_LOCK_FOR_SCOPE(&process->lock);
     process->ended = CLAMP(elapsed, 1, (int64_t)MAX_TIME);
     uint64_t kills = hs_cgroup_oom_kills(&process->cgroup);
+    hs_cgroup_forget_if_gone(&process->cgroup);
     process->oom_kills = kills - MIN(kills, process->earlier_oom_kills);
 }
 
@@ -175,6 +177,7 @@ static void add_identity(struct hs_profile *profile, const struct hs_process *pr
     hs_profile_add_fact(profile, "process", "%016" PRIx64, process->id);
     hs_profile_add_fact(profile, "name", "%s", process->name);
     add_number(profile, "pid", (uint64_t)process->own_pid);
+    add_number(profile, "parent_pid", (uint64_t)MAX(process->parent_pid, 0));
     hs_profile_add_fact(profile, "command", "%s", command);
     add_number(profile, "started", (uint64_t)process->start_realtime);
 }
@@ -249,7 +252,7 @@ struct hs_profile *hs_process_profile(struct hs_process *process, const struct h
     const struct hs_ledger_header *header = &copy->header;
     bool with_failure = reason == HS_REASON_FAILURE && view == HS_VIEW_HEAPS;
     if (view == HS_VIEW_HEAPS && reason != HS_REASON_PEAK)
-        take_sighting(process);
+        take_sighting(process, true);
     struct hs_profile *profile = hs_rows_build(copy, process->namer, view, with_failure, addresses);
     add_identity(profile, process);
     add_time(profile, process, header, moment, view);

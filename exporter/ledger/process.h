@@ -6,7 +6,9 @@
 #include "exporter/base/clock.h"
 #include "exporter/ledger/residence.h"
 #include "exporter/ledger/rows.h"
-#include "exporter/proc/kernel.h"
+#include "exporter/proc/cgroup.h"
+#include "exporter/proc/pids.h"
+#include "exporter/proc/usage.h"
 
 struct hs_sighting {
     int64_t elapsed;

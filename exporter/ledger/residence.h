@@ -6,19 +6,27 @@
 
 #include <sys/types.h>
 
-#include "exporter/profile/profile.h"
+#include "exporter/ledger/managers.h"
 
+/* Bytes. docs/formats.md describes the facts that they become. */
 struct hs_residence {
     uint64_t measures; /* so far; with none, the rest is unknown */
     uint64_t stacks;   /* of threads */
-    uint64_t mappings; /* of the mmap view */
-    uint64_t arenas;   /* the program break and glibc's other arenas */
-    int64_t next_time; /* of g_get_monotonic_time */
+    uint64_t mappings; /* of the mmap view, without those stacks */
+    uint64_t private_mappings;
+    uint64_t arenas;       /* the program break and glibc's other arenas */
+    uint64_t backing;      /* all that holds the sampled heaps, the arenas included */
+    uint64_t untouched;    /* what is not resident of the large live blocks */
+    uint64_t inherited;    /* shared with other processes at the first measure, if it is a fork's child */
+    uint64_t copied;       /* of those, what has become private */
+    uint64_t mapped_files; /* resident or not, without code */
+    struct hs_managers managers;
+    int64_t time, cost; /* of the latest measure, in microseconds */
 };
 
-/* Measures again, unless that would take more than 0.1% of a core (2% for the first few times). `ledger` is
- * the process's. Without permission to read its page map, nothing is known. */
-void hs_residence_update(struct hs_residence *residence, pid_t pid, int ledger);
+/* Measures again, unless that would take more than 0.1% of a core, or 2% for a profile and for the first few times.
+ * `ledger` is the process's. Without permission to read its page map, nothing is known. */
+void hs_residence_update(struct hs_residence *residence, pid_t pid, int ledger, bool for_profile);
 
 void hs_residence_add_facts(struct hs_profile *profile, const struct hs_residence *residence);
 
