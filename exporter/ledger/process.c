@@ -9,6 +9,7 @@
 #include "exporter/base/lock.h"
 #include "exporter/base/text.h"
 #include "exporter/http/url.h"
+#include "exporter/ledger/losses.h"
 #include "exporter/proc/status.h"
 
 enum { MAX_NAME_LENGTH = 64 };
@@ -54,15 +55,11 @@ struct hs_process *hs_process_open(int descriptor, struct hs_symbols *symbols, G
         .pid = hs_ledger_is_alive(descriptor) ? hs_find_pid(header->pid_namespace, header->pid) : 0,
         .forked = header->flags & HS_LEDGER_FORKED,
         .start_realtime = (int64_t)MIN(header->start_realtime, MAX_TIME),
-        .start_monotonic = (int64_t)MIN(header->start_monotonic, MAX_TIME),
+        .start_monotonic = hs_ledger_start(header),
         .settings = header->settings,
         .name = make_name(copy),
         .command_line = g_strdup(hs_ledger_text(copy, header->command_line)),
     };
-    /* In another time namespace, or after a reboot, the host's monotonic clock is not ours. */
-    int64_t now = hs_now();
-    if (process->start_monotonic > now + (int64_t)HS_SECOND)
-        process->start_monotonic = now - MAX(g_get_real_time() * 1000 - process->start_realtime, 0);
     process->settings.every = CLAMP(process->settings.every, HS_SECOND / 10, MAX_TIME);
     process->folder_name = make_folder_name(process);
     process->namer = symbols ? hs_namer_new(symbols, process->pid, process->own_pid, process->owner) : NULL;
@@ -182,31 +179,6 @@ static void add_identity(struct hs_profile *profile, const struct hs_process *pr
     add_number(profile, "started", (uint64_t)process->start_realtime);
 }
 
-static void add_losses(struct hs_profile *profile, const struct hs_ledger_copy *copy)
-{
-    const struct hs_ledger_header *header = &copy->header;
-    add_number(profile, "sample_bytes", header->settings.sample_bytes);
-    add_number(profile, "widest_sample_bytes", MAX(header->widest_interval, header->settings.sample_bytes));
-    add_number(profile, "lost_samples", header->lost_samples);
-    add_number(profile, "lost_bytes", header->lost_bytes);
-    add_number(profile, "evicted_stacks", header->evicted_stacks);
-    if (header->flags & (HS_LEDGER_WIDENED_FOR_BUDGET | HS_LEDGER_WIDENED_FOR_ROOM))
-        hs_profile_add_fact(profile, "note", "The sampling interval was widened, up to %s, to %s.",
-                            hs_format_bytes((double)header->widest_interval).text,
-                            header->flags & HS_LEDGER_WIDENED_FOR_ROOM ? "fit the ledger" : "hold the CPU budget");
-    if (header->lost_samples)
-        hs_profile_add_fact(profile, "note",
-                            "The ledger had no room for %" PRIu64
-                            " samples (%s): they count as allocated, not as live.",
-                            header->lost_samples, hs_format_bytes((double)header->lost_bytes).text);
-    if (header->lost_children)
-        hs_profile_add_fact(profile, "note", "%" PRIu64 " forked processes could not be profiled.",
-                            header->lost_children);
-    for (size_t i = 0; i < HS_MAX_NOTES; i++)
-        if (*hs_ledger_text(copy, header->notes[i]))
-            hs_profile_add_fact(profile, "note", "%s", hs_ledger_text(copy, header->notes[i]));
-}
-
 static void add_sighting(struct hs_profile *profile, struct hs_process *process, enum hs_reason reason)
 {
     HS_LOCK_FOR_SCOPE(&process->lock);
@@ -269,6 +241,6 @@ struct hs_profile *hs_process_profile(struct hs_process *process, const struct h
         hs_profile_add_fact(profile, "failed_size", "%" PRIu64, header->failed_size);
     if (header->marks[HS_MARK_FAILURE].value)
         add_number(profile, "failures", header->marks[HS_MARK_FAILURE].value);
-    add_losses(profile, copy);
+    hs_losses_add_facts(profile, copy, view);
     return profile;
 }
