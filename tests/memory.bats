@@ -5,16 +5,6 @@ load support/common
 load support/collector
 load support/cgroup
 
-# `heavy` is puppet with DWARF that inflates to 120 MB.
-setup_file() {
-    cd "$BATS_FILE_TMPDIR" || return 1
-    objcopy --dump-section .debug_str=strings "$PROGRAMS/puppet" copy
-    truncate -s 120000000 strings
-    objcopy --update-section .debug_str=strings "$PROGRAMS/puppet" copy
-    objcopy --compress-debug-sections=zlib copy heavy
-    rm strings copy
-}
-
 # kilobytes FIELD PID...: the sum of a field of their statuses.
 kilobytes() {
     local pid total=0
@@ -35,7 +25,7 @@ stored() {
 
 @test "without room for DWARF, the host finishes, with symbol-table names and a note" {
     make_cgroup 128M
-    words=("$BATS_FILE_TMPDIR/heavy" fill 60 touch ready await go)
+    words=(heavy fill 60 touch ready await go)
     for way in run preload; do
         rm -rf out ready go
         if [[ $way == run ]]; then
@@ -58,14 +48,11 @@ stored() {
     [[ $(heapsip top "$final") == *puppet.c:* ]]
 }
 
-@test "with room, a child reads DWARF, is the kernel's first victim, and does not stay" {
-    start heapsip run -- "$BATS_FILE_TMPDIR/heavy" hold 20 touch ready await go
+@test "with room, a child reads DWARF, and does not stay" {
+    start heapsip run -- heavy hold 20 touch ready await go
     eventually exists ready
     collector=$(collectors)
-    start heapsip dump "$(<ready)"
-    eventually eval 'grep -qx 1000 "/proc/$(pgrep -P "$collector" -x heapsip-reader)/oom_score_adj"'
-    wait "$pid"
-    stored puppet.c out/*/*.request.pb.gz
+    stored puppet.c "$(heapsip dump "$(<ready)")"
     eventually has_no_child "$collector"
     (($(kilobytes VmHWM "$collector") < 30000))
 }
@@ -81,16 +68,22 @@ stored() {
     within "$(cumulative hold "$profile")" 20000000 60
 }
 
-@test "the child gives way to a host that grows" {
-    make_cgroup 400M
-    start "${LIMITED[@]}" heapsip run -- "$BATS_FILE_TMPDIR/heavy" hold 20 touch ready await dumped \
-        fill 100 sleep 100 fill 50 sleep 100 fill 50 sleep 100 fill 50 sleep 100 fill 50 touch full await go
+@test "a child is the kernel's first victim, and is ended when others take its room" {
+    make_cgroup 128M
+    port=$(free_port)
+    start "${LIMITED[@]}" heapsip run --every 1h --listen "$port" -- puppet hold 20 touch ready await go
     eventually exists ready
     profile=$(heapsip dump "$(<ready)")
-    touch dumped
-    eventually exists full
-    stored puppet.c "$profile"
-    [[ $(oom_kills) == 0 ]]
+    collector=$(collectors)
+    eventually has_no_child "$collector"
+    # The child that makes the report waits at this file.
+    mkfifo "${profile%/*}/00000009.periodic.pb.gz"
+    start curl -s -o reply "http://127.0.0.1:$port/report"
+    eventually eval 'grep -qsx 1000 "/proc/$(pgrep -P "$collector" -x heapsip-reader)/oom_score_adj"'
+    leave_room 10000000
+    wait "$pid"
+    [[ $(<reply) == *"too little memory"* && $(oom_kills) == 0 ]]
+    has_no_child "$collector"
 }
 
 @test "run and its collector keep under 6 MiB for a Python process of 200 MB" {
