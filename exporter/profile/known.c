@@ -35,7 +35,8 @@ static const char *const headings[HS_LIST_COUNT] = {
     [HS_LIBRARY_MODULES] = "[library modules]",
     [HS_LIBRARY_FILES] = "[library files]",
     [HS_PACKAGE_FOLDERS] = "[package folders]",
-    [HS_LAUNCHERS] = "[launchers]",
+    [HS_LAUNCHER_FILES] = "[launcher files]",
+    [HS_LAUNCHER_NAMES] = "[launcher names]",
     [HS_INSTALLED_PROGRAMS] = "[installed programs]",
     [HS_COMMON_PACKAGES] = "[common packages]",
 };

@@ -79,12 +79,13 @@ static bool is_rust_library(const char *name)
     return hs_is_listed(HS_RUST_CRATES, name + strspn(name, "<&"));
 }
 
-/* Erlang's `module:function/arity` or Elixir's `Module.function/arity`, perhaps with a remark after a space. */
+/* Erlang's `module:function/arity` or Elixir's `Module.function/arity`, perhaps with a remark after it. */
 static bool is_beam_function(const char *name)
 {
     const char *slash = strrchr(name, '/');
     size_t digits = slash ? strspn(slash + 1, "0123456789") : 0;
-    return digits > 0 && (!slash[1 + digits] || slash[1 + digits] == ' ') && strpbrk(name, ":.") && !strstr(name, "::");
+    return digits > 0 && !g_ascii_isalpha(slash[1 + digits]) && slash[1 + digits] != '.' && strpbrk(name, ":.") &&
+           !strstr(name, "::");
 }
 
 static bool is_beam_library(const char *name)
@@ -128,7 +129,7 @@ static bool has_runtime_name(const struct hs_code *code)
 /* The few lines in bin/ that start a program which was installed as a package or gem. */
 static bool is_launcher(const struct hs_code *code)
 {
-    return *code->name == '<' && hs_is_listed(HS_LAUNCHERS, code->file);
+    return hs_is_listed(HS_LAUNCHER_NAMES, code->name) && hs_is_listed(HS_LAUNCHER_FILES, code->file);
 }
 
 static enum hs_rank rank_of_name(const struct hs_code *code, bool is_script)

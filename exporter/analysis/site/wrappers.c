@@ -11,17 +11,16 @@
 enum {
     MOST_LAYERS = 6,  /* of wrappers around wrappers */
     MOST_HELPERS = 3, /* private functions between a wrapper and the allocator */
-    SIZE_SAMPLES = 3, /* before a caller's mean size counts */
     SIZE_RATIO = 2,   /* between two callers' mean sizes, for them to differ */
     FATE_SAMPLES = 6, /* that a caller would hold if it kept as much as another; chance leaves none once in 400 */
     FATE_RATIO = 8,   /* by which it must hold less than that */
 };
 
-/* How many callers make a wrapper, if their blocks differ in size and in how many are kept, in only the latter, or in
- * only the former. A name is worth something even if it is a wrapper's, while an offset is not, so it takes more. */
+/* What it takes to be a wrapper. A name tells something even if it is a wrapper's, and an offset does not. */
 static const struct bar {
-    unsigned both, fate, size;
-} named_bar = {3, 4, 16}, unnamed_bar = {2, 3, 4};
+    unsigned both, fate, size; /* callers, if their blocks differ in both ways, in the share kept, or in size */
+    unsigned size_samples;     /* before a caller's mean size counts */
+} named_bar = {3, 4, 16, 3}, unnamed_bar = {2, 3, 4, 1};
 
 /* A code's neighbours in all stacks. */
 struct function {
@@ -117,12 +116,12 @@ static double share_kept(const struct usage *usage)
     return usage->allocated > 0 ? usage->live / usage->allocated : 0;
 }
 
-static bool sizes_differ(const GList *usages, int64_t period)
+static bool sizes_differ(const GList *usages, int64_t period, unsigned fewest_samples)
 {
     double least = INFINITY, most = 0;
     for (; usages; usages = usages->next) {
         const struct usage *usage = usages->data;
-        if (samples_of(usage, period) >= SIZE_SAMPLES) {
+        if (round(samples_of(usage, period)) >= fewest_samples) {
             least = fmin(least, usage->allocated / usage->objects);
             most = fmax(most, usage->allocated / usage->objects);
         }
@@ -147,7 +146,7 @@ static bool serves_its_callers(const struct hs_code *code, GHashTable *by_caller
 {
     const struct bar *bar = hs_is_unnamed(code->name) ? &unnamed_bar : &named_bar;
     g_autoptr(GList) usages = g_hash_table_get_values(by_caller);
-    bool size = sizes_differ(usages, period), fate = fates_differ(usages, period);
+    bool size = sizes_differ(usages, period, bar->size_samples), fate = fates_differ(usages, period);
     return (size || fate) && g_hash_table_size(by_caller) >= (size && fate ? bar->both : fate ? bar->fate : bar->size);
 }
 
