@@ -2,12 +2,17 @@
 import dataclasses
 import http.client
 import itertools
+import shutil
 import socket
 import subprocess
+import threading
 from pathlib import Path
 from typing import Callable, Iterator, Optional, Sequence
 
+from support.measure import PROGRAMS
+
 LOOPBACK = "127.0.0.1"
+COMPILING = threading.Lock()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,9 +32,21 @@ class Run:
         return str(self.folder / name)
 
     def prepare(self, *command: str) -> None:
-        """Runs a step that is not profiled, such as a compiler."""
+        """Runs a step that is not profiled, such as making a database."""
         subprocess.run(command, cwd=self.folder, user=self.user, env=self.environment(), check=True,
                        stdout=subprocess.DEVNULL)
+
+    def compile(self, name: str, text: str, *compiler: str) -> list[str]:
+        """Builds a program once for all runs. Its arguments are the port, and true or false for the leak."""
+        source = PROGRAMS / "services" / name
+        program = source.with_suffix("")
+        with COMPILING:
+            if not program.exists() or source.read_text() != text:
+                source.parent.mkdir(parents=True, exist_ok=True)
+                program.unlink(missing_ok=True)
+                source.write_text(text)
+                subprocess.run([*compiler, "-o", program, source], check=True)
+        return [str(shutil.copy(program, self.folder)), str(self.port), str(self.leaks).lower()]
 
     def environment(self) -> dict[str, str]:
         return {"PATH": "/usr/bin:/usr/sbin", "HOME": str(self.folder), "TMPDIR": str(self.folder), "LANG": "C.UTF-8"}

@@ -96,14 +96,14 @@ int64_t hs_process_elapsed(struct hs_process *process)
 }
 
 /* After a death or exec the id may be another image's, so a reading counts only if the ledger is alive after it. */
-static void take_sighting(struct hs_process *process, bool for_profile)
+static void take_sighting(struct hs_process *process, const struct hs_ledger_copy *present)
 {
     struct hs_sighting sighting = {.elapsed = hs_process_elapsed(process)};
     HS_LOCK_FOR_SCOPE(&process->lock);
     if (process->ended || !process->pid)
         return;
     sighting.residence = process->last.residence;
-    hs_residence_update(&sighting.residence, process->pid, process->descriptor, for_profile);
+    hs_residence_update(&sighting.residence, process->pid, process->descriptor, present);
     if (!hs_read_rss(process->pid, &sighting.usage) || !hs_ledger_is_alive(process->descriptor))
         return;
     if (hs_cgroup_locate(&process->cgroup, process->pid))
@@ -116,7 +116,7 @@ static void take_sighting(struct hs_process *process, bool for_profile)
 
 void hs_process_observe(struct hs_process *process)
 {
-    take_sighting(process, false);
+    take_sighting(process, NULL);
     g_autoptr(hs_ledger_copy) copy = hs_ledger_read_names(process->descriptor, NULL);
     if (!copy)
         return;
@@ -224,7 +224,7 @@ struct hs_profile *hs_process_profile(struct hs_process *process, const struct h
     const struct hs_ledger_header *header = &copy->header;
     bool with_failure = reason == HS_REASON_FAILURE && view == HS_VIEW_HEAPS;
     if (view == HS_VIEW_HEAPS && reason != HS_REASON_PEAK)
-        take_sighting(process, true);
+        take_sighting(process, moment == HS_NOW ? copy : NULL);
     struct hs_profile *profile = hs_rows_build(copy, process->namer, view, with_failure, addresses);
     add_identity(profile, process);
     add_time(profile, process, header, moment, view);

@@ -6,7 +6,6 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "exporter/ledger/copy.h"
 #include "exporter/ledger/pages.h"
 #include "exporter/proc/maps.h"
 
@@ -212,17 +211,18 @@ static int64_t thread_time(void)
     return time.tv_sec * G_USEC_PER_SEC + time.tv_nsec / 1000;
 }
 
-void hs_residence_update(struct hs_residence *residence, pid_t pid, int ledger, bool for_profile)
+void hs_residence_update(struct hs_residence *residence, pid_t pid, int ledger, const struct hs_ledger_copy *present)
 {
     int64_t now = g_get_monotonic_time();
-    if (now < residence->time + residence->cost * (for_profile || residence->measures < EARLY_MEASURES ? 50 : 1000))
+    if (now < residence->time + residence->cost * (present || residence->measures < EARLY_MEASURES ? 50 : 1000))
         return;
     int64_t begun = thread_time();
     g_autofree char *pages_path = g_strdup_printf("/proc/%d/pagemap", pid);
     int page_map = open(pages_path, O_RDONLY | O_CLOEXEC);
     if (page_map < 0)
         return;
-    g_autoptr(hs_ledger_copy) copy = hs_ledger_read(ledger, HS_NOW, NULL);
+    g_autoptr(hs_ledger_copy) own_copy = present ? NULL : hs_ledger_read(ledger, HS_NOW, NULL);
+    const struct hs_ledger_copy *copy = present ?: own_copy;
     g_autoptr(GArray) regions = hs_regions_read(pid, NULL);
     if (copy && regions && regions->len) {
         notice_files(residence, regions, pid);

@@ -6,6 +6,7 @@
 
 #include <sys/types.h>
 
+#include "exporter/ledger/copy.h"
 #include "exporter/ledger/managers.h"
 
 /* Bytes. docs/formats.md describes the facts that they become. */
@@ -25,8 +26,9 @@ struct hs_residence {
 };
 
 /* Measures again, unless that would take more than 0.1% of a core, or 2% for a profile and for the first few times.
- * `ledger` is the process's. Without permission to read its page map, nothing is known. */
-void hs_residence_update(struct hs_residence *residence, pid_t pid, int ledger, bool for_profile);
+ * `ledger` is the process's, and `present` is the copy of it for that profile, or NULL.
+ * Without permission to read its page map, nothing is known. */
+void hs_residence_update(struct hs_residence *residence, pid_t pid, int ledger, const struct hs_ledger_copy *present);
 
 void hs_residence_add_facts(struct hs_profile *profile, const struct hs_residence *residence);
 
