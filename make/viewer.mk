@@ -2,7 +2,8 @@
 VIEWER := exporter/render/viewer
 NODE_MODULES := tests/browser/node_modules/.package-lock.json
 NODE_TOOLS := tests/browser/node_modules/.bin
-PRETTIER := $(NODE_TOOLS)/prettier --log-level warn --tab-width 4 --print-width 120 '$(VIEWER)/*.{js,css}' 'tests/browser/*.mjs'
+PRETTIER := $(NODE_TOOLS)/prettier --log-level warn --tab-width 4 --print-width 120 '$(VIEWER)/*.{js,css}' 'tests/browser/*.mjs' \
+	tests/foreign/buffers.js
 
 $(BUILD)/objects/exporter/render/assets.o: $(wildcard $(VIEWER)/*.js $(VIEWER)/*.css)
 
