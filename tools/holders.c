@@ -12,6 +12,8 @@ static int rows = 20;
 static const GOptionEntry options[] = {
     {"site", 0, 0, G_OPTION_ARG_FILENAME, &site, "Trace what the matching functions allocated to its holders", "RE"},
     {"rows", 'n', 0, G_OPTION_ARG_INT, &rows, "Show this many rows (20); 0 shows all", "N"},
+    HS_OWN_OPTION,
+    HS_SKIP_OPTION,
     {0},
 };
 

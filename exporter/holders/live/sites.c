@@ -1,4 +1,5 @@
 /* Joins the samples of a process under heapsip, which say who allocated, to the holders. */
+#include "exporter/analysis/site/describe.h"
 #include "exporter/analysis/site/frames.h"
 #include "exporter/base/text.h"
 #include "exporter/holders/live/analysis.h"
@@ -113,11 +114,11 @@ GHashTable *hs_analysis_trace_sites(struct hs_analysis *analysis, const struct h
         if (block == HS_NONE || sample->depth == 0 ||
             (analysis->owner[node] == HS_NONE && hs_block_at(analysis->heap, block)->flags & HS_BLOCK_UNSWEPT))
             continue;
-        uint32_t function = hs_frames_site(frames, sample->stack, sample->depth).function;
-        struct tally key = {hs_profile_string(analysis->result->tree, profile->functions[function].name),
-                            analysis->owner[node], .example = node};
+        g_autofree char *label =
+            hs_codes_label(hs_frames_codes(frames), hs_frames_site(frames, sample->stack, sample->depth).code);
+        struct tally key = {hs_profile_string(analysis->result->tree, label), analysis->owner[node], .example = node};
         g_hash_table_insert(site_of, GUINT_TO_POINTER(node), (void *)key.site);
-        if (matches && !any_matches(sample, matches))
+        if (matches && !any_matches(sample, matches) && !g_regex_match(only, label, 0, NULL))
             continue;
         struct tally *tally = g_hash_table_lookup(tallies, &key);
         if (!tally)
