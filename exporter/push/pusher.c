@@ -7,6 +7,7 @@
 #include "exporter/base/thread.h"
 #include "exporter/formats/pprof.h"
 #include "exporter/formats/reshape.h"
+#include "exporter/ledger/appetite.h"
 #include "exporter/push/feed.h"
 
 enum {
@@ -136,6 +137,8 @@ static struct parcel *take_parcel(struct hs_pusher *pusher)
 
 static enum hs_push_outcome deliver(struct hs_feed *feed, const struct parcel *parcel, GError **error)
 {
+    if (!hs_file_check_room(parcel->file, error))
+        return HS_PUSH_UNAVAILABLE;
     g_autoptr(hs_profile) profile =
         hs_pprof_read(g_bytes_get_data(parcel->file, NULL), g_bytes_get_size(parcel->file), parcel->folder, error);
     if (!profile)
