@@ -200,7 +200,8 @@ static bool is_worth_a_folder(const struct hs_recording *recording)
 {
     const struct hs_ledger_mark *marks = recording->header.marks;
     return !recording->descendant || last_sign_of_life(recording) >= WORTHY_AGE ||
-           marks[HS_MARK_PEAK].value >= WORTHY_BYTES || marks[HS_MARK_MAPPING_PEAK].value >= WORTHY_BYTES ||
+           marks[HS_MARK_PEAK].value >= WORTHY_BYTES ||
+           marks[HS_MARK_MAPPING_PEAK].value >= WORTHY_BYTES + recording->header.thread_stack_bytes ||
            marks[HS_MARK_FAILURE].value || marks[HS_MARK_REQUEST].value;
 }
 

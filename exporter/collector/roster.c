@@ -74,7 +74,7 @@ static void list(void *context, GArray *listed)
             .command_line = g_strdup(process->command_line),
             .folder = g_file_test(folder, G_FILE_TEST_IS_DIR) ? g_steal_pointer(&folder) : NULL,
             .samples = header.serial,
-            .interval = header.interval,
+            .interval = hs_ledger_interval(&header),
         };
         g_array_append_val(listed, entry);
     }
