@@ -295,9 +295,12 @@ static void write_comments(struct writer *writer)
 /* False if it does not fit. */
 static bool write_profile(struct writer writer)
 {
-    g_autoptr(hs_profile) scratch = writer.scratch = hs_profile_new();
-    g_autoptr(GHashTable) indexes = writer.indexes = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) strings = writer.strings = g_ptr_array_new();
+    g_autoptr(hs_profile) scratch = hs_profile_new();
+    g_autoptr(GHashTable) indexes = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) strings = g_ptr_array_new();
+    writer.scratch = scratch;
+    writer.indexes = indexes;
+    writer.strings = strings;
     g_ptr_array_add(strings, "");
     writer.sink.append = append;
     write_header(&writer);
