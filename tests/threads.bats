@@ -32,3 +32,9 @@ stacks_of() {
     done | sort >found
     equal "$(xargs <found)" "0 $MIB $((10 * MIB)) 0"
 }
+
+@test "the host's keys keep their numbers, and a short-lived child leaves no folder for its threads alone" {
+    # shellcheck disable=SC2016
+    record -- sh -c '"$0" first-key && "$0" kept && true' "$PROGRAMS/thread_cases"
+    run ! finals thread_cases
+}

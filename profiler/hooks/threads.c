@@ -80,8 +80,8 @@ static size_t stack_size(const pthread_attr_t *attributes)
     pthread_attr_t defaults;
     void *bottom;
     size_t size;
-    if (!attributes && pthread_attr_init(&defaults) == 0) /* holds nothing that needs destroying */
-        attributes = &defaults;
+    pthread_attr_init(&defaults); /* in glibc this cannot fail, and holds nothing that needs destroying */
+    attributes = attributes ?: &defaults;
     if (pthread_attr_getstack(attributes, &bottom, &size) != 0 || (bottom && (uintptr_t)bottom + size != 0))
         return 0;
     return pthread_attr_getstacksize(attributes, &size) == 0 ? HS_ROUND_UP(size, HS_PAGE_BYTES) : 0;
