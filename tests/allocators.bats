@@ -2,6 +2,7 @@
 # Every entry point of every allocator is seen, and counted once.
 load support/common
 load support/library
+load support/allocators
 
 counts_each_block_once() {
     LD_PRELOAD=$1 record --sample-bytes 1 -- "$PROGRAMS/entry_points" "$PROGRAMS/libnew_plugin.so" >called
@@ -33,6 +34,19 @@ counts_each_block_once() {
 
 @test "mimalloc: each entry point counts its block once" {
     counts_each_block_once "$SYSTEM_LIBRARIES/libmimalloc.so.2" 25
+}
+
+@test "the interfaces of tcmalloc and mimalloc count each block once, and see every way to free it" {
+    for allocator in libtcmalloc.so.4 libmimalloc.so.2; do
+        rm -rf out
+        counts_own_interface "$SYSTEM_LIBRARIES/$allocator"
+    done
+}
+
+@test "whatever an allocator exports to make or free a block is hooked" {
+    for allocator in libjemalloc.so.2 libtcmalloc.so.4 libmimalloc.so.2; do
+        hooks_all_exports "$SYSTEM_LIBRARIES/$allocator"
+    done
 }
 
 @test "an allocator whose entry points call each other counts each block once" {

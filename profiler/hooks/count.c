@@ -73,6 +73,16 @@ void hs_count_drop(uint32_t heap, const void *block)
         hs_count_settle(sample, true);
 }
 
+void hs_count_free_within(uint32_t heap, const char *start, size_t size)
+{
+    for (const char *part = start, *end = start + size; part < end; part += HS_FILTER_STRIDE) {
+        const char *last = HS_MIN(part + HS_FILTER_STRIDE, end) - 1;
+        if (hs_address_may_matter(part) || hs_address_may_matter(last))
+            for (const char *block = part; block <= last; block += HS_WORD)
+                hs_count_free(heap, block);
+    }
+}
+
 /* While one thread stores its failure, those of others are only counted: a size must stay with its own stack. */
 static void store_failure(uint64_t size, uint32_t stack)
 {

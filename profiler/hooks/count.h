@@ -43,6 +43,9 @@ HS_INLINE void hs_count_free(uint32_t heap, const void *block)
         hs_count_drop(heap, block);
 }
 
+/* Before all blocks in a span of memory are freed at once. Finds those that are aligned to a word. */
+void hs_count_free_within(uint32_t heap, const char *start, size_t size);
+
 /* As HS_COUNT_CALL, for a call that moves `old` to a block of `size` bytes, or fails and leaves it alone. */
 #define HS_COUNT_RESIZE(heap, old, size, call) \
     HS_COUNT_CALL(heap, size, ({ \

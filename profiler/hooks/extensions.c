@@ -1,9 +1,9 @@
 /* The entry points by which jemalloc, tcmalloc and mimalloc bypass malloc and free: their C++ operators and their own
  * interfaces. Each hook only passes the call on. libstdc++'s operators call malloc, and are left alone. */
-#include <string.h>
-
 #include "profiler/hooks/entry_points.h"
 #include "profiler/hooks/linked.h"
+#include "profiler/hooks/mimalloc.h"
+#include "profiler/hooks/mmap.h"
 #include "profiler/ledger/names.h"
 #include "profiler/os/redirect.h"
 #include "profiler/process/process.h"
@@ -14,53 +14,52 @@
     ALLOCATES(_ZnamSt11align_val_t, first) \
     ALLOCATES(_ZnwmSt11align_val_tRKSt9nothrow_t, first) \
     ALLOCATES(_ZnamSt11align_val_tRKSt9nothrow_t, first) \
+    ALLOCATES(__libc_malloc, first) \
+    ALLOCATES(__libc_valloc, first) \
+    ALLOCATES(__libc_pvalloc, first) \
+    ALLOCATES(__libc_calloc, hs_product(first, second)) \
+    ALLOCATES(__libc_memalign, second) \
+    ALLOCATES(strdup, hs_string_size(block)) \
+    ALLOCATES(strndup, hs_string_size(block)) \
+    RESIZES(__libc_realloc, first, second) \
     FREES(cfree) \
-    ALLOCATES(strdup, string_size(block)) \
-    ALLOCATES(strndup, string_size(block)) \
+    FREES(__libc_free) \
+    FREES(__libc_cfree) \
     ALLOCATES(tc_malloc, first) \
     ALLOCATES(tc_malloc_skip_new_handler, first) \
+    ALLOCATES(tc_valloc, first) \
+    ALLOCATES(tc_pvalloc, first) \
+    ALLOCATES(tc_new, first) \
+    ALLOCATES(tc_new_nothrow, first) \
+    ALLOCATES(tc_new_aligned, first) \
+    ALLOCATES(tc_new_aligned_nothrow, first) \
+    ALLOCATES(tc_newarray, first) \
+    ALLOCATES(tc_newarray_nothrow, first) \
+    ALLOCATES(tc_newarray_aligned, first) \
+    ALLOCATES(tc_newarray_aligned_nothrow, first) \
     ALLOCATES(tc_calloc, hs_product(first, second)) \
     ALLOCATES(tc_memalign, second) \
-    ALLOCATES(tc_new, first) \
-    ALLOCATES(tc_newarray, first) \
-    RESIZES(tc_realloc, second) \
+    RESIZES(tc_realloc, first, second) \
     FREES(tc_free) \
     FREES(tc_free_sized) \
+    FREES(tc_free_aligned_sized) \
     FREES(tc_cfree) \
     FREES(tc_delete) \
     FREES(tc_delete_sized) \
+    FREES(tc_delete_nothrow) \
+    FREES(tc_delete_aligned) \
+    FREES(tc_delete_sized_aligned) \
+    FREES(tc_delete_aligned_nothrow) \
     FREES(tc_deletearray) \
     FREES(tc_deletearray_sized) \
-    ALLOCATES(mi_malloc, first) \
-    ALLOCATES(mi_malloc_small, first) \
-    ALLOCATES(mi_malloc_aligned, first) \
-    ALLOCATES(mi_zalloc, first) \
-    ALLOCATES(mi_zalloc_aligned, first) \
-    ALLOCATES(mi_calloc, hs_product(first, second)) \
-    ALLOCATES(mi_mallocn, hs_product(first, second)) \
-    ALLOCATES(mi_new, first) \
-    ALLOCATES(mi_new_n, hs_product(first, second)) \
-    ALLOCATES(mi_new_nothrow, first) \
-    ALLOCATES(mi_new_aligned, first) \
-    ALLOCATES(mi_new_aligned_nothrow, first) \
-    ALLOCATES(mi_strdup, string_size(block)) \
-    RESIZES(mi_realloc, second) \
-    RESIZES(mi_realloc_aligned, second) \
-    RESIZES(mi_rezalloc, second) \
-    RESIZES(mi_reallocn, hs_product(second, third)) \
-    RESIZES(mi_recalloc, hs_product(second, third)) \
-    FREES(mi_free) \
-    FREES(mi_cfree) \
-    FREES(mi_free_size) \
-    FREES(mi_free_aligned) \
-    FREES(mi_free_size_aligned)
-
-static size_t string_size(const char *text)
-{
-    return text ? strlen(text) + 1 : 1;
-}
+    FREES(tc_deletearray_nothrow) \
+    FREES(tc_deletearray_aligned) \
+    FREES(tc_deletearray_sized_aligned) \
+    FREES(tc_deletearray_aligned_nothrow)
 
 ENTRY_POINTS(HS_DEFINE_ALLOCATION, HS_DEFINE_RESIZE, HS_DEFINE_FREE)
+HS_DEFINE_MEMALIGN(__posix_memalign)
+HS_DEFINE_MEMALIGN(tc_posix_memalign)
 
 static size_t (*next_xallocx)(void *block, size_t size, size_t extra, int flags);
 
@@ -76,7 +75,23 @@ static size_t hook_xallocx(void *block, size_t size, size_t extra, int flags)
 }
 
 static const struct hs_redirection redirections[] = {ENTRY_POINTS(HS_REDIRECTION, HS_REDIRECTION, HS_REDIRECTION)
-                                                         HS_REDIRECTION(xallocx)};
+                                                         HS_REDIRECTION(__posix_memalign)
+                                                             HS_REDIRECTION(tc_posix_memalign) HS_REDIRECTION(xallocx)};
+
+/* mimalloc can be built to leave malloc alone. */
+static bool is_allocator(const struct link_map *object)
+{
+    return hs_object_definition(object, "malloc") || hs_object_definition(object, "mi_malloc");
+}
+
+/* Its blocks are sampled, so its mappings are left out. libc's own never reach the hooks on mmap. */
+static void take_over(const struct link_map *allocator)
+{
+    hs_mmap_leave_out_object(allocator);
+    if (!hs_redirect(allocator, redirections, HS_COUNT(redirections)) || !hs_mimalloc_redirect(allocator))
+        hs_ledger_note("The system forbids hooking the C++ operators of ", allocator->l_name,
+                       ", so some of its blocks are unseen.");
+}
 
 static void start(void)
 {
@@ -92,10 +107,9 @@ static void start(void)
     /* With a free that we do not see, every sample would look like a leak. */
     if (first != self)
         return;
-    for (const struct link_map *object = self; (object = hs_objects_defining("malloc", object));)
-        if (object != libc && !hs_redirect(object, redirections, HS_COUNT(redirections)))
-            hs_ledger_note("The system forbids hooking the C++ operators of ", object->l_name,
-                           ", so some of its blocks are unseen.");
+    for (const struct link_map *object = self; (object = hs_objects_next(object));)
+        if (object != libc && is_allocator(object))
+            take_over(object);
 }
 
 static const struct hs_part extensions = {.start = start};

@@ -1,6 +1,5 @@
 #include "profiler/hooks/linked.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "profiler/hooks/entry_points.h"
@@ -18,20 +17,12 @@
     ALLOCATES(aligned_alloc, second) \
     ALLOCATES(memalign, second) \
     ALLOCATES(valloc, first) \
-    RESIZES(realloc, second) \
+    RESIZES(realloc, first, second) \
     FREES(free)
 
 ENTRY_POINTS(HS_DEFINE_ALLOCATION, HS_DEFINE_RESIZE, HS_DEFINE_FREE)
 
-static int (*next_posix_memalign)(void **result, size_t alignment, size_t size);
-
-static int hook_posix_memalign(void **result, size_t alignment, size_t size)
-{
-    int error;
-    (void)HS_COUNT_CALL(HS_HEAP_MALLOC, error == EINVAL ? 0 : size,
-                        (error = next_posix_memalign(result, alignment, size)) ? NULL : *result);
-    return error;
-}
+HS_DEFINE_MEMALIGN(posix_memalign)
 
 static const struct hs_redirection hooks[] = {ENTRY_POINTS(HS_REDIRECTION, HS_REDIRECTION, HS_REDIRECTION)
                                                   HS_REDIRECTION(posix_memalign)};
@@ -44,6 +35,12 @@ static struct hs_patch patches[HS_COUNT(hooks)];
 static struct hs_patch mappers[MOST_MAPPERS]; /* the functions that map its heap; only their place is used */
 static size_t patch_count, mapper_count;
 
+static void note_mappers_unknown(void)
+{
+    hs_ledger_note("Not all the functions that map the heap of this program's jemalloc were found, ",
+                   "so the mmap view may show that heap too.", "");
+}
+
 static void find_prefix(const char *name, uint8_t *code, size_t size)
 {
     static const char *const known[] = {"", "je_", "_rjem_"};
@@ -53,11 +50,18 @@ static void find_prefix(const char *name, uint8_t *code, size_t size)
             prefix = known[i];
 }
 
+static void add_mapper(uint8_t *code, size_t size)
+{
+    if (mapper_count < MOST_MAPPERS)
+        mappers[mapper_count++] = (struct hs_patch){.function = code, .size = size};
+    else
+        note_mappers_unknown();
+}
+
 static void collect(const char *name, uint8_t *code, size_t size)
 {
-    if ((strstr(name, "pages_map") || strstr(name, "pages_commit") || strstr(name, "pages_boot")) &&
-        mapper_count < MOST_MAPPERS)
-        mappers[mapper_count++] = (struct hs_patch){.function = code, .size = size};
+    if (strstr(name, "pages_map") || strstr(name, "pages_commit") || strstr(name, "pages_boot"))
+        add_mapper(code, size);
     if (strncmp(name, prefix, strlen(prefix)) != 0)
         return;
     name += strlen(prefix);
@@ -84,8 +88,14 @@ static bool backs_the_heap(uintptr_t caller, size_t size)
 bool hs_linked_allocator_start(void)
 {
     /* Few programs but those with jemalloc inside use all three. */
-    if (!hs_program_imports("sbrk") || !hs_program_imports("madvise") || !hs_program_imports("sched_getcpu") ||
-        !hs_program_functions("", find_prefix) || !prefix)
+    if (!hs_program_imports("sbrk") || !hs_program_imports("madvise") || !hs_program_imports("sched_getcpu"))
+        return false;
+    if (!hs_program_functions("", find_prefix)) {
+        hs_ledger_note("This program has no symbol table, and its imports suggest a jemalloc inside it. ",
+                       "If so, that heap is unseen. Try the mmap view (--heap mmap).", "");
+        return false;
+    }
+    if (!prefix)
         return false;
     hs_program_functions("", collect);
     if (has_unknown_free || !hs_patch_all(patches, patch_count)) {
@@ -93,6 +103,8 @@ bool hs_linked_allocator_start(void)
                        "Try the mmap view (--heap mmap).", "");
         return false;
     }
+    if (mapper_count == 0)
+        note_mappers_unknown();
     hs_mmap_add_filter(backs_the_heap);
     return prefix[0] == '\0';
 }

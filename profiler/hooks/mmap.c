@@ -132,16 +132,5 @@ HS_EXPORT int pkey_mprotect(void *start, size_t size, int protection, int key)
     return after_protecting(HS_NEXT(pkey_mprotect)(start, size, protection, key), start, size, protection);
 }
 
-/* The allocators whose blocks we sample are those that come after us. libc's own calls never reach these hooks. */
-static void start(void)
-{
-    const struct link_map *object = hs_objects_self();
-    if (hs_objects_defining("malloc", NULL) != object)
-        return;
-    while ((object = hs_objects_defining("malloc", object)))
-        if (object != hs_objects_libc())
-            hs_mmap_leave_out_object(object);
-}
-
-static const struct hs_part mappings = {.start = start, .after_fork = hs_mappings_after_fork};
+static const struct hs_part mappings = {.after_fork = hs_mappings_after_fork};
 HS_REGISTER_PART(mappings);

@@ -79,6 +79,20 @@ static void rebind_object(struct job *job, const struct link_map *object)
         rebind(job, object, calls, hs_object_value(object, DT_PLTRELSZ) / sizeof *calls);
 }
 
+/* An indirect function becomes a plain one, or the loader would call the hook to resolve it. */
+static void redefine(struct job *job, const Elf64_Sym *symbol, void *hook)
+{
+    union {
+        Elf64_Sym symbol;
+        uintptr_t first_word;
+    } plain = {*symbol};
+    plain.symbol.st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol->st_info), STT_FUNC);
+    if (plain.symbol.st_info != symbol->st_info)
+        write_word(job, job->owner, (uintptr_t)symbol, plain.first_word);
+    if (symbol->st_info == plain.symbol.st_info)
+        write_word(job, job->owner, (uintptr_t)&symbol->st_value, (uintptr_t)hook - job->owner->l_addr);
+}
+
 bool hs_redirect(const struct link_map *owner, const struct hs_redirection *redirections, size_t count)
 {
     struct job job = {owner, hs_object_segments(owner), redirections, count, false};
@@ -87,8 +101,7 @@ bool hs_redirect(const struct link_map *owner, const struct hs_redirection *redi
         if (!symbol || hs_objects_defining(entry->name, NULL) != owner)
             continue;
         *entry->original = hs_object_symbol(owner, entry->name);
-        if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
-            write_word(&job, owner, (uintptr_t)&symbol->st_value, (uintptr_t)entry->hook - owner->l_addr);
+        redefine(&job, symbol, entry->hook);
     }
     for (const struct link_map *object = NULL; (object = hs_objects_next(object));)
         if (object != hs_objects_self())
