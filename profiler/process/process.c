@@ -114,9 +114,13 @@ static bool start(void)
     if (hs_objects_defining("heapsip_library", NULL) != hs_objects_self()) /* another copy comes first */
         return false;
     /* The environment of a setuid program is not to be trusted. */
-    uint32_t *state = getauxval(AT_SECURE) || !hs_configuration_read() ? NULL : hs_map(HS_PAGE_BYTES);
-    if (!state)
+    if (getauxval(AT_SECURE) || !hs_configuration_read())
         return false;
+    uint32_t *state = hs_map(HS_PAGE_BYTES);
+    if (!state) {
+        HS_COMPLAIN("not profiling: there is no memory");
+        return false;
+    }
     HS_SYSTEM_CALL(madvise, state, HS_PAGE_BYTES, MADV_WIPEONFORK);
     *state = HS_PROCESS_STARTING;
     HS_STORE(hs_process_state, state);

@@ -6,7 +6,7 @@
 #include "profiler/arch/cpu.h"
 #include "profiler/table/table.h"
 
-enum { HS_FILTER_BITS = 19 };
+enum { HS_FILTER_BITS = 19, HS_FILTER_STRIDE = 256 /* this many bytes in a row have at most two counters */ };
 
 extern HS_HIDDEN uint8_t hs_address_filter[1 << HS_FILTER_BITS];
 extern HS_HIDDEN struct hs_table hs_address_table;

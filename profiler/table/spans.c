@@ -1,6 +1,8 @@
 /* The order is a treap whose priorities are hashes of the records' numbers. Nothing recurses. */
 #include "profiler/table/spans.h"
 
+#include <string.h>
+
 #include "profiler/os/system.h"
 #include "profiler/table/list.h"
 
@@ -38,7 +40,8 @@ uint32_t hs_spans_take(const struct hs_span *contents)
         return 0;
     struct hs_span copy = *contents;
     copy.is_placed = false;
-    *hs_span_at(span) = copy;
+    /* A thread that lost the race for this span may still read its link. */
+    memcpy(hs_span_at(span), &copy, offsetof(struct hs_span, next));
     HS_ADD(taken, 1);
     return span;
 }

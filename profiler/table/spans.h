@@ -10,12 +10,12 @@ enum { HS_MAX_SPANS = 1 << 18 };
 struct hs_span {
     uintptr_t start, end; /* while it is placed, these may only move inwards */
     uint32_t below, above;
-    uint32_t next; /* for a list, while it is not placed */
     bool is_placed;
-    /* The rest is the caller's. */
+    /* These are the caller's. */
     uint8_t action, access;
     uint32_t sample, stack, source;
     uint64_t ticket, weight;
+    uint32_t next; /* for a list, while it is not placed; last, since a take leaves it alone */
 };
 
 struct hs_span *hs_span_at(uint32_t span);

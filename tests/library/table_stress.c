@@ -1,5 +1,6 @@
 /* Runs the lock-free tables from many threads under ThreadSanitizer, then checks that the ledger adds up.
- * Blocks pass between threads, stacks are shared, made and evicted, marks move, and the regions grow. */
+ * Blocks pass between threads, stacks are shared, made and evicted, marks move, and the regions grow. Then the threads
+ * map, protect, move and unmap pages side by side. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -10,10 +11,15 @@
 #include "profiler/os/objects.h"
 #include "profiler/sample/arithmetic.h"
 #include "profiler/sample/live.h"
+#include "profiler/sample/mappings.h"
 #include "profiler/sample/pace.h"
 #include "profiler/table/addresses.h"
+#include "profiler/table/spans.h"
+#include "profiler/unwind/modules.h"
 
-enum { THREADS = 8, STEPS = 12000, MAILBOXES = 4096, SIZE = 100, STACKS = 50000, NAMES = 2000 };
+enum { THREADS = 8, STEPS = 12000, MAILBOXES = 4096, SIZE = 100, STACKS = 50000, NAMES = 2000, PAGES = 200 };
+
+#define PAGE_AT(thread, page) ((1 + (page)*THREADS + (thread)) * HS_PAGE_BYTES)
 
 #define REQUIRE(condition) ((condition) ? (void)0 : (fprintf(stderr, "failed: %s\n", #condition), exit(1)))
 
@@ -83,6 +89,60 @@ static void check_totals(void)
     REQUIRE(hs_ledger.header->evicted_stacks > 0 && hs_ledger.header->lost_samples == 0);
 }
 
+/* Each thread has pages of its own, between those of the others. Returns how many bytes it leaves open. */
+static void *change_mappings(void *argument)
+{
+    uint64_t self = (uintptr_t)argument, state = self, open_bytes = 0;
+    enum hs_access pages[PAGES] = {0};
+    for (unsigned step = 0; step < STEPS / 8; step++) {
+        uint64_t random = hs_random(&state), page = random % PAGES, other = (random >> 16) % PAGES;
+        uintptr_t start = PAGE_AT(self, page), end = start + HS_PAGE_BYTES;
+        enum hs_access access = random >> 40 & 1 ? HS_ACCESS_OPEN : HS_ACCESS_RESERVED;
+        if (pages[page] == HS_ACCESS_UNTRACKED) {
+            hs_mappings_map(start, end, pages[page] = access);
+        } else if (random >> 41 & 1) {
+            hs_mappings_protect(start, end, pages[page] = access);
+        } else if (pages[other] == HS_ACCESS_UNTRACKED) {
+            uintptr_t moved = PAGE_AT(self, other);
+            hs_mappings_end_move(hs_mappings_begin_move(start, end), moved, moved + HS_PAGE_BYTES);
+            pages[other] = pages[page];
+            pages[page] = HS_ACCESS_UNTRACKED;
+        } else {
+            hs_mappings_unmap(start, end, hs_mappings_ticket());
+            pages[page] = HS_ACCESS_UNTRACKED;
+        }
+    }
+    for (unsigned page = 0; page < PAGES; page++)
+        open_bytes += pages[page] == HS_ACCESS_OPEN ? HS_PAGE_BYTES : 0;
+    return (void *)open_bytes;
+}
+
+/* Returns the sum of the threads' results. */
+static uint64_t run_threads(void *(*body)(void *))
+{
+    pthread_t threads[THREADS];
+    uint64_t sum = 0;
+    for (uintptr_t i = 0; i < THREADS; i++)
+        pthread_create(&threads[i], NULL, body, (void *)i);
+    for (size_t i = 0; i < THREADS; i++) {
+        void *result;
+        pthread_join(threads[i], &result);
+        sum += (uintptr_t)result;
+    }
+    return sum;
+}
+
+/* With every span taken, a change cannot even be queued. */
+static void check_dropped_change(void)
+{
+    while (hs_spans_take(&(struct hs_span){0}))
+        continue;
+    REQUIRE(!(hs_ledger.header->flags & HS_LEDGER_LOST_MAPPING_CHANGES));
+    hs_mappings_map(HS_PAGE_BYTES, 2 * HS_PAGE_BYTES, HS_ACCESS_OPEN);
+    REQUIRE(hs_ledger.header->flags & HS_LEDGER_LOST_MAPPING_CHANGES);
+    REQUIRE(hs_ledger.header->lost_bytes == HS_PAGE_BYTES);
+}
+
 int main(void)
 {
     struct hs_draft draft = {.folder = open(".", O_PATH)};
@@ -90,12 +150,13 @@ int main(void)
     REQUIRE(hs_ledger_create(&draft, "", &(struct hs_ledger_header){.settings.sample_bytes = 1}) == 0);
     REQUIRE(hs_names_start() && hs_stacks_start() && hs_live_start());
     hs_pace_start();
-    pthread_t threads[THREADS];
-    for (uintptr_t i = 0; i < THREADS; i++)
-        pthread_create(&threads[i], NULL, work, (void *)i);
-    for (size_t i = 0; i < THREADS; i++)
-        pthread_join(threads[i], NULL);
+    run_threads(work);
     check_totals();
+    REQUIRE(hs_modules_start("table_stress", "."));
+    uint64_t open_bytes = run_threads(change_mappings);
+    hs_mappings_unmap(0, 0, 0); /* applies whatever the last thread left in the queue */
+    REQUIRE(open_bytes > 0 && hs_ledger.header->live_bytes[HS_MARK_MAPPING_PEAK] == open_bytes);
+    check_dropped_change();
     hs_ledger_discard(&draft);
     return 0;
 }

@@ -4,7 +4,7 @@ test-programs: library-test-programs
 .PHONY: library-test-programs hosts
 library-test-programs: hosts $(addprefix $(TEST_BIN)/,entry_points libnew_plugin.so liblayered_allocator.so estimates \
 	frames shifting_frames libframes_plugin.so libframes_plugin_two.so families bounds interface interface_fixed \
-	libheapsip_checked.so table_stress families_sanitized)
+	libheapsip_checked.so libheapsip_refused.so table_stress families_sanitized)
 
 hosts:
 	+$(MAKE) -f tests/hosts/Makefile BUILD=$(abspath $(BUILD))/tests/hosts CFLAGS='-O2 -g' CXXFLAGS='-O2 -g'
@@ -23,6 +23,11 @@ $(TEST_BIN)/families_sanitized: tests/programs/families.c $(PROGRAM_HEADERS)
 $(TEST_BIN)/libheapsip_checked.so: tests/library/unwind_oracle.c $(PROFILER_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(PROFILER_FLAGS) -shared -Wl,-z,now -o $@ $^
+
+$(TEST_BIN)/libheapsip_refused.so: tests/library/refusals.c $(PROFILER_SOURCES) $(call files,profiler tests/library,*.h)
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(PROFILER_FLAGS) -UHS_CPU_HEADER -DHS_CPU_HEADER='"tests/library/refusing_cpu.h"' \
+		-DREAL_CPU_HEADER='"$(CPU_FOLDER)/cpu.h"' -shared -Wl,-z,now -o $@ $(filter-out %.h,$^)
 
 STRESSED := $(wildcard $(CPU_FOLDER)/*.c profiler/os/*.c profiler/table/*.c profiler/ledger/*.c profiler/unwind/*.c) \
 	$(wildcard profiler/sample/*.c)
