@@ -10,7 +10,7 @@ struct hs_command {
     const char *summary;   /* one line */
     const char *details;   /* the end of --help, with an example */
     /* Up to four NULL-terminated tables. Use G_OPTION_ARG_FILENAME for text, which leaves its bytes alone. */
-    const GOptionEntry *options[4];
+    const GOptionEntry *options[5];
     int least_arguments, most_arguments;
     bool options_end_at_first_argument; /* for `run`, whose arguments are another command */
     /* Gets the arguments that are not options. Returns the exit status; with `error` set, that is printed and decides.

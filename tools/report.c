@@ -4,8 +4,8 @@
 
 #include "exporter/base/text.h"
 #include "exporter/formats/save.h"
-#include "exporter/store/history.h"
 #include "tools/reading.h"
+#include "tools/scope.h"
 
 static int run(int count G_GNUC_UNUSED, char **arguments, GError **error)
 {
@@ -15,8 +15,7 @@ static int run(int count G_GNUC_UNUSED, char **arguments, GError **error)
     if (hs_reading.type && g_ascii_strcasecmp(hs_reading.type, "inuse_space") != 0)
         return hs_fail_usage(error, "--type: a report is about live bytes; its flame graphs switch to any other type");
 
-    g_autofree char *folder = hs_history_folder(arguments[0], error);
-    g_autoptr(GString) page = folder ? hs_report(folder, &hs_reading.filter, error) : NULL;
+    g_autoptr(GString) page = hs_report(arguments[0], &hs_reading.filter, &hs_scope, error);
     if (!page || !hs_save_bytes(path, page->str, page->len, error))
         return HS_ERROR_FAILED;
     if (!hs_reading.output)
@@ -28,10 +27,10 @@ static const struct hs_command command = {
     .name = "report",
     .arguments = "FOLDER",
     .summary = "Put the verdict, a timeline and flame graphs on one page",
-    .details = "FOLDER is the folder of one process, or the folder that holds those.\n"
+    .details = "FOLDER is the --out of a run, whose processes are all judged, or the folder of one process.\n"
                "The page (report.html without -o) is one file that needs no network, fit to attach to a ticket.\n\n"
                "Example:\n  heapsip report heapsip-out -o report.html\n",
-    .options = {hs_output_options, hs_selection_options},
+    .options = {hs_output_options, hs_scope_options, hs_selection_options},
     .least_arguments = 1,
     .most_arguments = 1,
     .run = run,

@@ -1,6 +1,7 @@
-/* Makes the inputs of reading.bench, and times the pprof writer.
+/* Makes the inputs of reading.bench and verdict.bench, and times the pprof writer.
  *   profiles stacks COUNT FILE    that many distinct stacks, 20 to 40 frames deep
  *   profiles week FOLDER          a week of a process with 2 GB live, as 1,000 profiles
+ *   profiles worker SEED FOLDER   a week of a process with 100 MB live, as 168 profiles; with the seed 0, it leaks
  *   profiles writer               prints the milliseconds to encode, and to encode and compress, 20,000 live samples */
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,19 +46,20 @@ static struct hs_profile *make_profile(uint32_t stacks, uint32_t samples_each, b
     return profile;
 }
 
-static void make_week(const char *folder)
+static void make_week(const char *folder, uint32_t seed, double scale, double leaked, int profiles)
 {
-    g_autoptr(simulation) program = simulation_new(1, WEEK, INTERVAL);
+    g_autoptr(simulation) program = simulation_new(seed, WEEK, INTERVAL);
     for (int i = 0; i < 400; i++) {
         g_autofree char *stack =
             g_strdup_printf("main;run;poll;dispatch;route_%d;parse;handle_%d;site_%d", i % 7, i % 40, i);
-        simulation_allocate(program, stack,
-                            i % 2
-                                ? (struct allocations){.to = 3600, .bytes = 4e6, .size = 200}
-                                : (struct allocations){.to = WEEK, .bytes = 8e7, .size = 900, .lifetime = WEEK / 20.0});
+        simulation_allocate(
+            program, stack,
+            i % 2 ? (struct allocations){.to = 3600, .bytes = 4e6 * scale, .size = 200}
+                  : (struct allocations){.to = WEEK, .bytes = 8e7 * scale, .size = 900, .lifetime = WEEK / 20.0});
     }
-    simulation_allocate(program, "main;run;log_request", (struct allocations){.to = WEEK, .bytes = 4e8, .size = 100});
-    simulation_write(program, folder, WEEK / 1000.0);
+    simulation_allocate(program, "main;run;log_request",
+                        (struct allocations){.to = WEEK, .bytes = leaked, .size = 100});
+    simulation_write(program, folder, (double)WEEK / profiles);
 }
 
 static double least_milliseconds(const struct hs_profile *profile,
@@ -80,7 +82,12 @@ int main(int count, char **words)
         return !hs_save_profile(profile, HS_INUSE_SPACE, words[3], NULL);
     }
     if (count == 3 && g_str_equal(words[1], "week")) {
-        make_week(words[2]);
+        make_week(words[2], 1, 1, 4e8, 1000);
+        return 0;
+    }
+    if (count == 4 && g_str_equal(words[1], "worker")) {
+        uint32_t seed = (uint32_t)strtoul(words[2], NULL, 10);
+        make_week(words[3], seed, 1 / 16.0, seed ? 0 : 1e8, 168);
         return 0;
     }
     if (count == 2 && g_str_equal(words[1], "writer")) {

@@ -7,10 +7,10 @@
 #include "exporter/analysis/site/frames.h"
 #include "exporter/analysis/site/stacks.h"
 #include "exporter/analysis/top.h"
-#include "exporter/analysis/verdict/leaks.h"
+#include "exporter/analysis/verdict/wording.h"
 #include "exporter/base/stack_room.h"
-#include "exporter/formats/load.h"
-#include "exporter/store/history.h"
+#include "exporter/store/source.h"
+#include "exporter/symbols/missing.h"
 
 enum { HOLDERS_SHOWN = 3 };
 
@@ -24,7 +24,7 @@ static struct hs_profile *load_newest(const GArray *files, enum hs_reason reason
     for (guint i = files ? files->len : 0; i-- > 0;) {
         const struct hs_history_file *file = &g_array_index(files, struct hs_history_file, i);
         if (file->reason == reason || file->reason == other_reason)
-            return hs_load_file(file->path, NULL);
+            return hs_load_stored(file->path, NULL);
     }
     return NULL;
 }
@@ -153,30 +153,39 @@ static void say_failure(const struct hs_profile *profile)
     }
 }
 
-static void say_notes(const struct hs_profile *profile)
+static void say_notes(struct hs_profile *profile, const struct hs_verdict *verdict, const char *out)
 {
-    for (uint32_t i = 0; i < profile->fact_count; i++)
+    uint32_t known = profile->fact_count;
+    g_autofree char *command = g_strconcat("heapsip leaks ", out, NULL);
+    hs_note_missing_names(profile, command);
+    for (uint32_t i = verdict ? known : 0; i < profile->fact_count; i++)
         if (strcmp(profile->facts[i].key, "note") == 0)
             hs_say("note: %s", profile->facts[i].value);
+    for (const char *const *note = verdict ? verdict->notes : NULL; note && *note; note++)
+        hs_say("note: %s", *note);
 }
 
-static void say_verdict(const char *folder)
-{
-    g_autoptr(hs_verdict) verdict = hs_verdict_of_folder(folder, NULL, true, NULL);
-    g_auto(GStrv) lines = verdict ? hs_verdict_summary(verdict) : NULL;
-    for (char **line = lines; line && *line; line++)
-        hs_say("%s", *line);
-}
-
-static void say_whereabouts(const struct hs_link *link)
+static const char *from_here(const char *path)
 {
     g_autofree char *current = g_get_current_dir(), *prefix = g_strconcat(current, "/", NULL);
-    const char *folder = link->largest.folder;
-    folder += g_str_has_prefix(folder, prefix) ? strlen(prefix) : 0;
-    if (g_hash_table_size(link->processes) > 1)
-        hs_say("%u processes have profiles; the largest has its own in %s", g_hash_table_size(link->processes), folder);
+    return path + (g_str_has_prefix(path, prefix) ? strlen(prefix) : 0);
+}
+
+static void say_whereabouts(const struct hs_link *link, const char *folder)
+{
+    guint count = g_hash_table_size(link->processes);
+    if (count > 1)
+        hs_say("%u processes have profiles; the largest has its own in %s", count, from_here(folder));
     else
-        hs_say("profiles are in %s", folder);
+        hs_say("profiles are in %s", from_here(folder));
+}
+
+/* The process that `top` would take, unless that is of an earlier run into the same folder. */
+static const char *choose_folder(const struct hs_link *link, const struct hs_verdict *verdict)
+{
+    const char *folder = verdict ? hs_service_principal(verdict->service)->folder : "", *id = strrchr(folder, '.');
+    bool is_ours = id && g_hash_table_contains(link->processes, GSIZE_TO_POINTER(g_ascii_strtoull(id + 1, NULL, 16)));
+    return is_ours ? folder : link->largest.folder;
 }
 
 struct subject {
@@ -188,19 +197,23 @@ static gpointer summarise(gpointer subject)
 {
     const struct hs_ending *ending = ((struct subject *)subject)->ending;
     const struct hs_link *link = ((struct subject *)subject)->link;
-    const char *folder = link->largest.folder;
+    g_autoptr(hs_verdict) verdict =
+        link->largest.folder ? hs_verdict_of_folder(link->out, NULL, NULL, true, NULL) : NULL;
+    const char *folder = choose_folder(link, verdict);
     struct evidence evidence = load_evidence(folder, false);
     say_ending(ending, evidence.last);
     if (link->living)
         hs_say("%u of its descendants still run, and are still profiled", link->living);
     if (folder) {
-        say_whereabouts(link);
+        say_whereabouts(link, folder);
         say_memory(&evidence, folder, WIFSIGNALED(ending->status));
         if (evidence.failure)
             say_failure(evidence.failure);
         if (evidence.last)
-            say_notes(evidence.last);
-        say_verdict(folder);
+            say_notes(evidence.last, verdict, from_here(link->out));
+        g_auto(GStrv) lines = verdict ? hs_verdict_summary(verdict) : NULL;
+        for (char **line = lines; line && *line; line++)
+            hs_say("%s", *line);
     }
     clear_evidence(&evidence);
     return NULL;

@@ -1,9 +1,6 @@
 #include "exporter/render/moment.h"
 
-#include <string.h>
-
 #include "exporter/analysis/estimate.h"
-#include "exporter/analysis/site/frames.h"
 #include "exporter/render/markup.h"
 
 /* Sizes go up to 16 bytes, 64, 256 and so on. Ages go by equal parts of the run, and then comes what a fork inherited.
@@ -43,25 +40,12 @@ static void count_sample(struct tally *tally, const struct hs_sample *sample, un
         tally->ages[age_class(sample->born, tally->elapsed)][part] += bytes;
 }
 
-static unsigned part_of(const char *site, const char *const *sites)
+static void count_samples(struct tally *tally, const struct hs_profile *profile, const struct hs_bands *bands)
 {
-    unsigned part = 0;
-    while (sites[part] && strcmp(sites[part], site) != 0)
-        part++;
-    return part;
-}
-
-static void count_samples(struct tally *tally, const struct hs_profile *profile, const char *const *sites)
-{
-    g_autoptr(hs_frames) frames = hs_frames_new(profile);
-    for (uint32_t i = 0; i < profile->sample_count; i++) {
-        const struct hs_sample *sample = &profile->samples[i];
-        if (sample->values[tally->bytes_type] <= 0)
-            continue;
-        uint32_t function = hs_frames_site(frames, sample->stack, sample->depth).function;
-        count_sample(tally, sample,
-                     part_of(function == HS_NONE ? "[unknown]" : profile->functions[function].name, sites));
-    }
+    g_autofree uint32_t *stacks = hs_stacks_add(bands->stacks, profile);
+    for (uint32_t i = 0; i < profile->sample_count; i++)
+        if (profile->samples[i].values[tally->bytes_type] > 0)
+            count_sample(tally, &profile->samples[i], hs_band_of(bands, hs_stacks_at(bands->stacks, stacks[i])->code));
 }
 
 /* Zeros at the end are left out. */
@@ -84,7 +68,7 @@ static json_t *list_classes(double (*classes)[PARTS], unsigned count)
     return list;
 }
 
-json_t *hs_moment_summary(const struct hs_profile *profile, const char *reason, const char *const *sites)
+json_t *hs_moment_summary(const struct hs_profile *profile, const char *reason, const struct hs_bands *bands)
 {
     struct tally tally = {
         .bytes_type = hs_profile_find_type(profile, "inuse_space"),
@@ -92,7 +76,7 @@ json_t *hs_moment_summary(const struct hs_profile *profile, const char *reason, 
         .elapsed = MAX(0, hs_profile_fact_number(profile, "elapsed", 0)),
     };
     if (tally.bytes_type != HS_NONE)
-        count_samples(&tally, profile, sites);
+        count_samples(&tally, profile, bands);
     return json_pack("{so sf sI so so so}", "reason", hs_markup_string(reason), "seconds", (double)tally.elapsed / 1e9,
                      "time", (json_int_t)(profile->time / 1000000), "live", list_parts(tally.live), "sizes",
                      list_classes(tally.sizes, SIZE_CLASSES), "ages", list_classes(tally.ages, AGE_CLASSES + 1));

@@ -5,11 +5,10 @@
 #include <jansson.h>
 
 #include "exporter/analysis/coverage.h"
+#include "exporter/render/bands.h"
 
-enum { HS_MOST_CHARTED_SITES = 7 };
-
-/* Live bytes are split among `sites` (at most HS_MOST_CHARTED_SITES, then NULL), and one more part for all others. */
-json_t *hs_moment_summary(const struct hs_profile *profile, const char *reason, const char *const *sites);
+/* Live bytes are split among the bands, and one more part for all others. */
+json_t *hs_moment_summary(const struct hs_profile *profile, const char *reason, const struct hs_bands *bands);
 /* The split of RSS, or JSON's null if RSS is unknown. */
 json_t *hs_moment_residency(const struct hs_coverage *coverage);
 

@@ -3,8 +3,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "exporter/analysis/site/frames.h"
-#include "exporter/render/markup.h"
 #include "exporter/render/moment.h"
 #include "exporter/store/history.h"
 #include "exporter/store/source.h"
@@ -20,8 +18,7 @@ struct reader {
     struct hs_playback *recording;
     const struct hs_filter *filter;
     const char *usual_path; /* of the profile that other commands take from the folder */
-    const char *sites[HS_MOST_CHARTED_SITES + 1];
-    unsigned site_count;
+    struct hs_bands bands;
     json_t *moments;
     GSList *waiting; /* of struct waiting, the earliest first */
 };
@@ -44,51 +41,13 @@ static int compare_files(gconstpointer left, gconstpointer right)
     return hs_reason_looks_back(second->reason) - hs_reason_looks_back(first->reason);
 }
 
-static void chart_site(struct reader *reader, const char *site)
-{
-    if (reader->site_count < HS_MOST_CHARTED_SITES && !g_strv_contains(reader->sites, site))
-        reader->sites[reader->site_count++] = site;
-}
-
-/* Whether it ever held a hundredth of what was live. */
-static bool is_visible(const struct hs_verdict *verdict, const struct hs_site_series *series)
-{
-    for (uint32_t i = 0; i < verdict->moment_count; i++)
-        if (series->bytes[i] > verdict->moments[i].live_bytes / 100)
-            return true;
-    return false;
-}
-
-/* Leaks come first, and so lie at the bottom of the chart, where their slope is their own. */
-static json_t *choose_sites(struct reader *reader, const struct hs_verdict *verdict)
-{
-    for (uint32_t i = 0; i < verdict->leak_count; i++)
-        for (uint32_t j = 0; j < verdict->series_count; j++)
-            if (strcmp(verdict->series[j].site, verdict->findings[i].site) == 0)
-                chart_site(reader, verdict->series[j].site);
-    unsigned leak_count = reader->site_count;
-    for (uint32_t i = 0; i < verdict->series_count; i++)
-        if (is_visible(verdict, &verdict->series[i]))
-            chart_site(reader, verdict->series[i].site);
-
-    json_t *list = json_array();
-    for (unsigned i = 0; i < reader->site_count; i++) {
-        g_autofree char *brief = hs_shorten_name(reader->sites[i]);
-        json_array_append_new(list, json_pack("{so so sb}", "name", hs_markup_string(reader->sites[i]), "shortName",
-                                              hs_markup_string(brief), "leaks", i < leak_count));
-    }
-    return list;
-}
-
 static void add_moment(struct reader *reader, const struct hs_history_file *file, struct hs_profile *profile)
 {
     struct hs_playback *recording = reader->recording;
     struct hs_coverage coverage = hs_coverage_of(profile);
     bool is_usual = g_strcmp0(file->path, reader->usual_path) == 0;
-    if (is_usual)
-        recording->advice = coverage.advice;
     hs_profile_filter(profile, reader->filter);
-    json_t *moment = hs_moment_summary(profile, hs_reason_name(file->reason), reader->sites);
+    json_t *moment = hs_moment_summary(profile, hs_reason_name(file->reason), &reader->bands);
     json_object_set_new(moment, "rss", hs_moment_residency(&coverage));
     json_object_set_new(moment, "index", json_integer((json_int_t)json_array_size(reader->moments)));
     json_object_set_new(moment, "key", json_sprintf("%" G_GUINT64_FORMAT, file->sequence));
@@ -137,9 +96,9 @@ static void visit(void *context, const struct hs_history_file *file, struct hs_p
     }
 }
 
-struct hs_playback *hs_playback_read(const char *folder, const struct hs_filter *filter,
-                                     const struct hs_verdict *verdict, GError **error)
+struct hs_playback *hs_playback_read(const struct hs_verdict *verdict, const struct hs_filter *filter, GError **error)
 {
+    const char *folder = verdict->principal->folder;
     g_autoptr(GArray) files = hs_history_list(folder, hs_filter_wants_mappings(filter), error);
     if (!files)
         return NULL;
@@ -147,9 +106,12 @@ struct hs_playback *hs_playback_read(const char *folder, const struct hs_filter 
     hs_profile_free(hs_source_read_process(folder, hs_filter_wants_mappings(filter), &usual_path, NULL));
 
     g_autoptr(hs_playback) recording = g_new0(struct hs_playback, 1);
-    struct reader reader = {
-        .recording = recording, .filter = filter, .usual_path = usual_path, .moments = json_array()};
-    recording->summary = json_pack("{so so si sI}", "moments", reader.moments, "sites", choose_sites(&reader, verdict),
+    struct reader reader = {.recording = recording,
+                            .filter = filter,
+                            .usual_path = usual_path,
+                            .bands = hs_choose_bands(verdict, filter),
+                            .moments = json_array()};
+    recording->summary = json_pack("{so so si sI}", "moments", reader.moments, "sites", hs_bands_as_json(&reader.bands),
                                    "profileCount", (int)files->len, "memoryLimit", (json_int_t)verdict->memory_limit);
     hs_history_thin(files, affordable_moments(files));
     g_array_sort(files, compare_files);

@@ -12,12 +12,10 @@ struct hs_playback {
     struct hs_graph *graph;
     json_t *summary;         /* the `Recording` of viewer/timeline.js */
     struct hs_profile *last; /* the newest profile; a peak only if there is no other */
-    const char *advice;      /* if most of RSS is unseen at the moment shown first, else NULL */
 };
 
-/* Reads the view that `filter` asks for. The verdict on that view says which sites to chart. */
-struct hs_playback *hs_playback_read(const char *folder, const struct hs_filter *filter,
-                                     const struct hs_verdict *verdict, GError **error);
+/* Reads the view that `filter` asks for, of the verdict's principal process. It adds to the verdict's stacks. */
+struct hs_playback *hs_playback_read(const struct hs_verdict *verdict, const struct hs_filter *filter, GError **error);
 void hs_playback_free(struct hs_playback *recording);
 typedef struct hs_playback hs_playback; /* for g_autoptr */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_playback, hs_playback_free)

@@ -8,27 +8,17 @@
 #include "exporter/render/sections.h"
 #include "exporter/store/history.h"
 
-/* The recording that is read next names any damaged files, so this does not. */
-static struct hs_verdict *judge(const char *folder, const struct hs_filter *filter, GError **error)
-{
-    hs_progress("judging", 0, 1);
-    struct hs_verdict *verdict = hs_verdict_of_folder(folder, filter, true, error);
-    hs_progress("judging", 1, 1);
-    return verdict;
-}
-
 /* NULL if there are none. A report is still of use without them, so a fault is only told. */
-static struct hs_playback *read_mappings(const char *folder, const struct hs_filter *filter)
+static struct hs_playback *read_mappings(const struct hs_verdict *verdict, const struct hs_filter *filter)
 {
     struct hs_filter mappings = {"mmap", filter ? filter->focus : NULL, filter ? filter->ignore : NULL};
     g_autoptr(GError) error = NULL;
-    g_autoptr(GArray) files = hs_history_list(folder, true, &error);
-    g_autoptr(hs_verdict) verdict = files && files->len ? judge(folder, &mappings, &error) : NULL;
-    struct hs_playback *recording =
-        verdict && verdict->series_count ? hs_playback_read(folder, &mappings, verdict, &error) : NULL;
+    g_autoptr(hs_playback) recording =
+        verdict->principal->files[HS_VIEW_MAPPINGS]->len ? hs_playback_read(verdict, &mappings, &error) : NULL;
     if (error)
         hs_say("%s", error->message);
-    return recording;
+    return recording && json_array_size(json_object_get(recording->summary, "sites")) ? g_steal_pointer(&recording)
+                                                                                      : NULL;
 }
 
 /* `name` is "heaps" or "mappings". */
@@ -41,14 +31,17 @@ static void append_recording(GString *page, const char *name, const struct hs_pl
     hs_payload_append(page, name, recording->graph);
 }
 
-GString *hs_report(const char *folder, const struct hs_filter *filter, GError **error)
+GString *hs_report(const char *folder, const struct hs_filter *filter, const struct hs_scope *scope, GError **error)
 {
     bool only_mappings = hs_filter_wants_mappings(filter);
-    g_autoptr(hs_verdict) verdict = judge(folder, filter, error);
-    g_autoptr(hs_playback) recording = verdict ? hs_playback_read(folder, filter, verdict, error) : NULL;
+    /* The recording that is read next names any damaged files, so the verdict does not. */
+    hs_progress("judging", 0, 1);
+    g_autoptr(hs_verdict) verdict = hs_verdict_of_folder(folder, filter, scope, true, error);
+    hs_progress("judging", 1, 1);
+    g_autoptr(hs_playback) recording = verdict ? hs_playback_read(verdict, filter, error) : NULL;
     if (!recording)
         return NULL;
-    g_autoptr(hs_playback) mappings = filter && filter->heap ? NULL : read_mappings(folder, filter);
+    g_autoptr(hs_playback) mappings = filter && filter->heap ? NULL : read_mappings(verdict, filter);
 
     const char *name = hs_profile_fact(recording->last, "name");
     g_autofree char *title = name ? g_strconcat(name, ": heap report", NULL) : g_strdup("Heap report");
@@ -56,7 +49,7 @@ GString *hs_report(const char *folder, const struct hs_filter *filter, GError **
     hs_markup_open_page(page, title, hs_report_styles);
     hs_markup(page, "<main class=\"page report\">\n");
     hs_section_header(page, title, recording->last, filter);
-    hs_section_verdict(page, verdict, recording->advice);
+    hs_section_verdict(page, verdict);
     hs_markup(page,
               "<div id=\"explorer\"><noscript><p class=\"note\">The timeline and the flame graphs need JavaScript."
               "</p></noscript></div>\n");

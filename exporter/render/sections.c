@@ -6,6 +6,7 @@
 #include "exporter/analysis/estimate.h"
 #include "exporter/analysis/site/frames.h"
 #include "exporter/analysis/site/stacks.h"
+#include "exporter/analysis/verdict/wording.h"
 #include "exporter/base/text.h"
 #include "exporter/profile/reason.h"
 #include "exporter/render/caption.h"
@@ -65,6 +66,8 @@ static void append_leak(GString *page, const struct hs_finding *leak)
     hs_markup(page, "</h3>\n<dl><div><dt>Holds</dt><dd>%s</dd></div>", hs_format_bytes((double)leak->bytes).text);
     hs_markup(page, "<div><dt>Grows by</dt><dd>%s an hour</dd></div>",
               hs_format_bytes(leak->bytes_per_second * HOUR).text);
+    if (*leak->who)
+        hs_markup(page, "<div><dt>In</dt><dd>%s</dd></div>", leak->who);
     hs_markup(page, "<div><dt>95%% interval</dt><dd>%s to %s an hour</dd></div></dl>\n",
               hs_format_bytes(leak->rate_low * HOUR).text, hs_format_bytes(leak->rate_high * HOUR).text);
     hs_markup(page, "<p>%s</p>\n<details><summary>", leak->evidence);
@@ -72,7 +75,7 @@ static void append_leak(GString *page, const struct hs_finding *leak)
         hs_markup(page, "The largest of its %u stacks</summary><ol>", leak->stack_count);
     else
         hs_markup(page, "Its stack</summary><ol>");
-    for (const char *const *name = leak->stack; *name; name++) {
+    for (const char *const *name = leak->stack->names; *name; name++) {
         g_autofree char *brief = hs_shorten_name(*name);
         hs_markup(page, "<li title=\"%s\">%s</li>", *name, brief);
     }
@@ -102,25 +105,28 @@ static void append_findings(GString *page, const char *heading, const struct hs_
                   count - MOST_FINDINGS);
 }
 
-void hs_section_verdict(GString *page, const struct hs_verdict *verdict, const char *advice)
+void hs_section_verdict(GString *page, const struct hs_verdict *verdict)
 {
-    const char *mood = verdict->leak_count ? "leaking" : verdict->too_short || advice ? "unsure" : "clean";
+    bool is_clean = verdict->answer == HS_ANSWER_NO_LEAK && !verdict->unseen;
+    const char *mood = hs_verdict_is_alarm(verdict) ? "leaking" : is_clean ? "clean" : "unsure";
     hs_markup(page, "<section id=\"verdict\" class=\"%s\">\n<h2>%s</h2>\n", mood, verdict->headline);
-    if (verdict->leak_count && verdict->seconds_to_limit >= 0)
-        hs_markup(
-            page, "<p class=\"limit\">At this rate, the memory limit of %s is reached %s after the last profile.</p>\n",
-            hs_format_bytes((double)verdict->memory_limit).text, hs_format_seconds(verdict->seconds_to_limit).text);
-    uint32_t cards = MIN(verdict->leak_count, MOST_CARDS);
+    g_auto(GStrv) remarks = hs_verdict_remarks(verdict);
+    for (char **remark = remarks; *remark; remark++)
+        hs_markup(page, "<p class=\"remark\">%s</p>\n", *remark);
+    uint32_t cards = MIN(verdict->leaks.count, MOST_CARDS);
     for (uint32_t i = 0; i < cards; i++)
-        append_leak(page, &verdict->findings[i]);
-    append_findings(page, "Smaller leaks", verdict->findings + cards, verdict->leak_count - cards);
-    append_findings(page, "Large, but not shown to leak", verdict->findings + verdict->leak_count,
-                    verdict->finding_count - verdict->leak_count);
+        append_leak(page, &verdict->leaks.items[i]);
+    if (verdict->leaks.count > cards)
+        append_findings(page, "Smaller leaks", verdict->leaks.items + cards, verdict->leaks.count - cards);
+    append_findings(page, "Large, but not shown to leak", verdict->others.items, verdict->others.count);
     hs_markup(page, "</section>\n");
-    if (advice && !g_strv_contains(verdict->notes, advice))
-        hs_markup(page, "<p class=\"note\">%s</p>\n", advice);
     for (const char *const *note = verdict->notes; *note; note++)
         hs_markup(page, "<p class=\"note\">%s</p>\n", *note);
+    if (verdict->process_count > 1)
+        hs_markup(page,
+                  "<p class=\"note\">The verdict is on all %u processes. The rest of this page shows process %d; "
+                  "<code>heapsip report --pid N</code> shows another.</p>\n",
+                  verdict->process_count, verdict->principal->pid);
 }
 
 struct churn {

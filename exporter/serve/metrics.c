@@ -2,16 +2,14 @@
 
 #include <string.h>
 
-#include "exporter/analysis/verdict/leaks.h"
-#include "exporter/base/thread.h"
+#include "exporter/analysis/verdict/wording.h"
+#include "exporter/proc/confined.h"
 #include "exporter/profile/merge.h"
-#include "exporter/store/history.h"
 
 enum {
     MOST_LABELLED_PROCESSES = 50,
     MOST_LABEL_CHARACTERS = 64,
-    /* A verdict reads many profiles. Verdicts get this long in one scrape, and one part in so many of all time. */
-    VERDICT_SECONDS = 2,
+    /* A verdict reads many profiles. Verdicts get one part in so many of all time. */
     VERDICT_TIME_DIVISOR = 20,
 };
 
@@ -21,6 +19,8 @@ enum metric {
     RSS,
     MEMORY_LIMIT,
     LEAK_RATE,
+    UNEXPLAINED_RATE,
+    VERDICT,
     SAMPLES,
     LOST_SAMPLES,
     INTERVAL,
@@ -44,6 +44,8 @@ static const struct {
     [RSS] = {"rss_bytes", "Resident memory of the process.", false},
     [MEMORY_LIMIT] = {"memory_limit_bytes", "Memory limit of the cgroup of the process.", true},
     [LEAK_RATE] = {"leak_bytes_per_second", "Growth of the stacks that the verdict calls leaks.", false},
+    [UNEXPLAINED_RATE] = {"unexplained_bytes_per_second", "Growth that no sampled site accounts for.", false},
+    [VERDICT] = {"verdict", "1 for the verdict on the whole service, and 0 for the others.", false},
     [SAMPLES] = {"samples_total", "Samples taken.", false},
     [LOST_SAMPLES] = {"lost_samples_total", "Samples that the ledger had no room for.", false},
     [INTERVAL] = {"sample_interval_bytes", "Mean bytes between samples now.", true},
@@ -56,16 +58,22 @@ static const struct {
     [QUEUED_PUSHES] = {"queued_pushes", "Profiles that wait to be pushed.", false},
 };
 
-struct leak_rate {
-    uint64_t id;
-    double bytes_per_second;
-    uint64_t sequence; /* of the newest profile that it knows of */
-    gint64 good_until;
+/* What the metrics take from a verdict. The child that judges hands it over as bytes. */
+struct judgement {
+    enum hs_answer answer;
+    uint32_t count;
+    struct rates {
+        guint folder; /* the hash of its name */
+        double leak, unexplained;
+    } processes[];
 };
 
 struct hs_metrics {
     struct hs_census *census;
-    GHashTable *leak_rates; /* id -> struct leak_rate */
+    char *out;         /* the output folder, once a process has told it */
+    GBytes *judgement; /* the last, or NULL */
+    uint64_t profiles_judged;
+    gint64 good_until;
 };
 
 /* For each metric: its labels as they are printed -> double. */
@@ -73,51 +81,72 @@ struct page {
     GTree *series[METRIC_COUNT];
 };
 
-static GHashTable *new_leak_rates(void)
-{
-    return g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free);
-}
-
 struct hs_metrics *hs_metrics_new(struct hs_census *census)
 {
-    return g_memdup2(&(struct hs_metrics){census, new_leak_rates()}, sizeof(struct hs_metrics));
+    return g_memdup2(&(struct hs_metrics){.census = census}, sizeof(struct hs_metrics));
 }
 
 void hs_metrics_free(struct hs_metrics *metrics)
 {
-    g_hash_table_unref(metrics->leak_rates);
+    g_clear_pointer(&metrics->judgement, g_bytes_unref);
+    g_free(metrics->out);
     g_free(metrics);
 }
 
-static void judge(struct leak_rate *rate, const char *folder, guint process_count)
+static guint hash_folder(const char *folder)
 {
-    gint64 began = g_get_monotonic_time();
-    g_autoptr(GArray) files = began >= rate->good_until ? hs_history_list(folder, false, NULL) : NULL;
-    if (!files || !files->len)
-        return;
-    uint64_t newest = g_array_index(files, struct hs_history_file, files->len - 1).sequence;
-    g_autoptr(hs_verdict) verdict = newest != rate->sequence ? hs_verdict_of_folder(folder, NULL, true, NULL) : NULL;
-    if (verdict) {
-        rate->bytes_per_second = verdict->bytes_per_second;
-        rate->sequence = newest;
-    }
-    rate->good_until = began + (g_get_monotonic_time() - began) * VERDICT_TIME_DIVISOR * process_count;
+    g_autofree char *name = g_path_get_basename(folder);
+    return g_str_hash(name);
 }
 
-static void refresh_leak_rates(struct hs_metrics *metrics, const GArray *processes)
+static GBytes *judge(void *out, GError **error)
 {
-    g_autoptr(GHashTable) known = metrics->leak_rates;
-    metrics->leak_rates = new_leak_rates();
-    gint64 deadline = hs_seconds_from_now(VERDICT_SECONDS);
-    for (guint i = 0; i < processes->len; i++) {
-        const struct hs_live_process *process = &g_array_index(processes, struct hs_live_process, i);
-        const struct leak_rate *before = g_hash_table_lookup(known, &process->id);
-        struct leak_rate *rate = g_new(struct leak_rate, 1);
-        *rate = before ? *before : (struct leak_rate){.id = process->id};
-        if (process->folder && g_get_monotonic_time() < deadline)
-            judge(rate, process->folder, processes->len);
-        g_hash_table_replace(metrics->leak_rates, &rate->id, rate);
+    g_autoptr(hs_verdict) verdict = hs_verdict_of_folder(out, NULL, NULL, true, error);
+    if (!verdict)
+        return NULL;
+    size_t size = sizeof(struct judgement) + verdict->process_count * sizeof(struct rates);
+    struct judgement *judgement = g_malloc0(size);
+    judgement->answer = verdict->answer;
+    judgement->count = verdict->process_count;
+    for (uint32_t i = 0; i < verdict->process_count; i++) {
+        const struct hs_judged_process *process = &verdict->processes[i];
+        judgement->processes[i] =
+            (struct rates){hash_folder(process->stored->folder), process->leak_rate, process->unexplained_rate};
     }
+    return g_bytes_new_take(judgement, size);
+}
+
+static void refresh_judgement(struct hs_metrics *metrics, const GArray *processes, uint64_t profiles_written)
+{
+    for (guint i = 0; !metrics->out && i < processes->len; i++) {
+        const char *folder = g_array_index(processes, struct hs_live_process, i).folder;
+        metrics->out = folder ? g_path_get_dirname(folder) : NULL;
+    }
+    gint64 began = g_get_monotonic_time();
+    if (!metrics->out || began < metrics->good_until || profiles_written == metrics->profiles_judged)
+        return;
+    GBytes *judgement = hs_call_confined(judge, metrics->out, NULL);
+    if (judgement) {
+        g_clear_pointer(&metrics->judgement, g_bytes_unref);
+        metrics->judgement = judgement;
+        metrics->profiles_judged = profiles_written;
+    }
+    metrics->good_until = began + (g_get_monotonic_time() - began) * VERDICT_TIME_DIVISOR;
+}
+
+static const struct judgement *last_judgement(const struct hs_metrics *metrics)
+{
+    static const struct judgement none = {.answer = HS_ANSWER_TOO_SHORT};
+    return metrics->judgement ? g_bytes_get_data(metrics->judgement, NULL) : &none;
+}
+
+static struct rates rates_of(const struct judgement *judgement, const char *folder)
+{
+    guint hash = folder ? hash_folder(folder) : 0;
+    for (uint32_t i = 0; folder && i < judgement->count; i++)
+        if (judgement->processes[i].folder == hash)
+            return judgement->processes[i];
+    return (struct rates){0};
 }
 
 static void add(struct page *page, enum metric metric, const char *labels, double value)
@@ -182,8 +211,9 @@ static void add_process(struct page *page, struct hs_metrics *metrics, const str
         add_heaps(page, labels, mappings);
     add_fact(page, RSS, labels, heaps, "rss");
     add_fact(page, MEMORY_LIMIT, labels, heaps, "memory_limit");
-    const struct leak_rate *rate = g_hash_table_lookup(metrics->leak_rates, &process->id);
-    add(page, LEAK_RATE, labels, rate->bytes_per_second);
+    struct rates rates = rates_of(last_judgement(metrics), process->folder);
+    add(page, LEAK_RATE, labels, rates.leak);
+    add(page, UNEXPLAINED_RATE, labels, rates.unexplained);
     add(page, SAMPLES, labels, (double)process->samples);
     add(page, LOST_SAMPLES, labels, (double)hs_profile_fact_number(heaps, "lost_samples", 0));
     add(page, INTERVAL, labels, (double)process->interval);
@@ -225,7 +255,11 @@ GString *hs_metrics_page(struct hs_metrics *metrics, const struct hs_collector_c
     for (size_t metric = 0; metric < METRIC_COUNT; metric++)
         page.series[metric] = g_tree_new_full(compare_labels, NULL, g_free, g_free);
     g_autoptr(GArray) processes = hs_census_list(metrics->census);
-    refresh_leak_rates(metrics, processes);
+    refresh_judgement(metrics, processes, counts->profiles_written);
+    for (enum hs_answer answer = 0; answer < HS_ANSWER_COUNT; answer++) {
+        g_autofree char *label = g_strdup_printf("verdict=\"%s\"", hs_answer_name(answer));
+        add(&page, VERDICT, label, answer == last_judgement(metrics)->answer);
+    }
     for (guint i = 0; i < processes->len; i++)
         add_process(&page, metrics, &g_array_index(processes, struct hs_live_process, i), i < MOST_LABELLED_PROCESSES);
     add(&page, PROCESSES, "", processes->len);

@@ -199,7 +199,7 @@ struct report_request {
 static GBytes *make_report(void *context, GError **error)
 {
     const struct report_request *request = context;
-    GString *page = hs_report(request->folder, request->filter, error);
+    GString *page = hs_report(request->folder, request->filter, NULL, error);
     return page ? g_string_free_to_bytes(page) : NULL;
 }
 

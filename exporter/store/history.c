@@ -5,10 +5,9 @@
 #include <string.h>
 
 #include "exporter/base/text.h"
-#include "exporter/formats/load.h"
-#include "exporter/profile/totals.h"
+#include "exporter/store/source.h"
 
-enum { NEWEST_KEPT = 3 };
+enum { MOST_NEWEST_KEPT = 3 };
 
 static void clear_file(gpointer file)
 {
@@ -52,58 +51,6 @@ GArray *hs_history_list(const char *folder, bool mappings, GError **error)
     return g_steal_pointer(&files);
 }
 
-static double newest_size(const GArray *files)
-{
-    for (guint i = files->len; i-- > 0;) {
-        g_autoptr(hs_profile) profile = hs_load_file(g_array_index(files, struct hs_history_file, i).path, NULL);
-        if (profile)
-            return (double)MAX(hs_profile_fact_number(profile, "peak", 0), hs_profile_live_bytes(profile));
-    }
-    return 0;
-}
-
-/* The most that a process held in its heaps or in its mappings; negative if this is no process folder. */
-static double process_size(const char *folder)
-{
-    g_autoptr(GArray) files = hs_history_list(folder, false, NULL);
-    if (!files || files->len == 0)
-        return -1;
-    g_autoptr(GArray) mappings = hs_history_list(folder, true, NULL);
-    return MAX(newest_size(files), mappings ? newest_size(mappings) : 0);
-}
-
-char *hs_history_folder(const char *folder, GError **error)
-{
-    g_autoptr(GArray) files = hs_history_list(folder, false, error);
-    if (!files)
-        return NULL;
-    if (files->len)
-        return g_strdup(folder);
-    g_autoptr(GDir) entries = open_folder(folder, error);
-    if (!entries)
-        return NULL;
-    char *largest = NULL;
-    double largest_size = -1;
-    unsigned count = 0;
-    for (const char *name; (name = g_dir_read_name(entries));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        double size = process_size(path);
-        count += size >= 0;
-        if (size > largest_size || (largest && size == largest_size && strcmp(path, largest) > 0)) {
-            g_free(largest);
-            largest = g_steal_pointer(&path);
-            largest_size = size;
-        }
-    }
-    if (count == 0)
-        (void)hs_fail(error, "%s: holds no profiles; `heapsip run --out %s -- COMMAND` records some", folder, folder);
-    else if (count == 1)
-        hs_say("using %s, the only process there", largest);
-    else
-        hs_say("using %s, the largest of %u processes", largest, count);
-    return largest;
-}
-
 static guint keep_last_of(const GArray *files, enum hs_reason reason, bool *kept)
 {
     for (guint i = files->len; i-- > 0;) {
@@ -122,14 +69,15 @@ void hs_history_thin(GArray *files, guint most)
         return;
     struct hs_history_file *all = (struct hs_history_file *)files->data;
     g_autofree bool *kept = g_new0(bool, files->len);
-    for (guint i = 1; i <= NEWEST_KEPT; i++)
+    guint newest = MIN(most / 8, MOST_NEWEST_KEPT);
+    for (guint i = 1; i <= newest; i++)
         kept[files->len - i] = true;
     guint spread =
-        most - NEWEST_KEPT - keep_last_of(files, HS_REASON_PEAK, kept) - keep_last_of(files, HS_REASON_FAILURE, kept);
+        most - newest - keep_last_of(files, HS_REASON_PEAK, kept) - keep_last_of(files, HS_REASON_FAILURE, kept);
 
     /* Sequence numbers keep pace with time, however the folder was thinned or copied. Gaps leave more for later. */
-    uint64_t next = 0, last = all[files->len - NEWEST_KEPT].sequence;
-    for (guint i = 0; spread && i < files->len - NEWEST_KEPT; i++) {
+    uint64_t next = 0, last = all[files->len - newest].sequence;
+    for (guint i = 0; spread && i < files->len - newest; i++) {
         if (all[i].sequence >= next && !kept[i]) {
             kept[i] = true;
             next = all[i].sequence + (last - all[i].sequence) / spread--;
@@ -154,7 +102,7 @@ bool hs_history_read(const GArray *files, const struct hs_filter *filter, bool q
     for (guint i = 0; i < files->len; i++) {
         const struct hs_history_file *file = &g_array_index(files, struct hs_history_file, i);
         GError *fault = NULL;
-        struct hs_profile *profile = hs_load_file(file->path, &fault);
+        struct hs_profile *profile = hs_load_stored(file->path, &fault);
         if (profile) {
             any = true;
             hs_profile_filter(profile, filter);

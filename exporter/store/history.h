@@ -13,16 +13,12 @@ struct hs_history_file {
     enum hs_reason reason;
 };
 
-/* The folder of one process for a FOLDER: itself, or the largest process in it, which is said on stderr. Free with
- * g_free. */
-char *hs_history_folder(const char *folder, GError **error);
-
 /* The struct hs_history_file of a process folder, or of its mmap view, by sequence. The array may be empty, and owns
  * the paths. `peak` and `alloc-failed` show an earlier moment than their place says: see the `elapsed` fact. */
 GArray *hs_history_list(const char *folder, bool mappings, GError **error);
 
-/* Leaves at most `most` (8 or more) files: the first, the last three, the peak, the last failure, and others spread
- * evenly over time. */
+/* Leaves at most `most` (8 or more) files: the first, the last (up to three, one for each eight), the peak, the last
+ * failure, and others spread evenly over time. */
 void hs_history_thin(GArray *files, guint most);
 
 /* Takes over `profile`. */

@@ -7,8 +7,8 @@
 #include "exporter/http/fetch.h"
 #include "exporter/profile/totals.h"
 #include "exporter/profile/variance.h"
-#include "exporter/store/history.h"
 #include "exporter/store/late_names.h"
+#include "exporter/store/service.h"
 #include "exporter/symbols/later.h"
 
 /* The way out is this last share of a process's life, and no more than these profiles. */

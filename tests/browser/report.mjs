@@ -115,8 +115,8 @@ export async function charts(open) {
     const unseen = times(20, (i) => ({ seconds: 60 * (i + 1), rows: [], facts: { rss: (i + 1) * 100 * MB } }));
     heapsip("report", writeHistory("unseen", unseen), "-o", "unseen.html");
     const blind = await open("unseen.html");
-    assert.equal(await blind.locator("#verdict").getAttribute("class"), "unsure");
-    assertHolds((await blind.locator("main > .note").allTextContents()).join(), "Most of RSS is unseen");
+    assert.equal(await blind.locator("#verdict").getAttribute("class"), "leaking");
+    assertHolds(await textOf(blind, "#verdict"), "grows by 6.0 GB an hour", "no sampled site accounts for it", "pmap");
 }
 
 export async function mappings(open) {

@@ -8,17 +8,16 @@
 #include <cmocka.h>
 
 #include "exporter/analysis/verdict/leaks.h"
-#include "exporter/analysis/verdict/timeline.h"
 #include "tests/unit/simulation.h"
 
 #define MB 1e6
 #define BETWEEN(low, high) g_rand_double_range(program->random, low, high)
 #define ALLOCATE(stack, ...) simulation_allocate(program, stack, (struct allocations){__VA_ARGS__})
 
-enum schedule { REGULAR, THINNED, PEAK_AND_FINAL, SCHEDULE_COUNT };
+enum schedule { REGULAR, SPARSE, PEAK_AND_FINAL, SCHEDULE_COUNT };
 enum leak { STEADY, STEPWISE, DOUBLING, CREEPING, MANY_STACKS, PARTIAL, BESIDE_CACHE, LATE, LEAK_COUNT };
 
-static const char *const schedule_names[] = {"regular", "thinned", "peak and final"};
+static const char *const schedule_names[] = {"regular", "sparse", "peak and final"};
 static const char *const leak_names[] = {"steady",      "stepwise", "doubling realloc", "creeping realloc",
                                          "many stacks", "partial",  "beside a cache",   "after start-up"};
 
@@ -137,27 +136,13 @@ static void add_leak(struct simulation *program, enum leak kind, double bytes)
     }
 }
 
-static void observe(struct hs_timeline *timeline, struct simulation *program, double seconds, const char *reason)
-{
-    g_autoptr(hs_profile) profile = simulation_profile(program, seconds, reason);
-    hs_timeline_add(timeline, profile);
-}
-
 static struct hs_verdict *judge(struct simulation *program, enum schedule schedule)
 {
     if (schedule != PEAK_AND_FINAL && BETWEEN(0, 1) < 0.3)
         simulation_tear_down(program, 0.995 * program->seconds);
-    g_autoptr(hs_timeline) timeline = hs_timeline_new();
-    int count = schedule == PEAK_AND_FINAL ? 0 : g_rand_int_range(program->random, 12, HS_MOST_MOMENTS - 2);
-    for (int i = 1; i <= count; i++) {
-        double place = i / (count + 0.8);
-        observe(timeline, program, program->seconds * (schedule == THINNED ? 1 - pow(1 - place, 2) : place),
-                "periodic");
-    }
-    observe(timeline, program, simulation_peak_time(program), "peak");
-    observe(timeline, program, program->seconds, "final");
-    hs_timeline_finish(timeline);
-    return hs_verdict_of_timelines(timeline, NULL);
+    program->every =
+        schedule == PEAK_AND_FINAL ? 0 : program->seconds / (schedule == SPARSE ? BETWEEN(5, 12) : BETWEEN(12, 38));
+    return simulation_judge(&program, 1);
 }
 
 static struct simulation *start_program(uint32_t seed)
@@ -177,7 +162,8 @@ static unsigned histories(void)
 static unsigned count_false_alarms(const struct hs_verdict *verdict, uint32_t seed)
 {
     unsigned count = 0;
-    for (const struct hs_finding *leak = verdict->findings; leak < verdict->findings + verdict->leak_count; leak++) {
+    for (const struct hs_finding *leak = verdict->leaks.items; leak < verdict->leaks.items + verdict->leaks.count;
+         leak++) {
         if (!g_str_equal(leak->site, "culprit")) {
             print_message("  seed %u: %s, %.1f MB: %s\n", seed, leak->site, (double)leak->bytes / MB, leak->evidence);
             count = 1;
@@ -214,7 +200,8 @@ static void try_leak(struct score *score, enum schedule schedule, enum leak kind
     g_autoptr(hs_verdict) verdict = judge(program, schedule);
     score->tried[kind]++;
     score->all_tried++;
-    for (const struct hs_finding *leak = verdict->findings; leak < verdict->findings + verdict->leak_count; leak++) {
+    for (const struct hs_finding *leak = verdict->leaks.items; leak < verdict->leaks.items + verdict->leaks.count;
+         leak++) {
         if (!g_str_equal(leak->site, "culprit"))
             continue;
         score->found[kind]++;

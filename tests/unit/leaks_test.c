@@ -1,4 +1,5 @@
-/* The verdict on single stories, and the choice of profiles from a folder. Each story runs with many seeds. */
+/* The verdict on one process. Each story runs with many seeds, and most are there for one rule, which they fail
+ * without. */
 #include <inttypes.h>
 #include <math.h>
 #include <setjmp.h>
@@ -8,55 +9,46 @@
 
 #include <cmocka.h>
 
-#include "exporter/analysis/verdict/leaks.h"
-#include "exporter/analysis/verdict/timeline.h"
-#include "exporter/profile/totals.h"
-#include "exporter/store/history.h"
+#include "exporter/analysis/verdict/wording.h"
 #include "tests/unit/simulation.h"
 
 #define MB 1e6
-#define ALLOCATE(stack, ...) simulation_allocate(program, stack, (struct allocations){__VA_ARGS__})
+#define ALLOCATE(stack, ...) simulation_allocate(program, stack, (struct allocations){.size = 8000, __VA_ARGS__})
+#define BLOCK(stack, born, bytes, dies) \
+    simulation_allocate(program, stack, \
+                        (struct allocations){.from = (born), .to = (born), .size = (bytes), .freed_at = (dies)})
+#define BETWEEN(low, high) g_rand_double_range(program->random, low, high)
 #define SECONDS 10.0
+#define OFTEN 0.4
+#define NEVER 0
+#define CLEAN "no-leak "
+#define NO_MORE_LEAKS "(?!leak)"
 enum { SEEDS = 20, ALLOWED_MISSES = 1 };
 
 typedef void story(struct simulation *program);
-
-static struct hs_timeline *record(struct simulation *program, double every)
-{
-    struct hs_timeline *timeline = hs_timeline_new();
-    for (int i = 1; (i - 2) * every < program->seconds; i++) {
-        bool periodic = i * every < program->seconds, peak = !periodic && (i - 1) * every < program->seconds;
-        double seconds = periodic ? i * every : peak ? simulation_peak_time(program) : program->seconds;
-        g_autoptr(hs_profile) profile = simulation_profile(program, seconds,
-                                                           periodic ? "periodic"
-                                                           : peak   ? "peak"
-                                                                    : "final");
-        hs_profile_add_fact(profile, "memory_limit", "1000000000");
-        hs_profile_add_fact(profile, "memory_used", "400000000");
-        hs_timeline_add(timeline, profile);
-    }
-    hs_timeline_finish(timeline);
-    return timeline;
-}
 
 static struct hs_verdict *judge(story *tell, uint32_t seed, double every)
 {
     g_autoptr(simulation) program = simulation_new(seed, SECONDS, 512 * 1024);
     tell(program);
-    g_autoptr(hs_timeline) timeline = record(program, every);
-    return hs_verdict_of_timelines(timeline, NULL);
+    program->every = every * program->seconds / SECONDS;
+    return simulation_judge(&program, 1);
 }
 
-/* `expected` is a pattern for "KIND:SITE " of each finding, in order. */
+/* `expected` is a pattern for the answer, and then "KIND:SITE " of each finding, in order. */
 static void assert_verdict(story *tell, double every, const char *expected)
 {
     unsigned misses = 0;
     for (uint32_t seed = 0; seed < SEEDS; seed++) {
         g_autoptr(hs_verdict) verdict = judge(tell, seed, every);
-        g_autoptr(GString) found = g_string_new(NULL);
-        for (uint32_t i = 0; i < verdict->finding_count; i++)
-            g_string_append_printf(found, "%s:%s ", hs_finding_kind_name(verdict->findings[i].kind),
-                                   verdict->findings[i].site);
+        g_autoptr(GString) found = g_string_new(hs_answer_name(verdict->answer));
+        const struct hs_findings lists[] = {verdict->leaks, verdict->unexplained, verdict->resident, verdict->others};
+        for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+            for (const struct hs_finding *finding = lists[i].items; finding < lists[i].items + lists[i].count;
+                 finding++)
+                g_string_append_printf(found, " %s:%s", hs_finding_kind_name(finding->kind),
+                                       finding->stack ? finding->site : finding->heap);
+        g_string_append_c(found, ' ');
         if (!g_regex_match_simple(expected, found->str, G_REGEX_ANCHORED, 0) && ++misses > ALLOWED_MISSES)
             fail_msg("every %g s, seed %u: `%s` is not `%s`", every, seed, found->str, expected);
     }
@@ -64,282 +56,473 @@ static void assert_verdict(story *tell, double every, const char *expected)
 
 static void assert_verdicts(story *tell, const char *expected)
 {
-    assert_verdict(tell, 0.4, expected);
-    assert_verdict(tell, 60, expected);
+    assert_verdict(tell, OFTEN, expected);
+    assert_verdict(tell, NEVER, expected);
 }
 
-#define NO_MORE_LEAKS "(?!leak)"
+/* A story is a test. `check` is assert_verdicts, or watched where a peak and a final profile cannot tell. */
+#define STORY(name, check, expected) \
+    static void tell_##name(struct simulation *program); \
+    static void name(void **state G_GNUC_UNUSED) \
+    { \
+        check(tell_##name, expected); \
+    } \
+    static void tell_##name(struct simulation *program)
+
+static void watched(story *tell, const char *expected)
+{
+    assert_verdict(tell, OFTEN, expected);
+}
 
 static void churn(struct simulation *program, double from, double to)
 {
-    ALLOCATE("main;churn", .from = from, .to = to, .bytes = 800 * MB, .size = 8000, .lifetime = 0.2);
+    ALLOCATE("main;churn", .from = from, .to = to, .bytes = 800 * MB, .lifetime = 0.2);
 }
 
-static void four_kinds(struct simulation *program)
+static void leak(struct simulation *program, double bytes)
 {
-    ALLOCATE("main;cache", .to = 2, .bytes = 120 * MB, .size = 8000);
-    ALLOCATE("main;report", .from = 5, .to = 5.2, .bytes = 200 * MB, .size = 8000, .freed_at = 5.6);
-    ALLOCATE("main;log", .to = SECONDS, .bytes = 48 * MB, .size = 8000);
+    ALLOCATE("main;log", .to = program->seconds, .bytes = bytes);
+}
+
+STORY(each_kind_gets_its_name, assert_verdicts, "leak leak:log warm-up:cache spike:report (steady:churn )?$")
+{
+    ALLOCATE("main;cache", .to = 2, .bytes = 120 * MB);
+    ALLOCATE("main;report", .from = 5, .to = 5.2, .bytes = 200 * MB, .freed_at = 5.6);
+    leak(program, 48 * MB);
     churn(program, 0, SECONDS);
 }
 
-static void each_kind_gets_its_name(void **state G_GNUC_UNUSED)
+/* ---- The rule ---- */
+
+STORY(a_few_samples_are_not_significant, assert_verdicts, CLEAN)
 {
-    assert_verdicts(four_kinds, "leak:log warm-up:cache spike:report (steady:churn )?$");
+    leak(program, 2.5 * MB);
 }
 
-/* As with the stacks of fibers: 3 GB are mapped, and RSS leaves room for 30 MB of them at most. */
-static void untouched_mappings_count_only_as_far_as_they_can_be_resident(void **state G_GNUC_UNUSED)
+STORY(a_few_kilobytes_are_no_leak, assert_verdicts, CLEAN)
 {
-    g_autoptr(simulation) program = simulation_new(1, SECONDS, 512 * 1024);
-    ALLOCATE("main;log", .to = SECONDS, .bytes = 48 * MB, .size = 8000);
-    g_autoptr(hs_timeline) heaps = hs_timeline_new();
-    g_autoptr(hs_profile) last = simulation_profile(program, SECONDS, "final");
-    hs_profile_add_fact(last, "memory_limit", "1000000000");
-    hs_profile_add_fact(last, "memory_used", "400000000");
-    hs_profile_add_fact(last, "mapped", "3000000000");
-    hs_profile_add_fact(last, "rss_mappings", "10000000");
-    hs_profile_add_fact(last, "rss", "%" PRId64, hs_profile_total(last, last->default_type) + 30000000);
-    hs_timeline_add(heaps, last);
-    hs_timeline_finish(heaps);
-
-    simulation_free(program);
-    program = simulation_new(1, SECONDS, 512 * 1024);
-    program->heap = "mmap";
-    ALLOCATE("main;start_fiber", .to = SECONDS, .bytes = 3000 * MB, .size = 8 * MB);
-    g_autoptr(hs_timeline) mappings = record(program, 60);
-
-    g_autoptr(hs_verdict) verdict = hs_verdict_of_timelines(heaps, mappings);
-    assert_int_equal(verdict->leak_count, 2);
-    assert_string_equal(verdict->findings[0].site, "log");
-    assert_float_equal(verdict->findings[1].bytes, 3000 * MB, 30 * MB);
-    assert_non_null(strstr(verdict->findings[1].evidence, "at most 30.0 MB"));
-    assert_float_equal(verdict->seconds_to_limit, 600 / (4.8 + 3), 15);
+    program->interval = 1;
+    leak(program, 50e3);
 }
 
-static void the_limit_is_forecast(void **state G_GNUC_UNUSED)
+STORY(a_burst_does_not_lift_the_floor, watched, "leak leak:log $")
 {
-    g_autoptr(hs_verdict) verdict = judge(four_kinds, 1, 1);
-    assert_float_equal(verdict->seconds_to_limit, 600 * MB / verdict->findings[0].bytes_per_second, 0.01);
-    assert_float_equal(verdict->seconds_to_limit, 125, 30);
-    g_auto(GStrv) lines = hs_verdict_summary(verdict);
-    assert_true(g_str_has_prefix(lines[0], "log (program.c:7) leaks "));
-    assert_non_null(strstr(lines[1], "limit of 1.0 GB"));
-    assert_string_equal(verdict->series[0].site, "report");
-    assert_int_equal(verdict->series[0].bytes[verdict->moment_count - 1], 0);
+    leak(program, 60 * MB);
+    ALLOCATE("main;log", .from = 6, .to = 6.5, .bytes = 180 * MB, .freed_at = 8);
 }
 
-static void interpreter(struct simulation *program)
+STORY(a_working_set_drops_out_with_age, watched, "leak leak:log $")
 {
-    ALLOCATE("start;import", .to = 2.5, .bytes = 30 * MB, .size = 200);
-    ALLOCATE("start;responses", .from = 2.5, .to = 9.5, .bytes = 120 * MB, .size = 60000);
-    ALLOCATE("start;tags", .from = 2.5, .to = 9.5, .bytes = 40 * MB, .size = 1 << 20);
-    ALLOCATE("start;garbage", .from = 8.5, .to = 9.5, .bytes = 60 * MB, .size = 20000);
-    churn(program, 2.5, 9.5);
-    simulation_tear_down(program, 9.6);
+    leak(program, 30 * MB);
+    ALLOCATE("main;log", .to = SECONDS, .bytes = 1500 * MB, .lifetime = 1.2);
 }
 
-static void two_leaks_show_between_start_up_and_teardown(void **state G_GNUC_UNUSED)
+STORY(two_steps_are_no_leak, assert_verdicts, CLEAN)
 {
-    assert_verdicts(interpreter, "leak:responses leak:tags " NO_MORE_LEAKS);
-}
-
-static void destructor(struct simulation *program)
-{
-    ALLOCATE("main;cache", .to = 1, .bytes = 300 * MB, .size = 100);
-    ALLOCATE("main;list", .to = 9.9, .bytes = 60 * MB, .size = 100, .freed_at = 9.95);
-}
-
-static void a_leak_that_alone_is_freed_at_exit_shows(void **state G_GNUC_UNUSED)
-{
-    assert_verdicts(destructor, "leak:list warm-up:cache $");
-}
-
-static void cache_then_exit(struct simulation *program)
-{
-    ALLOCATE("main;cache", .to = 3, .bytes = 120 * MB, .size = 100, .freed_at = 9.95);
+    ALLOCATE("main;load", .from = 3, .to = 3.3, .bytes = 80 * MB);
+    ALLOCATE("main;load", .from = 8, .to = 8.3, .bytes = 80 * MB);
     churn(program, 0, SECONDS);
 }
 
-static void a_cache_that_is_freed_at_exit_is_no_leak(void **state G_GNUC_UNUSED)
+STORY(turnover_does_not_pass_for_a_rise, watched, CLEAN)
 {
-    assert_verdicts(cache_then_exit, NO_MORE_LEAKS);
+    ALLOCATE("main;sessions", .to = SECONDS, .bytes = 1000 * MB, .lifetime = 2);
+    ALLOCATE("main;sessions", .from = 6, .to = 6.2, .bytes = 150 * MB);
 }
 
-static void leak_then_idle(struct simulation *program)
+STORY(growth_that_fades_is_a_warm_up, assert_verdicts, CLEAN "warm-up:cache ")
 {
-    ALLOCATE("main;log", .to = 6, .bytes = 100 * MB, .size = 100);
-    churn(program, 0, 6);
-}
-
-static void cache_then_work(struct simulation *program)
-{
-    ALLOCATE("main;cache", .to = 7, .bytes = 100 * MB, .size = 100);
+    for (int i = 0; i < 20; i++)
+        ALLOCATE("main;cache", .from = i / 2.0, .to = (i + 1) / 2.0, .bytes = 100 * MB * exp(-i / 5.0));
     churn(program, 0, SECONDS);
 }
 
-static void growth_that_stops_is_a_leak_only_if_the_work_stopped(void **state G_GNUC_UNUSED)
+STORY(a_long_warm_up_hides_no_leak, assert_verdicts, "leak leak:log ")
 {
-    assert_verdicts(leak_then_idle, "leak:log " NO_MORE_LEAKS);
-    assert_verdicts(cache_then_work, "warm-up:cache ");
+    ALLOCATE("main;log", .to = 4.6, .bytes = 1500 * MB);
+    leak(program, 300 * MB);
 }
 
-static void late_start(struct simulation *program)
+STORY(growth_that_stopped_is_a_warm_up, assert_verdicts, CLEAN "warm-up:cache ")
 {
-    ALLOCATE("main;log", .from = 0.7 * program->seconds, .to = program->seconds, .bytes = 100 * MB, .size = 100);
+    ALLOCATE("main;cache", .to = 7, .bytes = 100 * MB);
+    churn(program, 0, SECONDS);
 }
 
-static void late_start_in_a_week(struct simulation *program)
+STORY(a_backlog_is_a_leak, watched, "leak leak:enqueue $")
+{
+    for (int i = 0; i < 100; i++)
+        ALLOCATE("main;enqueue", .from = i / 10.0, .to = (i + 1) / 10.0, .bytes = 20 * MB, .lifetime = (i + 1) / 100.0);
+}
+
+STORY(late_growth_is_too_short_to_tell, assert_verdicts, "too-short too-short:log $")
+{
+    ALLOCATE("main;log", .from = 0.7 * program->seconds, .to = program->seconds, .bytes = 100 * MB);
+}
+
+STORY(late_growth_that_lasts_for_days_is_a_leak, watched, "leak leak:log $")
 {
     program->seconds = 7 * 86400;
-    late_start(program);
+    tell_late_growth_is_too_short_to_tell(program);
 }
 
-static void blink(struct simulation *program)
+STORY(a_tooth_is_no_late_growth, watched, CLEAN)
+{
+    for (int i = 0; i < 3; i++)
+        ALLOCATE("main;batch", .from = i * 3.5, .to = (i + 1) * 3.5, .bytes = 200 * MB, .freed_at = (i + 1) * 3.5);
+}
+
+STORY(under_a_second_is_too_short, assert_verdicts, "too-short too-short:log $")
 {
     program->seconds = 0.3;
-    ALLOCATE("main;log", .to = 0.3, .bytes = 100 * MB, .size = 100);
-}
-
-static void brief_growth_is_too_short_to_tell(void **state G_GNUC_UNUSED)
-{
-    assert_verdicts(late_start, "too-short:log $");
-    assert_verdicts(blink, "too-short:log $");
-    assert_verdict(late_start_in_a_week, 20000, "leak:log $");
-    g_autoptr(hs_verdict) verdict = judge(blink, 1, 60);
-    assert_true(verdict->too_short && g_str_has_prefix(verdict->headline, "Too short to tell: log"));
+    leak(program, 100 * MB);
 }
 
 static void double_until(struct simulation *program, double last, double freed_at)
 {
     for (int halvings = 12; halvings >= 0; halvings--) {
         double born = ldexp(last, -halvings);
-        ALLOCATE("main;append", .from = born, .to = born, .size = ldexp(128 * MB, -halvings),
-                 .freed_at = halvings ? 2 * born + 0.001 : freed_at);
+        BLOCK("main;append", born, ldexp(128 * MB, -halvings), halvings ? 2 * born + 0.001 : freed_at);
     }
     churn(program, 0, SECONDS);
 }
 
-static void doubling(struct simulation *program)
+STORY(a_buffer_that_doubles_is_a_leak, assert_verdicts, "leak leak:append " NO_MORE_LEAKS)
 {
-    double_until(program, g_rand_double_range(program->random, 5.3, 9.5), 0);
+    double_until(program, BETWEEN(5.3, 9.5), 0);
+    ALLOCATE("main;warm", .to = 1, .bytes = 900 * MB);
 }
 
-static void doubling_until_exit(struct simulation *program)
+STORY(so_is_one_that_is_freed_at_exit, assert_verdicts, "leak leak:append " NO_MORE_LEAKS)
 {
-    double_until(program, g_rand_double_range(program->random, 5.3, 9.5), 9.95);
+    double_until(program, BETWEEN(5.3, 9.5), 9.95);
 }
 
-static void doubled_early(struct simulation *program)
+STORY(a_buffer_that_is_overdue_has_settled, assert_verdicts, CLEAN)
 {
-    double_until(program, 4, 0);
+    for (int step = 1; step <= 12; step++)
+        BLOCK("main;append", step * 0.55, step * 10 * MB, step < 12 ? (step + 1) * 0.55 : 0);
+    churn(program, 0, SECONDS);
 }
 
-static void backlog(struct simulation *program)
+/* ---- The whole heap ---- */
+
+STORY(a_refreshed_table_is_no_leak, watched, CLEAN)
 {
-    for (int i = 0; i < 100; i++)
-        ALLOCATE("main;enqueue", .from = i / 10.0, .to = (i + 1) / 10.0, .bytes = 8 * MB, .size = 500,
-                 .lifetime = (i + 1) / 30.0);
+    for (int i = 0; i < 50; i++)
+        ALLOCATE("main;preload", .to = 0.2, .bytes = 2 * MB, .freed_at = 0.2 + (i + 1) / 5.1);
+    ALLOCATE("main;refresh", .from = 0.2, .to = SECONDS, .bytes = 100 * MB);
+    ALLOCATE("main;cache", .to = 6, .bytes = 300 * MB);
 }
 
-static void doubling_beside_a_cache(struct simulation *program)
+STORY(nor_is_one_that_many_sites_filled, watched, CLEAN)
 {
-    doubling(program);
-    ALLOCATE("main;warm", .to = 1, .bytes = 900 * MB, .size = 100);
+    for (int i = 0; i < 50; i++) {
+        g_autofree char *stack = g_strdup_printf("main;preload_%d", i);
+        ALLOCATE(stack, .to = 0.2, .bytes = 3 * MB, .freed_at = 0.2 + (i + 1) / 5.1);
+    }
+    ALLOCATE("main;refresh", .from = 0.2, .to = SECONDS, .bytes = 150 * MB);
 }
 
-/* The ring hides the buffer in the trail of the whole heap. */
-static void doubling_beside_a_ring(struct simulation *program)
+STORY(what_another_site_frees_at_once_hides_no_leak, watched, "leak leak:log ")
 {
-    doubling_until_exit(program);
-    ALLOCATE("main;ring", .to = SECONDS, .bytes = 40000 * MB, .size = 8 * MB, .lifetime = 0.1);
+    leak(program, 60 * MB);
+    ALLOCATE("main;start", .to = 0.2, .bytes = 60 * MB, .freed_at = 7);
 }
 
-static void a_buffer_that_no_profile_saw_grow_is_not_cleared(void **state G_GNUC_UNUSED)
+STORY(a_pool_that_is_slowly_replaced_is_no_leak, assert_verdicts, CLEAN)
 {
-    assert_verdict(doubling_beside_a_ring, 60, "(leak|too-short):append ");
+    ALLOCATE("main;pool", .to = 0.3, .bytes = 200 * MB, .mean_lifetime = 12);
+    ALLOCATE("main;pool", .from = 0.3, .to = SECONDS, .bytes = 162 * MB, .mean_lifetime = 12);
 }
 
-static void growth_alone_shows_a_buffer_or_a_backlog(void **state G_GNUC_UNUSED)
-{
-    assert_verdicts(doubling, "leak:append " NO_MORE_LEAKS);
-    assert_verdicts(doubling_until_exit, "leak:append " NO_MORE_LEAKS);
-    assert_verdicts(doubling_beside_a_cache, "leak:append " NO_MORE_LEAKS);
-    assert_verdicts(doubled_early, "warm-up:append ");
-    assert_verdict(backlog, 0.4, "leak:enqueue $");
-}
-
-static void sawtooth_in_step(struct simulation *program)
+STORY(a_sawtooth_in_step_with_the_profiles_is_no_leak, watched, CLEAN)
 {
     for (int i = 0; i < 26; i++)
-        ALLOCATE("main;batch", .from = i * 0.385, .to = (i + 1) * 0.385, .bytes = 300 * MB, .size = 500,
+        ALLOCATE("main;batch", .from = i * 0.385, .to = (i + 1) * 0.385, .bytes = 100 * MB,
                  .freed_at = (i + 1) * 0.385);
 }
 
-static void a_sawtooth_in_step_with_the_profiles_is_no_leak(void **state G_GNUC_UNUSED)
+/* ---- Who is named ---- */
+
+STORY(a_leak_shows_beside_a_cache_of_its_site, watched, "leak leak:store ")
 {
-    assert_verdict(sawtooth_in_step, 0.4, NO_MORE_LEAKS);
+    ALLOCATE("main;warm;store", .to = 7, .bytes = 600 * MB);
+    ALLOCATE("main;serve;store", .to = SECONDS, .bytes = 40 * MB);
+    churn(program, 0, SECONDS);
+}
+
+static void spread(struct simulation *program, int sites, double bytes)
+{
+    for (int i = 0; i < sites; i++) {
+        g_autofree char *stack = g_strdup_printf("main;serve;parse;field_%d", i);
+        ALLOCATE(stack, .to = SECONDS, .bytes = bytes);
+    }
+}
+
+STORY(many_small_sites_go_to_their_caller, assert_verdicts, "leak leak:log leak:parse " NO_MORE_LEAKS)
+{
+    spread(program, 60, MB);
+    ALLOCATE("main;serve;log", .to = SECONDS, .bytes = 200 * MB);
+}
+
+STORY(so_do_many_that_each_show_a_leak, assert_verdicts, "leak leak:parse " NO_MORE_LEAKS)
+{
+    spread(program, 20, 20 * MB);
+}
+
+STORY(three_leaks_keep_their_names, assert_verdicts, "leak (leak:field_. ){3}$")
+{
+    spread(program, 3, 60 * MB);
+}
+
+STORY(three_warm_ups_are_not_their_callers_leak, assert_verdicts, CLEAN)
+{
+    ALLOCATE("main;serve;search", .from = 3, .to = 3.3, .bytes = 60 * MB);
+    ALLOCATE("main;serve;export", .from = 5.5, .to = 5.8, .bytes = 60 * MB);
+    ALLOCATE("main;serve;preview", .from = 8, .to = 8.3, .bytes = 60 * MB);
+    churn(program, 0, SECONDS);
 }
 
 static void one_site_two_callers(struct simulation *program)
 {
-    ALLOCATE("main;warm;store", .to = 2, .bytes = 300 * MB, .size = 100);
-    ALLOCATE("main;serve;store", .to = SECONDS, .bytes = 50 * MB, .size = 100);
+    ALLOCATE("main;warm;store", .to = 2, .bytes = 300 * MB);
+    ALLOCATE("main;serve;store", .to = SECONDS, .bytes = 50 * MB);
 }
 
-static void a_leak_counts_only_its_own_stacks(void **state G_GNUC_UNUSED)
+static void changing_callers(struct simulation *program)
 {
-    g_autoptr(hs_verdict) verdict = judge(one_site_two_callers, 1, 60);
-    assert_int_equal(verdict->leak_count, 1);
-    assert_string_equal(verdict->findings[0].stack[1], "serve");
-    assert_in_range(verdict->findings[0].bytes, 35 * MB, 65 * MB);
+    ALLOCATE("main;early;store", .to = 2.4, .bytes = 96 * MB);
+    ALLOCATE("main;late;store", .from = 2.4, .to = SECONDS, .bytes = 304 * MB);
 }
 
-static void mappings_that_back_a_heap_are_not_named(void **state G_GNUC_UNUSED)
+static void a_leak_counts_its_own_stacks_and_all_of_them(void **state G_GNUC_UNUSED)
 {
-    g_autoptr(simulation) heap = simulation_new(1, SECONDS, 1), program = simulation_new(1, SECONDS, 1);
+    g_autoptr(hs_verdict) beside = judge(one_site_two_callers, 1, NEVER), whole = judge(changing_callers, 1, OFTEN);
+    assert_true(beside->leaks.count == 1 && whole->leaks.count == 1);
+    assert_string_equal(beside->leaks.items->stack->names[1], "serve");
+    assert_in_range(beside->leaks.items->bytes, 35 * MB, 65 * MB);
+    assert_in_range(whole->leaks.items->bytes, 360 * MB, 440 * MB);
+}
+
+/* ---- The end ---- */
+
+STORY(two_leaks_show_between_start_up_and_teardown, assert_verdicts, "leak leak:responses leak:tags " NO_MORE_LEAKS)
+{
+    ALLOCATE("start;import", .to = 2.5, .bytes = 30 * MB);
+    ALLOCATE("start;responses", .from = 2.5, .to = 9.5, .bytes = 120 * MB);
+    ALLOCATE("start;tags", .from = 2.5, .to = 9.5, .bytes = 40 * MB);
+    ALLOCATE("start;garbage", .from = 8.5, .to = 9.5, .bytes = 60 * MB);
+    churn(program, 2.5, 9.5);
+    simulation_tear_down(program, 9.6);
+}
+
+STORY(a_leak_that_alone_is_freed_at_exit_shows, assert_verdicts, "leak leak:list warm-up:cache $")
+{
+    ALLOCATE("main;cache", .to = 1, .bytes = 300 * MB);
+    ALLOCATE("main;list", .to = 9.9, .bytes = 60 * MB, .freed_at = 9.95);
+}
+
+STORY(growth_that_was_freed_long_before_the_end_is_a_spike, assert_verdicts, CLEAN "spike:keys ")
+{
+    ALLOCATE("main;keys", .to = 6, .bytes = 200 * MB, .freed_at = 6.5);
+    churn(program, 0, SECONDS);
+}
+
+STORY(growth_that_stops_with_the_work_is_a_leak, assert_verdicts, "leak leak:log " NO_MORE_LEAKS)
+{
+    ALLOCATE("main;log", .to = 6, .bytes = 100 * MB);
+    churn(program, 0, 6);
+}
+
+STORY(loading_before_a_rest_is_not, assert_verdicts, CLEAN)
+{
+    ALLOCATE("main;load", .to = 6, .bytes = 100 * MB);
+}
+
+static void the_verdict_on_a_steady_leak_does_not_flap(void **state G_GNUC_UNUSED)
+{
+    for (uint32_t seed = 0; seed < 5; seed++) {
+        g_autoptr(simulation) program = simulation_new(seed, 40, 512 * 1024);
+        leak(program, 160 * MB);
+        churn(program, 0, 40);
+        for (int seconds = 10; seconds <= 40; seconds++) {
+            program->seconds = seconds;
+            program->every = 2;
+            program->is_alive = seconds % 2;
+            g_autoptr(hs_verdict) verdict = simulation_judge(&program, 1);
+            assert_int_equal(verdict->leaks.count, 1);
+        }
+    }
+}
+
+/* ---- RSS ---- */
+
+static double rising(double share)
+{
+    return 100 * MB * share;
+}
+
+static double rising_under_teeth(double share)
+{
+    return 200 * MB * share + 80 * MB * fmod(share, 0.11) / 0.11;
+}
+
+static double creeping(double share)
+{
+    return 4 * MB * share;
+}
+
+static double large(double share G_GNUC_UNUSED)
+{
+    return 500 * MB;
+}
+
+static GRand *weather;
+
+static double wobbling(double share G_GNUC_UNUSED)
+{
+    return 100 * MB * (g_rand_double(weather) + g_rand_double(weather) + g_rand_double(weather));
+}
+
+static double falling(double share)
+{
+    return 100 * MB * (1 - share);
+}
+
+STORY(growth_with_no_site_is_unexplained, watched, "unexplained unexplained:unseen $")
+{
+    program->unseen = rising_under_teeth;
+}
+
+STORY(a_leak_explains_its_overhead, watched, "leak leak:log $")
+{
+    leak(program, 100 * MB);
+    program->unseen = rising;
+}
+
+STORY(a_small_leak_does_not_explain_large_growth, watched, "leak leak:log unexplained:unseen $")
+{
+    leak(program, 30 * MB);
+    program->unseen = rising_under_teeth;
+}
+
+STORY(free_memory_that_grows_is_no_leak, watched, CLEAN "harmless:free ")
+{
+    churn(program, 0, SECONDS);
+    program->kept_free = rising;
+}
+
+STORY(rss_may_creep, watched, CLEAN "$")
+{
+    program->unseen = creeping;
+}
+
+STORY(a_part_grows_only_if_rss_does, watched, CLEAN)
+{
+    ALLOCATE("main;churn", .to = SECONDS, .bytes = 3000 * MB, .lifetime = 0.001);
+    program->unseen = rising;
+    program->kept_free = falling;
+}
+
+static void tell_wobble(struct simulation *program)
+{
+    weather = program->random;
+    program->unseen = wobbling;
+}
+
+static void rss_that_goes_up_and_down_does_not_grow(void **state G_GNUC_UNUSED)
+{
+    unsigned alarms = 0;
+    for (uint32_t seed = 0; seed < 500; seed++) {
+        g_autoptr(hs_verdict) verdict = judge(tell_wobble, seed, OFTEN);
+        alarms += hs_verdict_is_alarm(verdict);
+    }
+    assert_in_range(alarms, 0, 5);
+}
+
+static void tell_large(struct simulation *program)
+{
+    program->unseen = large;
+}
+
+static void unseen_memory_is_cleared_only_if_it_was_watched(void **state G_GNUC_UNUSED)
+{
+    assert_verdict(tell_large, NEVER, "too-short ");
+    assert_verdict(tell_large, 3, "too-short ");
+    g_autoptr(hs_verdict) verdict = judge(tell_large, 1, OFTEN);
+    assert_string_equal(verdict->headline, "No leak found in 10.0 s of history, in the memory that was sampled.");
+    assert_true(g_str_has_prefix(verdict->unseen, "Most of RSS is unseen"));
+}
+
+/* ---- Figures ---- */
+
+static void the_limit_is_forecast(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(hs_verdict) verdict = judge(tell_each_kind_gets_its_name, 1, 1);
+    assert_float_equal(verdict->seconds_to_limit, 600 * MB / verdict->leaks.items->bytes_per_second, 0.01);
+    assert_float_equal(verdict->seconds_to_limit, 125, 30);
+    g_auto(GStrv) lines = hs_verdict_summary(verdict);
+    assert_true(g_str_has_prefix(lines[0], "log (program.c:7) leaks "));
+    assert_non_null(strstr(lines[1], "limit of 1.0 GB"));
+}
+
+static void the_smallest_visible_leak_is_found_and_a_fifth_of_it_is_not(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(hs_verdict) clean = judge(tell_growth_that_stopped_is_a_warm_up, 1, OFTEN);
+    unsigned found[2] = {0};
+    for (uint32_t seed = 0; seed < 200; seed++) {
+        g_autoptr(simulation) program = simulation_new(seed, SECONDS, 512 * 1024);
+        program->every = 1;
+        leak(program, clean->smallest_visible * SECONDS / (seed % 2 ? 5 : 1));
+        churn(program, 0, SECONDS);
+        g_autoptr(hs_verdict) verdict = simulation_judge(&program, 1);
+        found[seed % 2] += verdict->leaks.count;
+    }
+    assert_in_range(found[0], 92, 100);
+    assert_in_range(found[1], 0, 15);
+}
+
+/* As with the stacks of fibers: 3 GB are mapped, and RSS leaves room for 4 MB of them at most. */
+static void mappings_count_as_far_as_they_are_resident_and_not_a_heaps(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(simulation) heaps = simulation_new(1, SECONDS, 512 * 1024), program = simulation_new(1, SECONDS, 1);
+    leak(heaps, 48 * MB);
+    heaps->unseen = creeping;
+    heaps->mapped = 3000 * MB;
     program->heap = "mmap";
-    ALLOCATE("main;add_segment", .to = SECONDS, .bytes = 60 * MB, .size = 10 * MB);
-    ALLOCATE("main;innocent;GC_malloc;GC_unix_get_mem", .to = SECONDS, .bytes = 100 * MB, .size = MB);
-    g_autoptr(hs_timeline) heaps = record(heap, 60), mappings = record(program, 60);
-    g_autoptr(hs_verdict) both = hs_verdict_of_timelines(heaps, mappings),
-                          asked = hs_verdict_of_timelines(mappings, NULL);
-    assert_int_equal(both->leak_count, 1);
-    assert_string_equal(both->findings[0].site, "add_segment");
-    assert_int_equal(asked->leak_count, 2);
+    simulation_allocate(program, "main;start_fiber",
+                        (struct allocations){.to = SECONDS, .bytes = 3000 * MB, .size = 8 * MB});
+    simulation_allocate(program, "main;innocent;GC_malloc;GC_unix_get_mem",
+                        (struct allocations){.to = SECONDS, .bytes = 100 * MB, .size = MB});
+    g_autoptr(hs_verdict) verdict = simulation_judge((struct simulation *[]){heaps, program}, 2);
+    assert_int_equal(verdict->leaks.count, 2);
+    assert_string_equal(verdict->leaks.items[0].site, "log");
+    assert_float_equal(verdict->leaks.items[1].bytes, 3000 * MB, 30 * MB);
+    assert_non_null(strstr(verdict->leaks.items[1].evidence, "at most 4.0 MB"));
+    assert_float_equal(verdict->seconds_to_limit, 600 / (4.8 + 0.4), 30);
 }
 
-/* One block, of one identity and birth, with RSS far above it. */
-static struct hs_verdict *judge_one_block(int64_t growth)
+/* One block keeps its identity and birth, and grows. */
+static void a_block_that_is_stretched_in_place_leaks(void **state G_GNUC_UNUSED)
 {
-    g_autoptr(hs_timeline) timeline = hs_timeline_new();
-    for (int second = 1; second <= 20; second++) {
+    g_autoptr(GPtrArray) service = g_ptr_array_new();
+    g_ptr_array_add(service, &(struct hs_stored_process){.name = "", .command = "", .until = 32});
+    g_autoptr(hs_trial) trial = hs_trial_new(service, NULL, 0);
+    struct hs_timeline *timeline = trial->processes->views[HS_VIEW_HEAPS] = hs_timeline_new(trial->stacks, 0);
+    for (int second = 1; second <= 32; second++) {
         g_autoptr(hs_profile) profile = hs_profile_new_heap(1);
         uint32_t location = hs_profile_named_location(profile, "stretch", "/src/program.c", 1);
         struct hs_sample *row = hs_profile_add_sample(profile, hs_profile_add_stack(profile, &location, 1), 1);
-        row->values[HS_INUSE_SPACE] = row->values[HS_ALLOC_SPACE] = (int64_t)MB + second * growth;
+        row->values[HS_INUSE_SPACE] = row->values[HS_ALLOC_SPACE] = (int64_t)(second * 8 * MB);
         row->id = 1;
         hs_profile_add_fact(profile, "elapsed", "%d000000000", second);
-        hs_profile_add_fact(profile, "rss", "2000000000");
         hs_timeline_add(timeline, profile);
     }
     hs_timeline_finish(timeline);
-    return hs_verdict_of_timelines(timeline, NULL);
-}
-
-static void a_block_that_is_stretched_in_place_leaks(void **state G_GNUC_UNUSED)
-{
-    g_autoptr(hs_verdict) verdict = judge_one_block(8000000);
-    assert_int_equal(verdict->leak_count, 1);
-    assert_float_equal(verdict->bytes_per_second, 8 * MB, 1000);
-}
-
-static void no_leak_is_qualified_if_most_of_rss_is_unseen(void **state G_GNUC_UNUSED)
-{
-    g_autoptr(hs_verdict) verdict = judge_one_block(0);
-    g_auto(GStrv) lines = hs_verdict_summary(verdict);
-    assert_string_equal(lines[0], "No leak found in 20.0 s of history, in the memory that was sampled.");
-    assert_true(g_str_has_prefix(lines[1], "Most of RSS is unseen"));
+    g_autoptr(hs_verdict) verdict = hs_verdict_of_trial(trial);
+    assert_int_equal(verdict->leaks.count, 1);
+    assert_float_equal(verdict->leaks.items->bytes_per_second, 8 * MB, 1000);
 }
 
 static void a_long_history_is_read_evenly_in_time(void **state G_GNUC_UNUSED)
@@ -364,20 +547,52 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_kind_gets_its_name),
-        cmocka_unit_test(untouched_mappings_count_only_as_far_as_they_can_be_resident),
-        cmocka_unit_test(the_limit_is_forecast),
+        cmocka_unit_test(a_few_samples_are_not_significant),
+        cmocka_unit_test(a_few_kilobytes_are_no_leak),
+        cmocka_unit_test(a_burst_does_not_lift_the_floor),
+        cmocka_unit_test(a_working_set_drops_out_with_age),
+        cmocka_unit_test(two_steps_are_no_leak),
+        cmocka_unit_test(turnover_does_not_pass_for_a_rise),
+        cmocka_unit_test(growth_that_fades_is_a_warm_up),
+        cmocka_unit_test(a_long_warm_up_hides_no_leak),
+        cmocka_unit_test(growth_that_stopped_is_a_warm_up),
+        cmocka_unit_test(a_backlog_is_a_leak),
+        cmocka_unit_test(late_growth_is_too_short_to_tell),
+        cmocka_unit_test(late_growth_that_lasts_for_days_is_a_leak),
+        cmocka_unit_test(a_tooth_is_no_late_growth),
+        cmocka_unit_test(under_a_second_is_too_short),
+        cmocka_unit_test(a_buffer_that_doubles_is_a_leak),
+        cmocka_unit_test(so_is_one_that_is_freed_at_exit),
+        cmocka_unit_test(a_buffer_that_is_overdue_has_settled),
+        cmocka_unit_test(a_refreshed_table_is_no_leak),
+        cmocka_unit_test(nor_is_one_that_many_sites_filled),
+        cmocka_unit_test(what_another_site_frees_at_once_hides_no_leak),
+        cmocka_unit_test(a_pool_that_is_slowly_replaced_is_no_leak),
+        cmocka_unit_test(a_sawtooth_in_step_with_the_profiles_is_no_leak),
+        cmocka_unit_test(a_leak_shows_beside_a_cache_of_its_site),
+        cmocka_unit_test(many_small_sites_go_to_their_caller),
+        cmocka_unit_test(so_do_many_that_each_show_a_leak),
+        cmocka_unit_test(three_leaks_keep_their_names),
+        cmocka_unit_test(three_warm_ups_are_not_their_callers_leak),
+        cmocka_unit_test(a_leak_counts_its_own_stacks_and_all_of_them),
         cmocka_unit_test(two_leaks_show_between_start_up_and_teardown),
         cmocka_unit_test(a_leak_that_alone_is_freed_at_exit_shows),
-        cmocka_unit_test(a_cache_that_is_freed_at_exit_is_no_leak),
-        cmocka_unit_test(growth_that_stops_is_a_leak_only_if_the_work_stopped),
-        cmocka_unit_test(brief_growth_is_too_short_to_tell),
-        cmocka_unit_test(a_buffer_that_no_profile_saw_grow_is_not_cleared),
-        cmocka_unit_test(growth_alone_shows_a_buffer_or_a_backlog),
-        cmocka_unit_test(a_sawtooth_in_step_with_the_profiles_is_no_leak),
-        cmocka_unit_test(a_leak_counts_only_its_own_stacks),
-        cmocka_unit_test(mappings_that_back_a_heap_are_not_named),
+        cmocka_unit_test(growth_that_was_freed_long_before_the_end_is_a_spike),
+        cmocka_unit_test(growth_that_stops_with_the_work_is_a_leak),
+        cmocka_unit_test(loading_before_a_rest_is_not),
+        cmocka_unit_test(the_verdict_on_a_steady_leak_does_not_flap),
+        cmocka_unit_test(growth_with_no_site_is_unexplained),
+        cmocka_unit_test(a_leak_explains_its_overhead),
+        cmocka_unit_test(a_small_leak_does_not_explain_large_growth),
+        cmocka_unit_test(free_memory_that_grows_is_no_leak),
+        cmocka_unit_test(rss_may_creep),
+        cmocka_unit_test(a_part_grows_only_if_rss_does),
+        cmocka_unit_test(rss_that_goes_up_and_down_does_not_grow),
+        cmocka_unit_test(unseen_memory_is_cleared_only_if_it_was_watched),
+        cmocka_unit_test(the_limit_is_forecast),
+        cmocka_unit_test(the_smallest_visible_leak_is_found_and_a_fifth_of_it_is_not),
+        cmocka_unit_test(mappings_count_as_far_as_they_are_resident_and_not_a_heaps),
         cmocka_unit_test(a_block_that_is_stretched_in_place_leaks),
-        cmocka_unit_test(no_leak_is_qualified_if_most_of_rss_is_unseen),
         cmocka_unit_test(a_long_history_is_read_evenly_in_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "exporter/analysis/verdict/leaks.h"
 #include "exporter/formats/save.h"
+#include "exporter/profile/totals.h"
 
 enum { TRAIL_POINTS = 24 };
 
@@ -166,7 +168,7 @@ struct hs_profile *simulation_profile(struct simulation *simulation, double seco
     hs_profile_add_fact(profile, "reason", "%s", reason);
     hs_profile_add_fact(profile, "elapsed", "%.0f", seconds * 1e9);
     hs_profile_add_fact(profile, "samples", "%u", count);
-    if (g_str_equal(reason, "final"))
+    if (seconds == simulation->seconds)
         add_trail(simulation, profile);
     return profile;
 }
@@ -205,4 +207,55 @@ void simulation_write(struct simulation *simulation, const char *folder, double 
         write_profile(simulation, folder, sequence, sequence * every, "periodic");
     write_profile(simulation, folder, sequence, simulation_peak_time(simulation), "peak");
     write_profile(simulation, folder, sequence + 1, simulation->seconds, "final");
+}
+
+static void observe(struct hs_timeline *timeline, struct simulation *simulation, double seconds, const char *reason)
+{
+    g_autoptr(hs_profile) profile = simulation_profile(simulation, seconds, reason);
+    hs_profile_add_fact(profile, "memory_limit", "1000000000");
+    hs_profile_add_fact(profile, "memory_used", "400000000");
+    if (simulation->unseen || simulation->kept_free) {
+        double share = seconds / simulation->seconds, live = (double)hs_profile_live_bytes(profile);
+        double arenas = live + (simulation->kept_free ? simulation->kept_free(share) : 0);
+        hs_profile_add_fact(profile, "rss", "%.0f", arenas + (simulation->unseen ? simulation->unseen(share) : 0));
+        hs_profile_add_fact(profile, "rss_arenas", "%.0f", arenas);
+        hs_profile_add_fact(profile, "rss_mappings", "0");
+        hs_profile_add_fact(profile, "mapped", "%.0f", simulation->mapped);
+    }
+    hs_timeline_add(timeline, profile);
+}
+
+static struct hs_timeline *record(struct simulation *simulation, struct hs_stacks *stacks)
+{
+    struct hs_timeline *timeline = hs_timeline_new(stacks, 0);
+    for (int i = 1; simulation->every > 0 && (i + 0.01) * simulation->every < simulation->seconds; i++)
+        observe(timeline, simulation, i * simulation->every, "periodic");
+    if (!simulation->is_alive)
+        observe(timeline, simulation, simulation_peak_time(simulation), "peak");
+    observe(timeline, simulation, simulation->seconds, simulation->is_alive ? "periodic" : "final");
+    hs_timeline_finish(timeline);
+    return timeline;
+}
+
+struct hs_verdict *simulation_judge(struct simulation *const *processes, unsigned count)
+{
+    g_autoptr(GPtrArray) service = g_ptr_array_new_with_free_func(g_free);
+    for (unsigned i = 0; i < count; i++) {
+        const struct simulation *process = processes[i];
+        struct hs_stored_process stored = {.name = "service",
+                                           .command = (char *)(process->command ? process->command : "service"),
+                                           .pid = 100 + (int)service->len,
+                                           .started = process->starts,
+                                           .until = process->starts + process->seconds,
+                                           .has_ended = !process->is_alive};
+        if (!g_str_equal(process->heap, "mmap"))
+            g_ptr_array_add(service, g_memdup2(&stored, sizeof stored));
+    }
+    g_autoptr(hs_trial) trial = hs_trial_new(service, NULL, 0);
+    for (unsigned i = 0, index = 0; i < count; i++) {
+        bool is_view = g_str_equal(processes[i]->heap, "mmap");
+        index += i && !is_view;
+        trial->processes[index].views[is_view ? HS_VIEW_MAPPINGS : HS_VIEW_HEAPS] = record(processes[i], trial->stacks);
+    }
+    return hs_verdict_of_trial(trial);
 }

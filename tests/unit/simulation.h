@@ -13,6 +13,15 @@ struct simulation {
     GArray *samples;
     GPtrArray *stacks;
     bool numbered;
+
+    /* Its place in a service. */
+    double starts;       /* after the service did */
+    double every;        /* between profiles; 0 for a peak and a final one alone */
+    bool is_alive;       /* its last profile is a periodic one */
+    const char *command; /* NULL is that of all others */
+    /* Resident bytes at a share of its life. RSS is recorded if either is set. */
+    double (*unseen)(double share), (*kept_free)(double share);
+    double mapped; /* in its mmap view, of which nothing is resident */
 };
 
 /* Blocks of one size, allocated evenly between two times. They live for ever unless a member says otherwise. */
@@ -39,5 +48,9 @@ double simulation_peak_time(struct simulation *simulation);
 
 /* Writes a process folder: a profile for each period, the peak, and the final one. */
 void simulation_write(struct simulation *simulation, const char *folder, double every);
+
+/* The verdict on these processes, which are in order of their start. Their ids count from 100. One whose heap is "mmap"
+ * is the mmap view of the process before it. */
+struct hs_verdict *simulation_judge(struct simulation *const *processes, unsigned count);
 
 #endif

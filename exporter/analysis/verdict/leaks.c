@@ -1,85 +1,106 @@
 #include "exporter/analysis/verdict/leaks.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "exporter/analysis/estimate.h"
 #include "exporter/analysis/verdict/wording.h"
-#include "exporter/base/text.h"
-#include "exporter/store/history.h"
 
-enum { MOST_SERIES = 32 };
+enum { MOST_NOTES = 20 };
 
-static enum hs_finding_kind kind_of(enum hs_pattern pattern)
+static const struct hs_timeline *timeline_of(const struct hs_watched_process *process)
 {
-    switch (pattern) {
-    case HS_PATTERN_PILES_UP:
-    case HS_PATTERN_CLIMBS:
-        return HS_FINDING_LEAK;
-    case HS_PATTERN_UNPROVEN:
-    case HS_PATTERN_RECENT:
-        return HS_FINDING_TOO_SHORT;
-    case HS_PATTERN_STOPPED:
-    case HS_PATTERN_SLOWING:
-        return HS_FINDING_WARM_UP;
-    case HS_PATTERN_SPIKE:
-        return HS_FINDING_SPIKE;
-    default:
-        return HS_FINDING_STEADY;
-    }
+    return process->views[process->views[HS_VIEW_HEAPS] ? HS_VIEW_HEAPS : HS_VIEW_MAPPINGS];
 }
 
-static const char *const *keep_texts(struct hs_profile *storage, const char *const *texts)
+static bool ran_at(const struct hs_trial *trial, const struct hs_suspect *suspect, double time)
 {
-    size_t count = texts ? g_strv_length((char **)texts) : 0;
-    const char **copies = hs_profile_allocate(storage, (count + 1) * sizeof *copies);
-    for (size_t i = 0; i < count; i++)
-        copies[i] = hs_profile_string(storage, texts[i]);
-    return copies;
+    const struct hs_stored_process *process = trial->processes[suspect->process].stored;
+    return process->started <= time && time <= process->until;
 }
 
-static void add_findings(struct hs_verdict *verdict, const struct hs_timeline *timeline, bool with_backing)
+/* The time at which most of these ran together; of equal ones, the latest. */
+static double busiest_time(const struct hs_trial *trial, const struct hs_suspect *suspects, guint count)
 {
-    g_autoptr(GArray) suspects = hs_find_suspects(timeline, with_backing);
-    verdict->findings = g_renew(struct hs_finding, verdict->findings, verdict->finding_count + suspects->len + 1);
-    for (guint i = 0; i < suspects->len; i++) {
-        const struct hs_suspect *suspect = &g_array_index(suspects, struct hs_suspect, i);
-        g_autofree char *evidence = hs_describe_evidence(timeline, suspect);
-        struct hs_finding *finding = &verdict->findings[verdict->finding_count++];
-        *finding = (struct hs_finding){
-            .kind = kind_of(suspect->trend.pattern),
-            .site = hs_profile_string(verdict->storage, suspect->largest->site),
-            .file = hs_profile_string(verdict->storage, suspect->largest->file),
-            .line = suspect->largest->line,
-            .heap = hs_profile_string(verdict->storage, suspect->largest->heap),
-            .stack = keep_texts(verdict->storage, suspect->largest->names),
-            .stack_count = suspect->stack_count,
-            .bytes = hs_round(suspect->trend.bytes),
-            .resident_share = 1,
-            .evidence = hs_profile_string(verdict->storage, evidence),
-        };
-        if (finding->kind <= HS_FINDING_TOO_SHORT) {
-            finding->bytes_per_second = suspect->trend.rate;
-            finding->rate_low = suspect->trend.rate_low;
-            finding->rate_high = suspect->trend.rate_high;
+    double best = 0;
+    guint most = 0;
+    for (guint i = 0; i < count; i++) {
+        const struct hs_stored_process *process = trial->processes[suspects[i].process].stored;
+        double middle = process->started + hs_process_life(process) / 2;
+        guint together = 0;
+        for (guint j = 0; j < count; j++)
+            together += ran_at(trial, &suspects[j], middle);
+        if (together > most || (together == most && middle > best)) {
+            most = together;
+            best = middle;
         }
     }
+    return best;
 }
 
-/* The stacks of fibers are large and hardly touched. They must not outrank what fills memory, or hasten the limit. */
-static void discount_untouched(struct hs_verdict *verdict, struct hs_finding *finding, const struct hs_timeline *shown)
+static const char *keep(struct hs_verdict *verdict, char *text)
 {
-    bool is_gone = (double)shown->mapped < 0.8 * (double)finding->bytes; /* then the last RSS says nothing of it */
-    if (strcmp(finding->heap, "mmap") != 0 || is_gone || shown->most_resident >= finding->bytes / 2)
-        return;
-    finding->resident_share = (double)shown->most_resident / (double)finding->bytes;
-    g_autofree char *evidence = g_strdup_printf("%s These mappings are mostly untouched: at most %s is resident.",
-                                                finding->evidence, hs_format_bytes((double)shown->most_resident).text);
-    finding->evidence = hs_profile_string(verdict->storage, evidence);
+    const char *kept = hs_profile_string(verdict->storage, text);
+    g_free(text);
+    return kept;
 }
 
-static int by_kind_and_size(const void *left, const void *right)
+static void name_place(struct hs_finding *finding, const struct hs_suspect *suspect)
+{
+    const struct hs_named_stack *stack = finding->stack = suspect->largest;
+    finding->file = "";
+    if (!stack) {
+        struct hs_part_words words = suspect->timeline->words[suspect->part];
+        finding->site = words.place;
+        finding->heap = words.name;
+        finding->advice = words.advice;
+        return;
+    }
+    finding->heap = stack->heap;
+    finding->code = suspect->code;
+    finding->site = suspect->code ? suspect->code->name : "[many sites]";
+    finding->site_depth = stack->site_depth;
+    while (suspect->code && finding->site_depth && stack->frames[finding->site_depth - 1].code != suspect->code)
+        finding->site_depth--;
+    if (suspect->code && finding->site_depth) {
+        finding->file = suspect->code->file;
+        finding->line = stack->frames[finding->site_depth - 1].line;
+    }
+}
+
+static struct hs_finding finding_of(struct hs_verdict *verdict, const struct hs_trial *trial,
+                                    const struct hs_suspect *suspects, guint count)
+{
+    int *pids = hs_profile_allocate(verdict->storage, count * sizeof *pids);
+    struct hs_finding finding = {.kind = suspects->kind, .pids = pids};
+    const struct hs_suspect *largest = NULL;
+    double time = busiest_time(trial, suspects, count), variance = 0;
+    for (const struct hs_suspect *suspect = suspects; suspect < suspects + count; suspect++) {
+        if (suspect == suspects || suspect->process != suspect[-1].process)
+            pids[finding.pid_count++] = trial->processes[suspect->process].stored->pid;
+        if (!ran_at(trial, suspect, time))
+            continue;
+        largest = !largest || suspect->bytes > largest->bytes ? suspect : largest;
+        finding.bytes = hs_add(finding.bytes, hs_round(suspect->bytes));
+        finding.threads += suspect->threads;
+        finding.bytes_per_second += suspect->growth.pattern ? suspect->rate : 0;
+        variance += suspect->growth.pattern ? pow(suspect->deviation, 2) : 0;
+    }
+    largest = largest ? largest : suspects;
+    double scale = largest->timeline->seconds, pace = finding.bytes_per_second * scale;
+    struct hs_interval interval =
+        hs_estimate_interval((struct hs_estimate){hs_round(pace), variance * scale * scale, pace});
+    finding.rate_low = scale > 0 ? fmax(0, (double)interval.low / scale) : 0;
+    finding.rate_high = scale > 0 ? (double)interval.high / scale : 0;
+    finding.stack_count = largest->stack_count;
+    finding.process = largest->process;
+    finding.resident_share = hs_resident_share(trial, largest);
+    name_place(&finding, largest);
+    finding.who = keep(verdict, hs_describe_processes(trial, suspects, count));
+    finding.evidence = keep(verdict, hs_describe_evidence(largest, &finding));
+    return finding;
+}
+
+static int by_kind_and_size(gconstpointer left, gconstpointer right)
 {
     const struct hs_finding *first = left, *second = right;
     if (first->kind != second->kind)
@@ -91,150 +112,162 @@ static int by_kind_and_size(const void *left, const void *right)
     return one != other ? (one < other) - (one > other) : strcmp(first->site, second->site);
 }
 
-struct site_levels {
-    const char *site;
-    double levels[HS_MOST_MOMENTS];
-    double highest;
-};
-
-static int by_height(gconstpointer left, gconstpointer right)
+static struct hs_findings *list_for(struct hs_verdict *verdict, const struct hs_suspect *suspect)
 {
-    const struct site_levels *first = *(struct site_levels *const *)left, *second = *(struct site_levels *const *)right;
-    int order = (first->highest < second->highest) - (first->highest > second->highest);
-    return order ? order : strcmp(first->site, second->site);
+    if (suspect->kind <= HS_FINDING_UNEXPLAINED)
+        return suspect->is_fixed ? &verdict->earlier : suspect->largest ? &verdict->leaks : &verdict->unexplained;
+    return suspect->largest ? &verdict->others : &verdict->resident;
 }
 
-static GPtrArray *levels_by_site(const struct hs_timeline *timeline)
+static void fill_list(struct hs_verdict *verdict, const struct hs_trial *trial, struct hs_findings *list)
 {
-    GPtrArray *sites = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < timeline->lives->len; i++) {
-        const struct hs_life *life = &g_array_index(timeline->lives, struct hs_life, i);
-        const char *name = hs_stacks_at(timeline->stacks, life->stack)->site;
-        struct site_levels *site = g_hash_table_lookup(known, name);
-        if (!site) {
-            site = g_new0(struct site_levels, 1);
-            site->site = name;
-            g_hash_table_insert(known, (gpointer)name, site);
-            g_ptr_array_add(sites, site);
+    GArray *findings = g_array_new(false, false, sizeof(struct hs_finding));
+    for (guint first = 0, count; first < trial->suspects->len; first += count) {
+        const struct hs_suspect *suspects = &g_array_index(trial->suspects, struct hs_suspect, first);
+        count = hs_count_alike(trial->suspects, first);
+        if (list_for(verdict, suspects) == list) {
+            struct hs_finding finding = finding_of(verdict, trial, suspects, count);
+            g_array_append_val(findings, finding);
         }
-        hs_timeline_add_level(timeline, life, site->levels);
     }
-    for (guint i = 0; i < sites->len; i++) {
-        struct site_levels *site = sites->pdata[i];
-        for (guint moment = 0; moment < timeline->moments->len; moment++)
-            site->highest = fmax(site->highest, site->levels[moment]);
-    }
-    g_ptr_array_sort(sites, by_height);
-    return sites;
+    g_array_sort(findings, by_kind_and_size);
+    list->count = findings->len;
+    list->items = (const struct hs_finding *)(void *)g_array_free(findings, false);
 }
 
-static void add_timeline(struct hs_verdict *verdict, const struct hs_timeline *timeline)
+/* Growth that is too recent to judge decides the answer only if it is a good part of the memory. */
+static enum hs_answer answer_of(const struct hs_suspect *suspect)
 {
-    struct hs_profile *storage = verdict->storage;
-    verdict->moment_count = timeline->moments->len;
-    verdict->moments = hs_profile_allocate(storage, verdict->moment_count * sizeof *verdict->moments);
-    for (guint i = 0; i < verdict->moment_count; i++) {
-        const struct hs_moment *moment = hs_timeline_moment(timeline, i);
-        verdict->moments[i] = (struct hs_verdict_moment){moment->seconds, hs_profile_string(storage, moment->reason),
-                                                         moment->live_bytes, moment->rss};
+    if (suspect->kind <= HS_FINDING_UNEXPLAINED)
+        return suspect->kind == HS_FINDING_LEAK ? HS_ANSWER_LEAK : HS_ANSWER_UNEXPLAINED;
+    double whole = suspect->largest ? suspect->timeline->highest : suspect->timeline->rss[HS_TICKS];
+    bool is_doubtful = suspect->kind == HS_FINDING_TOO_SHORT && suspect->growth.bytes >= HS_DOUBTFUL_SHARE * whole;
+    return is_doubtful ? HS_ANSWER_TOO_SHORT : HS_ANSWER_NO_LEAK;
+}
+
+/* A process is not cleared if it was hardly seen, or if most of its RSS is unseen and was read too seldom to judge. */
+static bool is_unjudged(const struct hs_timeline *timeline, bool is_filtered)
+{
+    return !timeline || timeline->seconds < HS_SHORTEST_HISTORY ||
+           (!is_filtered && !timeline->has_rss && timeline->coverage.advice &&
+            timeline->highest < HS_COMPARABLE * (double)timeline->coverage.rss);
+}
+
+static void add_answers(struct hs_verdict *verdict, const struct hs_trial *trial)
+{
+    verdict->process_count = trial->count;
+    verdict->processes = hs_profile_allocate(verdict->storage, trial->count * sizeof *verdict->processes);
+    verdict->principal = hs_service_principal(verdict->service);
+    verdict->answer = HS_ANSWER_NO_LEAK;
+    for (guint i = 0; i < trial->count; i++) {
+        const struct hs_watched_process *process = &trial->processes[i];
+        enum hs_answer answer = is_unjudged(timeline_of(process), hs_filter_is_set(trial->filter)) ? HS_ANSWER_TOO_SHORT
+                                                                                                   : HS_ANSWER_NO_LEAK;
+        verdict->processes[i] = (struct hs_judged_process){.stored = process->stored, .answer = answer};
+        if (process->stored == verdict->principal)
+            verdict->answer = answer;
     }
-    g_autoptr(GPtrArray) sites = levels_by_site(timeline);
-    verdict->series_count = MIN(sites->len, MOST_SERIES);
-    verdict->series = hs_profile_allocate(storage, verdict->series_count * sizeof *verdict->series);
-    for (guint i = 0; i < verdict->series_count; i++) {
-        const struct site_levels *site = sites->pdata[i];
-        int64_t *bytes = hs_profile_allocate(storage, verdict->moment_count * sizeof *bytes);
-        for (guint moment = 0; moment < verdict->moment_count; moment++)
-            bytes[moment] = hs_round(site->levels[moment]);
-        verdict->series[i] = (struct hs_site_series){hs_profile_string(storage, site->site), bytes};
+    for (guint i = 0; i < trial->suspects->len; i++) {
+        const struct hs_suspect *suspect = &g_array_index(trial->suspects, struct hs_suspect, i);
+        struct hs_judged_process *process = &verdict->processes[suspect->process];
+        process->answer = MIN(process->answer, answer_of(suspect));
+        process->leak_rate += suspect->kind == HS_FINDING_LEAK ? suspect->rate : 0;
+        process->unexplained_rate += suspect->kind == HS_FINDING_UNEXPLAINED ? suspect->rate : 0;
+        /* Every process is too young at first, which does not put a service in doubt that has been watched. */
+        if (!suspect->is_fixed && suspect->timeline->seconds >= HS_SHORTEST_HISTORY)
+            verdict->answer = MIN(verdict->answer, answer_of(suspect));
+    }
+    if (hs_verdict_is_alarm(verdict))
+        verdict->principal =
+            trial->processes[(verdict->leaks.count ? verdict->leaks : verdict->unexplained).items->process].stored;
+}
+
+static double resident_rate(struct hs_findings findings)
+{
+    double rate = 0;
+    for (uint32_t i = 0; i < findings.count; i++)
+        rate += findings.items[i].bytes_per_second * findings.items[i].resident_share;
+    return rate;
+}
+
+static void add_notes(GPtrArray *notes, struct hs_verdict *verdict, const struct hs_timeline *timeline)
+{
+    for (char **caveat = timeline ? timeline->caveats : NULL; caveat && *caveat && notes->len < MOST_NOTES; caveat++) {
+        const char *note = hs_profile_string(verdict->storage, *caveat);
+        if (!g_ptr_array_find(notes, note, NULL))
+            g_ptr_array_add(notes, (gpointer)note);
     }
 }
 
-/* Growth that is unproven decides the verdict only if it is a good part of the heap. */
-static bool is_too_short(const struct hs_verdict *verdict, const struct hs_timeline *timeline)
+static void add_circumstances(struct hs_verdict *verdict, const struct hs_trial *trial)
 {
-    int64_t largest_heap = 0;
-    for (uint32_t i = 0; i < verdict->moment_count; i++)
-        largest_heap = MAX(largest_heap, verdict->moments[i].live_bytes);
-    return timeline->end < HS_SHORTEST_HISTORY ||
-           (verdict->finding_count && verdict->findings[0].kind == HS_FINDING_TOO_SHORT &&
-            verdict->findings[0].bytes >= largest_heap / 10);
+    guint index = 0;
+    g_ptr_array_find(verdict->service, verdict->principal, &index);
+    const struct hs_timeline *principal = timeline_of(&trial->processes[index]);
+    g_autoptr(GPtrArray) notes = g_ptr_array_new();
+    add_notes(notes, verdict, principal);
+    for (guint i = 0; i < trial->count; i++) {
+        const struct hs_stored_process *process = trial->processes[i].stored;
+        verdict->seconds =
+            fmax(verdict->seconds, process->until - fmax(trial->since, trial->processes[0].stored->started));
+        add_notes(notes, verdict, timeline_of(&trial->processes[i]));
+    }
+    const char **kept = hs_profile_allocate(verdict->storage, (notes->len + 1) * sizeof *kept);
+    for (guint i = 0; i < notes->len; i++)
+        kept[i] = notes->pdata[i];
+    verdict->notes = kept;
+
+    verdict->seconds_to_limit = -1;
+    if (!principal)
+        return;
+    if (principal->seconds >= HS_SHORTEST_HISTORY)
+        verdict->smallest_visible =
+            hs_visible_pace(principal->interval, hs_bar_of(principal, trial->deviations)) / principal->busy;
+    if (!hs_verdict_is_alarm(verdict) && !hs_filter_is_set(trial->filter))
+        verdict->unseen = principal->coverage.advice;
+    verdict->memory_limit = principal->memory_limit;
+    double rate = resident_rate(verdict->leaks) + resident_rate(verdict->unexplained);
+    if (principal->memory_limit && principal->memory_used && rate > 0)
+        verdict->seconds_to_limit = fmax(0, (double)(principal->memory_limit - principal->memory_used) / rate);
 }
 
-struct hs_verdict *hs_verdict_of_timelines(const struct hs_timeline *shown, const struct hs_timeline *mappings)
+struct hs_verdict *hs_verdict_of_trial(struct hs_trial *trial)
 {
+    hs_trial_run(trial);
     struct hs_verdict *verdict = g_new0(struct hs_verdict, 1);
     verdict->storage = hs_profile_new();
-    add_findings(verdict, shown, true);
-    if (mappings)
-        add_findings(verdict, mappings, false);
-    for (uint32_t i = 0; i < verdict->finding_count; i++)
-        discount_untouched(verdict, &verdict->findings[i], shown);
-    qsort(verdict->findings, verdict->finding_count, sizeof *verdict->findings, by_kind_and_size);
-    double resident_rate = 0;
-    while (verdict->leak_count < verdict->finding_count &&
-           verdict->findings[verdict->leak_count].kind == HS_FINDING_LEAK) {
-        const struct hs_finding *leak = &verdict->findings[verdict->leak_count++];
-        verdict->bytes_per_second += leak->bytes_per_second;
-        resident_rate += leak->bytes_per_second * leak->resident_share;
-    }
-    add_timeline(verdict, shown);
-
-    verdict->too_short = verdict->leak_count == 0 && is_too_short(verdict, shown);
-    verdict->unseen = verdict->leak_count ? NULL : shown->unseen;
-    verdict->ended = shown->ended;
-    verdict->notes = keep_texts(verdict->storage, (const char *const *)shown->caveats);
-    verdict->memory_limit = shown->memory_limit;
-    verdict->seconds_to_limit = -1;
-    if (shown->memory_limit && shown->memory_used && resident_rate > 0)
-        verdict->seconds_to_limit = fmax(0, (double)(shown->memory_limit - shown->memory_used) / resident_rate);
-    g_autofree char *headline = hs_describe_verdict(verdict, shown->end);
-    verdict->headline = hs_profile_string(verdict->storage, headline);
+    verdict->stacks = g_steal_pointer(&trial->stacks);
+    verdict->service = g_ptr_array_ref(trial->service);
+    struct hs_findings *lists[] = {&verdict->leaks, &verdict->unexplained, &verdict->others, &verdict->resident,
+                                   &verdict->earlier};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        fill_list(verdict, trial, lists[i]);
+    add_answers(verdict, trial);
+    add_circumstances(verdict, trial);
+    verdict->headline = hs_filter_is_set(trial->filter) && !hs_stacks_count(verdict->stacks)
+                            ? "No stack passes the filter, so nothing was judged."
+                            : keep(verdict, hs_describe_verdict(verdict));
     return verdict;
 }
 
-static void add_profile(void *timeline, const struct hs_history_file *file G_GNUC_UNUSED, struct hs_profile *profile)
+struct hs_verdict *hs_verdict_of_folder(const char *folder, const struct hs_filter *filter,
+                                        const struct hs_scope *scope, bool quiet, GError **error)
 {
-    hs_timeline_add(timeline, profile);
-    hs_profile_free(profile);
-}
-
-static struct hs_timeline *read_timeline(const char *folder, bool mappings, const struct hs_filter *filter, bool quiet,
-                                         GError **error)
-{
-    g_autoptr(GArray) files = hs_history_list(folder, mappings, error);
-    if (files && files->len == 0)
-        (void)hs_fail(error, "%s: holds no profiles%s", folder, mappings ? " of direct mappings" : "");
-    if (!files || files->len == 0)
-        return NULL;
-    hs_history_thin(files, HS_MOST_MOMENTS);
-    g_autoptr(hs_timeline) timeline = hs_timeline_new();
-    if (!hs_history_read(files, filter, quiet, add_profile, timeline, error))
-        return NULL;
-    hs_timeline_finish(timeline);
-    if (hs_filter_is_set(filter))
-        timeline->unseen = NULL; /* what the filter removed was seen */
-    return g_steal_pointer(&timeline);
-}
-
-struct hs_verdict *hs_verdict_of_folder(const char *folder, const struct hs_filter *filter, bool quiet, GError **error)
-{
-    g_autoptr(hs_timeline) shown = read_timeline(folder, hs_filter_wants_mappings(filter), filter, quiet, error);
-    if (!shown)
-        return NULL;
-    g_autoptr(hs_timeline) mappings = filter && filter->heap ? NULL : read_timeline(folder, true, filter, quiet, NULL);
-    struct hs_verdict *verdict = hs_verdict_of_timelines(shown, mappings);
-    if (hs_filter_is_set(filter) && !hs_stacks_count(shown->stacks) && !(mappings && hs_stacks_count(mappings->stacks)))
-        verdict->headline = "No stack passes the filter, so nothing was judged.";
-    return verdict;
+    g_autoptr(GPtrArray) service = hs_service_read(folder, scope, error);
+    g_autoptr(hs_trial) trial = service ? hs_trial_new(service, filter, scope ? scope->since : 0) : NULL;
+    return trial && hs_trial_read(trial, folder, quiet, error) ? hs_verdict_of_trial(trial) : NULL;
 }
 
 void hs_verdict_free(struct hs_verdict *verdict)
 {
     if (!verdict)
         return;
-    g_free(verdict->findings);
+    const struct hs_findings lists[] = {verdict->leaks, verdict->unexplained, verdict->others, verdict->resident,
+                                        verdict->earlier};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_free((gpointer)lists[i].items);
+    g_ptr_array_unref(verdict->service);
+    hs_stacks_free(verdict->stacks);
     hs_profile_free(verdict->storage);
     g_free(verdict);
 }

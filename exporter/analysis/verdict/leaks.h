@@ -1,92 +1,89 @@
-/* The leak verdict on one process. docs/commands.md gives the rules.
+/* The leak verdict on a service. docs/verdict.md gives the rules.
  * Ownership: a verdict owns all that it points to. Its texts are valid UTF-8, but not yet printable.
  * Threads:   any; calls share nothing.
- * Cost:      reads at most 40 profiles of each view, however long the history. */
+ * Cost:      reads 8 to 40 profiles of each view of each process, however long the history. */
 #ifndef HS_ANALYSIS_VERDICT_LEAKS_H
 #define HS_ANALYSIS_VERDICT_LEAKS_H
 
-#include "exporter/base/error.h"
-#include "exporter/profile/filter.h"
+#include "exporter/analysis/verdict/trial.h"
 
-enum hs_finding_kind {
-    HS_FINDING_LEAK,
-    HS_FINDING_TOO_SHORT, /* it grows, but the history cannot tell whether that will go on */
-    HS_FINDING_WARM_UP,   /* it grew, then levelled off */
-    HS_FINDING_SPIKE,     /* it held much more for a while */
-    HS_FINDING_STEADY,    /* it is large, but freed as fast as it is allocated */
-};
+/* In order of gravity. */
+enum hs_answer { HS_ANSWER_LEAK, HS_ANSWER_UNEXPLAINED, HS_ANSWER_TOO_SHORT, HS_ANSWER_NO_LEAK, HS_ANSWER_COUNT };
 
-/* The stacks of one site that behave alike. */
+/* What the processes of a service show of one site, or of one part of RSS. */
 struct hs_finding {
     enum hs_finding_kind kind;
-    const char *site;
-    const char *file; /* "" if unknown */
-    int64_t line;     /* 0 if unknown */
-    const char *heap;
-    const char *const *stack; /* the largest of them: names, outermost first, then NULL */
-    uint32_t stack_count;
+    const struct hs_code *code;         /* of the site; NULL if there is no such function */
+    const char *site;                   /* for a part of RSS, where it lies */
+    const char *file;                   /* "" if unknown */
+    int64_t line;                       /* 0 if unknown */
+    const char *heap;                   /* for a part of RSS, its name */
+    const struct hs_named_stack *stack; /* the largest; NULL for a part of RSS */
+    uint32_t site_depth;                /* the site is its frames[site_depth - 1] */
+    uint32_t stack_count, threads;
+    const int *pids; /* of the processes that show it */
+    uint32_t pid_count;
+    const char *who; /* "3 of 8 workers"; "" in a service of one process */
+
+    /* Sums over those that ran together. */
     int64_t bytes;                                /* at the end; for a spike, at its height */
-    double resident_share;                        /* 1, unless it is mappings that are mostly untouched */
-    double bytes_per_second, rate_low, rate_high; /* with a 95% interval; for a leak or one too short to tell */
-    const char *evidence;                         /* a sentence or two */
+    double bytes_per_second, rate_low, rate_high; /* with a 95% interval; 0 unless it grows */
+
+    double resident_share; /* 1, unless it is mappings that are mostly untouched */
+    const char *evidence;  /* sentences */
+    const char *advice;    /* for a part of RSS: the next thing to try */
+    guint process;         /* the one that the evidence speaks of */
 };
 
-/* A profile that was read. */
-struct hs_verdict_moment {
-    double seconds; /* since the process began */
-    const char *reason;
-    int64_t live_bytes;
-    int64_t rss; /* 0 if unknown */
+struct hs_findings {
+    const struct hs_finding *items; /* by kind, then most resident first */
+    uint32_t count;
 };
 
-struct hs_site_series {
-    const char *site;
-    const int64_t *bytes; /* live, at each moment */
+struct hs_judged_process {
+    const struct hs_stored_process *stored;
+    enum hs_answer answer;
+    double leak_rate, unexplained_rate; /* bytes a second */
 };
 
 struct hs_verdict {
-    struct hs_finding *findings; /* by kind, then most resident first: the first `leak_count` are the leaks */
-    uint32_t finding_count, leak_count;
-    bool too_short;           /* there is no leak, but one could not have shown yet */
-    const char *headline;     /* the verdict in one sentence */
-    const char *unseen;       /* advice, if there is no leak but most of RSS is unseen; else NULL */
-    double bytes_per_second;  /* of all leaks */
-    int64_t memory_limit;     /* 0 if unknown */
-    double seconds_to_limit;  /* from the last profile, at the resident part of that rate; negative if unknown */
-    bool ended;               /* the last profile is a `final` one */
-    const char *const *notes; /* the last profile's caveats, then NULL */
+    enum hs_answer answer;
+    const char *headline; /* the verdict in one sentence */
+    struct hs_findings leaks, unexplained;
+    struct hs_findings others;   /* large sites that are not shown to leak */
+    struct hs_findings resident; /* parts of RSS that grew, but are no alarm */
+    struct hs_findings earlier;  /* leaks and unexplained growth that a later run does not have */
+    struct hs_judged_process *processes;
+    uint32_t process_count;
+    const struct hs_stored_process *principal; /* that shows the gravest finding best, or else stands for the service */
 
-    /* The timeline of the heaps, or of the mmap view if the filter asks for that. */
-    struct hs_verdict_moment *moments; /* in order of time */
-    uint32_t moment_count;
-    struct hs_site_series *series; /* the sites that were ever largest, largest first; at most 32 */
-    uint32_t series_count;
+    double seconds;           /* from the first start to the last profile */
+    double smallest_visible;  /* bytes a second; 0 if the history is too short to show any */
+    const char *unseen;       /* advice, if nothing grows but most of RSS is unseen; else NULL */
+    int64_t memory_limit;     /* 0 if unknown */
+    double seconds_to_limit;  /* from the last profile, at the resident part of all growth; negative if unknown */
+    const char *const *notes; /* the caveats of the processes' last profiles, then NULL */
 
     struct hs_profile *storage;
+    struct hs_stacks *stacks;
+    GPtrArray *service;
 };
 
-/* Judges the heaps and the direct mappings in the folder of one process (see hs_history_folder). `filter` may be NULL.
- * Unless `quiet`, it shows progress on a terminal and names damaged files on stderr. */
-struct hs_verdict *hs_verdict_of_folder(const char *folder, const struct hs_filter *filter, bool quiet, GError **error);
-
-struct hs_timeline;
-/* The same for finished timelines. `mappings`, which may be NULL, adds its leaks, less the backing of heaps. */
-struct hs_verdict *hs_verdict_of_timelines(const struct hs_timeline *shown, const struct hs_timeline *mappings);
+/* Judges the heaps, the direct mappings and the RSS of the processes in an output folder, or in the folder of one.
+ * `filter` and `scope` may be NULL. Unless `quiet`, it shows progress on a terminal and names damaged files on stderr.
+ */
+struct hs_verdict *hs_verdict_of_folder(const char *folder, const struct hs_filter *filter,
+                                        const struct hs_scope *scope, bool quiet, GError **error);
+/* The same for a trial whose timelines are finished. The verdict takes over its stacks. */
+struct hs_verdict *hs_verdict_of_trial(struct hs_trial *trial);
 
 void hs_verdict_free(struct hs_verdict *verdict);
 typedef struct hs_verdict hs_verdict; /* for g_autoptr */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_verdict, hs_verdict_free)
 
-/* "leak", "too-short", "warm-up", "spike" or "steady". */
-const char *hs_finding_kind_name(enum hs_finding_kind kind);
-
-/* "store_session (cache.c:42)". Free with g_free. */
-char *hs_finding_name(const struct hs_finding *finding);
-/* A sentence on when the memory limit is reached, or NULL if that is unknown. Free with g_free. */
-char *hs_verdict_limit(const struct hs_verdict *verdict);
-
-/* A few printable lines, without newlines, for the summary of a run: the headline, further leaks, the time to the
- * limit, and what is unseen. Free with g_strfreev. */
-char **hs_verdict_summary(const struct hs_verdict *verdict);
+static inline bool hs_verdict_is_alarm(const struct hs_verdict *verdict)
+{
+    return verdict->answer <= HS_ANSWER_UNEXPLAINED;
+}
 
 #endif

@@ -1,21 +1,69 @@
-/* Finds the groups of stacks that leak, and the other groups that are large enough to ask about.
- * A site may leak through many stacks, each too small to show, or through one caller among innocent ones. So its
- * stacks form a tree, split by line and then by each caller outwards, and every branch is judged, leaves first. */
+/* Applies the rule to what some processes hold: to each site, to its stacks, to their callers, and to the parts of RSS.
+ * Processes are pooled tick by tick, which is by their own age if their lives are about as long. */
 #ifndef HS_ANALYSIS_VERDICT_SUSPECTS_H
 #define HS_ANALYSIS_VERDICT_SUSPECTS_H
 
-#include "exporter/analysis/verdict/trend.h"
+#include "exporter/analysis/verdict/timeline.h"
+#include "exporter/profile/reason.h"
 
-struct hs_suspect {
-    struct hs_trend trend;
-    const struct hs_named_stack *largest; /* belongs to the timeline */
-    uint32_t stack_count;
-    struct hs_turnover turnover;
-    double last_bytes; /* at the timeline's last moment */
+enum hs_finding_kind {
+    HS_FINDING_LEAK,
+    HS_FINDING_UNEXPLAINED, /* a part of RSS leaks */
+    HS_FINDING_TOO_SHORT,   /* it grows, but the history cannot tell whether that will go on */
+    HS_FINDING_WARM_UP,     /* it grew, then levelled off */
+    HS_FINDING_SPIKE,       /* it held much more for a while */
+    HS_FINDING_STEADY,      /* it is large, but freed as fast as it is allocated */
+    HS_FINDING_HARMLESS,    /* a part of RSS grows that is no alarm, such as an allocator's free memory */
 };
 
-/* An array of struct hs_suspect: for each site and heap, at most one for its leaking stacks and one for the rest.
- * Mappings that back a heap are left out, unless `with_backing`. */
-GArray *hs_find_suspects(const struct hs_timeline *timeline, bool with_backing);
+/* What one process shows of a site, or of a part of RSS. */
+struct hs_suspect {
+    enum hs_finding_kind kind;
+    guint process; /* its index in the service */
+    enum hs_view view;
+    const struct hs_timeline *timeline;
+    enum hs_part_kind part;               /* HS_PART_COUNT for a site */
+    const struct hs_code *code;           /* the site; NULL for a part, or for stacks with no common caller */
+    const struct hs_named_stack *largest; /* NULL for a part */
+    uint32_t stack_count, site_count;     /* a caller stands for several sites */
+    uint32_t threads;                     /* if the blocks are their stacks */
+    struct hs_growth growth;
+    double rate, deviation; /* bytes a second */
+    double bytes;           /* at the end, without inherited blocks; for a spike, at its height */
+    double last_bytes, allocated;
+    unsigned tick;    /* of a warm-up's end, or a spike's height */
+    bool is_handover; /* it grows only as other blocks go */
+    bool is_pooled;   /* it is too small to tell but beside its peers */
+    bool is_passing;  /* it grew like a leak, in a short-lived process */
+    bool is_youthful; /* it grew like a leak, but no more than in an older process that stopped there */
+    bool is_fixed;    /* it is a leak that a later run does not have */
+};
+
+/* One view of one process. */
+struct hs_subject {
+    guint process;
+    enum hs_view view;
+    const struct hs_timeline *timeline;
+};
+
+/* How many sites and parts of RSS could raise a false alarm. */
+unsigned hs_count_tests(const struct hs_timeline *timeline);
+
+/* Appends the struct hs_suspect of these peers: first what they show together, then what each shows alone. Mappings
+ * that back a heap are left out, unless `with_backing`. */
+void hs_find_suspects(const struct hs_subject *peers, guint count, double deviations, bool with_backing,
+                      GArray *suspects);
+
+/* Appends the parts of RSS that grow. The process's leaks account for `explained` bytes a second. */
+void hs_find_growing_parts(struct hs_subject subject, double deviations, double explained, GArray *suspects);
+
+/* What another process has in the place of a suspect. */
+struct hs_counterpart {
+    double highest, pace;
+    bool is_present; /* it allocated there */
+};
+struct hs_counterpart hs_counterpart_of(const struct hs_suspect *suspect, const struct hs_timeline *timeline);
+
+struct hs_bar hs_bar_of(const struct hs_timeline *timeline, double deviations);
 
 #endif

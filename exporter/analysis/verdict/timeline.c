@@ -3,189 +3,383 @@
 #include <math.h>
 #include <string.h>
 
-#include "exporter/analysis/coverage.h"
+#include "exporter/profile/reason.h"
 #include "exporter/profile/totals.h"
 
-/* A process is idle once it has taken this share of all its samples. */
-#define NEARLY_ALL 0.97
-/* An idle tail says nothing if the work before it lasted this share of the life. Work that kept most of what it
- * allocated looks like loading, so it must last longer. */
-#define ENOUGH_SERVING 0.5
-#define ENOUGH_LOADING 0.7
 enum { MOST_TRAIL_POINTS = 1024 };
 
-struct hs_timeline *hs_timeline_new(void)
+struct point {
+    double seconds, bytes;
+};
+
+struct moment {
+    double seconds, bytes;
+    enum hs_reason reason;
+    struct hs_coverage coverage;
+};
+
+struct life {
+    double born, first_seen, last_seen;
+    float weight, variance;
+    uint32_t stack;
+};
+
+struct hs_timeline_draft {
+    struct hs_stacks *stacks;
+    double origin, newest;
+    GArray *moments, *lives, *trail;
+    GHashTable *known;    /* a sample's identity -> its index in `lives` + 1 */
+    GHashTable *holdings; /* a stack's index -> struct hs_holding */
+    GArray *work;         /* struct point: by that time, the process had taken `bytes` samples */
+    double samples;       /* in all */
+};
+
+#define ITEMS(array, type) ((type *)(void *)(array)->data)
+
+struct hs_timeline *hs_timeline_new(struct hs_stacks *stacks, double origin)
 {
     struct hs_timeline *timeline = g_new0(struct hs_timeline, 1);
-    timeline->stacks = hs_stacks_new(true);
-    timeline->moments = g_array_new(false, false, sizeof(struct hs_moment));
-    timeline->lives = g_array_new(false, false, sizeof(struct hs_life));
-    timeline->turnovers = g_array_new(false, true, sizeof(struct hs_turnover));
-    timeline->trail = g_array_new(false, false, sizeof(struct hs_point));
-    timeline->known = g_hash_table_new(NULL, NULL);
+    timeline->holdings = g_array_new(false, false, sizeof(struct hs_holding));
+    timeline->spans = g_array_new(false, false, sizeof(struct hs_span));
+    timeline->draft = g_new(struct hs_timeline_draft, 1);
+    *timeline->draft = (struct hs_timeline_draft){
+        .stacks = stacks,
+        .origin = origin,
+        .moments = g_array_new(false, false, sizeof(struct moment)),
+        .lives = g_array_new(false, false, sizeof(struct life)),
+        .trail = g_array_new(false, false, sizeof(struct point)),
+        .known = g_hash_table_new(NULL, NULL),
+        .holdings = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .work = g_array_new(false, false, sizeof(struct point)),
+    };
     return timeline;
+}
+
+static void free_draft(struct hs_timeline_draft *draft)
+{
+    g_array_unref(draft->moments);
+    g_array_unref(draft->lives);
+    g_array_unref(draft->trail);
+    g_hash_table_unref(draft->known);
+    g_hash_table_unref(draft->holdings);
+    g_array_unref(draft->work);
+    g_free(draft);
 }
 
 void hs_timeline_free(struct hs_timeline *timeline)
 {
     if (!timeline)
         return;
-    hs_stacks_free(timeline->stacks);
-    g_array_unref(timeline->moments);
-    g_array_unref(timeline->lives);
-    g_array_unref(timeline->turnovers);
-    g_array_unref(timeline->trail);
-    g_hash_table_unref(timeline->known);
+    g_clear_pointer(&timeline->draft, free_draft);
+    g_array_unref(timeline->holdings);
+    g_array_unref(timeline->spans);
     g_strfreev(timeline->caveats);
     g_free(timeline);
 }
 
-/* A mapping keeps its id while it is cut or stretched, so each of its sizes is a life. */
-static void add_life(struct hs_timeline *timeline, struct hs_life life)
+static void add_point(GArray *points, double seconds, double bytes)
 {
-    gpointer key = GSIZE_TO_POINTER(life.id ^ (uint64_t)life.weight * UINT64_C(0x9e3779b97f4a7c15));
-    guint known = life.id ? GPOINTER_TO_UINT(g_hash_table_lookup(timeline->known, key)) : 0;
+    g_array_append_vals(points, &(struct point){seconds, bytes}, 1);
+}
+
+/* A mapping keeps its id while it is cut or stretched, so each of its sizes is a life. */
+static void add_life(struct hs_timeline_draft *draft, uint64_t id, struct life life)
+{
+    gpointer key = GSIZE_TO_POINTER(id ^ (uint64_t)life.weight * UINT64_C(0x9e3779b97f4a7c15));
+    guint known = id ? GPOINTER_TO_UINT(g_hash_table_lookup(draft->known, key)) : 0;
     if (known) {
-        struct hs_life *same = &g_array_index(timeline->lives, struct hs_life, known - 1);
+        struct life *same = &ITEMS(draft->lives, struct life)[known - 1];
         same->first_seen = fmin(same->first_seen, life.first_seen);
         same->last_seen = fmax(same->last_seen, life.last_seen);
         return;
     }
-    g_array_append_val(timeline->lives, life);
-    g_hash_table_insert(timeline->known, key, GUINT_TO_POINTER(timeline->lives->len));
+    g_array_append_val(draft->lives, life);
+    g_hash_table_insert(draft->known, key, GUINT_TO_POINTER(draft->lives->len));
+    add_point(draft->work, life.born, (double)id);
 }
 
-static void add_turnovers(struct hs_timeline *timeline, const struct hs_profile *profile, const uint32_t *stacks)
+static struct hs_holding *holding_of(struct hs_timeline_draft *draft, uint32_t stack, const struct hs_profile *profile,
+                                     const struct hs_sample *row)
 {
-    uint32_t count = hs_stacks_count(timeline->stacks);
-    g_array_set_size(timeline->turnovers, count);
-    uint32_t bytes = hs_profile_find_type(profile, "alloc_space");
-    uint32_t objects = hs_profile_find_type(profile, "alloc_objects");
-    if (bytes == HS_NONE || objects == HS_NONE)
-        return;
-    g_autofree struct hs_turnover *now = g_new0(struct hs_turnover, count + 1);
-    for (uint32_t i = 0; i < profile->sample_count; i++) {
-        now[stacks[i]].bytes += (double)profile->samples[i].values[bytes];
-        now[stacks[i]].objects += (double)profile->samples[i].values[objects];
+    struct hs_holding *holding = g_hash_table_lookup(draft->holdings, GUINT_TO_POINTER(stack));
+    if (!holding) {
+        holding = g_new0(struct hs_holding, 1);
+        holding->stack = hs_stacks_at(draft->stacks, stack);
+        holding->is_threads = hs_is_thread_stack(row);
+        holding->is_backing =
+            !holding->is_threads && (holding->stack->backs_a_heap || hs_backs_runtime_heap(profile, row));
+        g_hash_table_insert(draft->holdings, GUINT_TO_POINTER(stack), holding);
     }
-    for (uint32_t i = 0; i < count; i++)
-        if (now[i].bytes > g_array_index(timeline->turnovers, struct hs_turnover, i).bytes)
-            g_array_index(timeline->turnovers, struct hs_turnover, i) = now[i];
+    return holding;
 }
 
-static void read_trail(GArray *trail, const char *text)
+static void add_rows(struct hs_timeline_draft *draft, const struct hs_profile *profile, double seconds)
 {
-    g_array_set_size(trail, 0);
-    for (double last = -1; text && trail->len < MOST_TRAIL_POINTS;) {
+    uint32_t in_use = hs_profile_find_type(profile, "inuse_space");
+    uint32_t allocated = hs_profile_find_type(profile, "alloc_space");
+    g_autofree uint32_t *stacks = hs_stacks_add(draft->stacks, profile);
+    for (uint32_t i = 0; i < profile->sample_count; i++) {
+        const struct hs_sample *row = &profile->samples[i];
+        struct hs_holding *holding = holding_of(draft, stacks[i], profile, row);
+        if (allocated != HS_NONE && seconds == draft->newest)
+            holding->allocated += (double)row->values[allocated];
+        double born = row->id ? fmin((double)row->born / 1e9 - draft->origin, seconds) : seconds;
+        if (row->values[in_use] > 0)
+            add_life(draft, row->id,
+                     (struct life){born, seconds, seconds, (float)row->values[in_use],
+                                   (float)hs_sample_variance(row, in_use), stacks[i]});
+    }
+}
+
+static void read_trail(struct hs_timeline_draft *draft, const char *text)
+{
+    g_array_set_size(draft->trail, 0);
+    while (text && draft->trail->len < MOST_TRAIL_POINTS) {
         char *rest;
-        struct hs_point point = {.seconds = (double)g_ascii_strtoull(text, &rest, 10) / 1e9};
-        if (*rest != ':' || point.seconds <= last)
+        double seconds = (double)g_ascii_strtoull(text, &rest, 10) / 1e9 - draft->origin;
+        if (*rest != ':')
             return;
-        point.bytes = (double)g_ascii_strtoull(rest + 1, &rest, 10);
-        g_array_append_val(trail, point);
-        last = point.seconds;
+        add_point(draft->trail, seconds, (double)g_ascii_strtoull(rest + 1, &rest, 10));
         text = *rest == ',' ? rest + 1 : NULL;
     }
 }
 
-static void read_last_facts(struct hs_timeline *timeline, const struct hs_profile *profile)
+static int64_t fact(const struct hs_profile *profile, const char *key)
 {
-    timeline->samples = hs_profile_fact_number(profile, "samples", 0);
-    timeline->memory_limit = MAX(0, hs_profile_fact_number(profile, "memory_limit", 0));
-    timeline->memory_used =
-        MAX(0, hs_profile_fact_number(profile, "memory_used", hs_profile_fact_number(profile, "rss", 0)));
-    read_trail(timeline->trail, hs_profile_fact(profile, "trail"));
-    g_strfreev(timeline->caveats);
-    timeline->caveats = hs_profile_caveats(profile);
-    struct hs_coverage coverage = hs_coverage_of(profile);
-    timeline->mapped = coverage.rss ? hs_profile_fact_number(profile, "mapped", 0) : 0;
-    /* The count of their pages may be older than RSS, so what is unexplained may be theirs too. */
-    timeline->most_resident =
-        MAX(coverage.mappings + coverage.rest, hs_profile_fact_number(profile, "rss_mappings", 0));
-    timeline->unseen = hs_profile_fact_number(profile, "peak", 0) < coverage.rss / 2 ? coverage.advice : NULL;
+    return MAX(0, hs_profile_fact_number(profile, key, 0));
 }
 
-/* Two profiles may show one instant, such as the peak and the end; they become two, a microsecond apart. */
-static double free_instant(const struct hs_timeline *timeline, double seconds)
+static void forget_allocated(gpointer stack G_GNUC_UNUSED, gpointer holding, gpointer unused G_GNUC_UNUSED)
 {
-    for (guint tries = 0; tries < timeline->moments->len; tries++)
-        for (guint i = 0; i < timeline->moments->len; i++)
-            if (hs_timeline_moment(timeline, i)->seconds == seconds)
-                seconds += 1e-6;
-    return seconds;
+    ((struct hs_holding *)holding)->allocated = 0;
+}
+
+static void read_newest(struct hs_timeline *timeline, const struct hs_profile *profile)
+{
+    g_hash_table_foreach(timeline->draft->holdings, forget_allocated, NULL);
+    read_trail(timeline->draft, hs_profile_fact(profile, "trail"));
+    timeline->draft->samples = (double)fact(profile, "samples");
+    timeline->interval = (double)MAX(fact(profile, "widest_sample_bytes"), profile->period);
+    timeline->memory_limit = fact(profile, "memory_limit");
+    timeline->memory_used = fact(profile, hs_profile_fact(profile, "memory_used") ? "memory_used" : "rss");
+    timeline->mapped = fact(profile, "mapped");
+    for (enum hs_part_kind part = 0; part < HS_PART_COUNT; part++)
+        timeline->words[part] = hs_part_words(profile, part);
+    g_strfreev(timeline->caveats);
+    timeline->caveats = hs_profile_caveats(profile);
 }
 
 void hs_timeline_add(struct hs_timeline *timeline, const struct hs_profile *profile)
 {
-    uint32_t type = hs_profile_find_type(profile, "inuse_space");
-    if (type == HS_NONE || timeline->moments->len == HS_MOST_MOMENTS)
+    struct hs_timeline_draft *draft = timeline->draft;
+    struct moment moment = {(double)fact(profile, "elapsed") / 1e9 - draft->origin,
+                            (double)hs_profile_live_bytes(profile), hs_profile_reason(profile),
+                            hs_coverage_of(profile)};
+    if (hs_profile_find_type(profile, "inuse_space") == HS_NONE || moment.seconds < 0)
         return;
-    const char *reason = hs_profile_fact(profile, "reason");
-    struct hs_moment moment = {
-        .seconds = free_instant(timeline, fmax(0, (double)hs_profile_fact_number(profile, "elapsed", 0) / 1e9)),
-        .live_bytes = hs_profile_total(profile, type),
-        .rss = hs_profile_fact_number(profile, "rss", 0),
-    };
-    g_strlcpy(moment.reason, reason && g_str_is_ascii(reason) ? reason : "", sizeof moment.reason);
-    bool is_final = strcmp(moment.reason, "final") == 0;
-    if (is_final && moment.seconds < timeline->end)
-        moment.seconds = timeline->end + 1e-6;
-    if (timeline->ended && moment.seconds > timeline->end)
-        moment.seconds = timeline->end - 1e-6;
-    g_array_append_val(timeline->moments, moment);
-    if (moment.seconds >= timeline->end) {
-        timeline->end = moment.seconds;
-        timeline->ended = is_final;
-        read_last_facts(timeline, profile);
+    /* A `final` profile is dated by the last sign of life, which may be the instant of the one before it. */
+    if (moment.reason == HS_REASON_FINAL)
+        moment.seconds = fmax(moment.seconds, draft->newest) + 1e-6;
+    g_array_append_val(draft->moments, moment);
+    add_point(draft->work, moment.seconds, (double)fact(profile, "samples"));
+    if (moment.seconds >= draft->newest) {
+        draft->newest = moment.seconds;
+        read_newest(timeline, profile);
     }
-
-    g_autofree uint32_t *stacks = hs_stacks_add(timeline->stacks, profile);
-    add_turnovers(timeline, profile, stacks);
-    for (uint32_t i = 0; i < profile->sample_count; i++) {
-        const struct hs_sample *row = &profile->samples[i];
-        if (row->values[type] > 0)
-            add_life(timeline, (struct hs_life){row->id, row->id ? (double)row->born / 1e9 : moment.seconds,
-                                                (double)row->values[type], hs_sample_variance(row, type),
-                                                moment.seconds, moment.seconds, stacks[i]});
-    }
+    add_rows(draft, profile, moment.seconds);
 }
 
+/* For any struct that begins with its time. */
 static int by_time(gconstpointer left, gconstpointer right)
 {
-    double first = ((const struct hs_moment *)left)->seconds, second = ((const struct hs_moment *)right)->seconds;
+    double first = *(const double *)left, second = *(const double *)right;
     return (first > second) - (first < second);
 }
 
-/* Ids count all samples, freed ones too, so they tell how much work came after a birth. */
-static void find_idle_tail(struct hs_timeline *timeline)
+/* Whether the trail still had most of what that profile shows when the last window began, or does not say. */
+static bool was_held_to_the_end(const struct hs_timeline_draft *draft, const struct moment *moment)
 {
-    double nearly_done = timeline->end;
-    for (guint i = 0; timeline->samples > 0 && i < timeline->lives->len; i++) {
-        const struct hs_life *life = &g_array_index(timeline->lives, struct hs_life, i);
-        if ((double)life->id >= NEARLY_ALL * (double)timeline->samples)
-            nearly_done = fmin(nearly_done, fmax(0, life->born));
-    }
-    timeline->busy_until = fmin(timeline->end, nearly_done / NEARLY_ALL);
+    const struct point *trail = ITEMS(draft->trail, struct point);
+    for (guint i = draft->trail->len; i-- > 0;)
+        if (trail[i].seconds <= (1 - HS_WARM_UP) * draft->newest)
+            return trail[i].seconds <= moment->seconds || trail[i].bytes >= HS_COMPARABLE * moment->bytes;
+    return true;
+}
 
-    double allocated = 0, most_live = 0;
-    for (guint i = 0; i < timeline->turnovers->len; i++)
-        allocated += g_array_index(timeline->turnovers, struct hs_turnover, i).bytes;
-    for (guint i = 0; i < timeline->moments->len; i++)
-        most_live = fmax(most_live, (double)hs_timeline_moment(timeline, i)->live_bytes);
-    double enough = allocated >= 2 * most_live ? ENOUGH_SERVING : ENOUGH_LOADING;
-    timeline->judged_until = timeline->busy_until >= enough * timeline->end ? timeline->busy_until : timeline->end;
+/* What a process frees on its way out says nothing of its life, so those profiles are left out. */
+static void drop_teardown(struct hs_timeline *timeline)
+{
+    struct hs_timeline_draft *draft = timeline->draft;
+    const struct moment *moments = ITEMS(draft->moments, struct moment);
+    guint final = draft->moments->len - 1, last = final;
+    for (; moments[final].reason == HS_REASON_FINAL && last > 0; last--) {
+        const struct moment *before = &moments[last - 1];
+        bool falls = before->bytes > moments[last].bytes || (last == final && before->bytes == moments[last].bytes);
+        bool falls_late = falls && before->seconds >= HS_WAY_OUT * draft->newest;
+        bool is_emptied = last == final && before->seconds >= draft->newest / 2 &&
+                          moments[last].bytes < HS_EMPTIED * before->bytes && was_held_to_the_end(draft, before);
+        if (!falls_late && !is_emptied)
+            break;
+        timeline->is_torn_down |= moments[last].bytes < HS_MOST_OF * before->bytes;
+    }
+    g_array_set_size(draft->moments, last + 1);
+    timeline->seconds = moments[last].seconds;
+    timeline->coverage = moments[last].coverage;
+}
+
+static double samples_by(const struct hs_timeline_draft *draft, double seconds)
+{
+    double samples = 0;
+    for (guint i = 0; i < draft->work->len; i++)
+        if (ITEMS(draft->work, struct point)[i].seconds <= seconds)
+            samples = fmax(samples, ITEMS(draft->work, struct point)[i].bytes);
+    return samples;
+}
+
+/* Ids count all samples, freed ones too, so they tell how much work came after a birth. */
+static double busy_time(const struct hs_timeline *timeline)
+{
+    const struct hs_timeline_draft *draft = timeline->draft;
+    double nearly_done = timeline->seconds, allocated = 0;
+    for (guint i = 0; draft->samples > 0 && i < draft->work->len; i++)
+        if (ITEMS(draft->work, struct point)[i].bytes >= HS_NEARLY_ALL * draft->samples)
+            nearly_done = fmin(nearly_done, ITEMS(draft->work, struct point)[i].seconds);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, draft->holdings);
+    for (gpointer holding; g_hash_table_iter_next(&iterator, NULL, &holding);)
+        allocated += ((struct hs_holding *)holding)->allocated;
+    double busy = fmin(timeline->seconds, nearly_done / HS_NEARLY_ALL);
+    double enough = HS_COMPARABLE * allocated >= timeline->highest ? HS_SERVING : HS_LOADING;
+    /* After a heavy start, the last few samples may come at the same pace as those before them. */
+    double done = samples_by(draft, busy), before = done - samples_by(draft, 2 * busy - timeline->seconds);
+    return busy >= enough * timeline->seconds && draft->samples - done < HS_EMPTIED * before ? busy : timeline->seconds;
+}
+
+/* A tick moves to a profile that is nearer to it than to any other tick, and to the peak by preference. */
+static void place_ticks(struct hs_timeline *timeline, double *times)
+{
+    const GArray *moments = timeline->draft->moments;
+    bool has_peak[HS_TICKS + 1] = {0};
+    for (unsigned tick = 0; tick < HS_TICKS; tick++)
+        times[tick] = timeline->busy * tick / HS_TICKS;
+    for (const struct moment *moment = ITEMS(moments, struct moment);
+         moment < ITEMS(moments, struct moment) + moments->len - 1; moment++) {
+        unsigned tick = (unsigned)fmin(HS_TICKS, round(moment->seconds / timeline->busy * HS_TICKS));
+        if (!has_peak[tick])
+            times[tick] = moment->seconds;
+        timeline->is_seen[tick] = true;
+        has_peak[tick] |= moment->reason == HS_REASON_PEAK;
+        timeline->is_watched |= moment->reason != HS_REASON_PEAK && tick <= HS_WARM_UP_TICK + HS_AGE_STEP;
+    }
+    times[HS_TICKS] = timeline->seconds;
+    timeline->is_seen[HS_TICKS] = true;
+}
+
+/* The first tick at or after that time; HS_TICKS + 1 if there is none. */
+static uint8_t tick_from(const double *times, double seconds)
+{
+    uint8_t tick = 0;
+    while (tick <= HS_TICKS && times[tick] < seconds)
+        tick++;
+    return tick;
+}
+
+/* A block counts from its birth until the first profile that lacks it, and at an age only if it was seen that old. */
+static struct hs_span span_of(const struct hs_timeline *timeline, const double *times, struct life life)
+{
+    const GArray *moments = timeline->draft->moments;
+    double gone = INFINITY;
+    for (guint i = moments->len; i-- > 0;) {
+        double seconds = ITEMS(moments, struct moment)[i].seconds;
+        gone = seconds > life.last_seen ? seconds : gone;
+        if (life.born < seconds && seconds < life.first_seen) /* it had another size then */
+            life.born = life.first_seen;
+    }
+    struct hs_span span = {life.weight, life.variance, .until = tick_from(times, gone), .is_inherited = life.born < 0};
+    for (unsigned age = 0; age < HS_AGES; age++) {
+        double grown = span.is_inherited ? 0 : life.born + timeline->busy * age * HS_AGE_STEP / HS_TICKS;
+        bool was_seen = age == 0 || grown <= fmin(life.last_seen, timeline->busy);
+        span.from[age] = was_seen ? tick_from(times, grown) : HS_TICKS + 1;
+    }
+    return span;
+}
+
+static int by_stack(gconstpointer left, gconstpointer right)
+{
+    uint32_t first = ((const struct life *)left)->stack, second = ((const struct life *)right)->stack;
+    return (first > second) - (first < second);
+}
+
+static void make_holdings(struct hs_timeline *timeline, const double *times)
+{
+    struct hs_timeline_draft *draft = timeline->draft;
+    g_array_sort(draft->lives, by_stack);
+    g_array_set_size(timeline->spans, draft->lives->len);
+    for (guint i = 0; i < draft->lives->len; i++) {
+        const struct life *life = &ITEMS(draft->lives, struct life)[i];
+        struct hs_holding *holding = g_hash_table_lookup(draft->holdings, GUINT_TO_POINTER(life->stack));
+        struct hs_span *span = &ITEMS(timeline->spans, struct hs_span)[i];
+        *span = span_of(timeline, times, *life);
+        holding->spans = holding->span_count++ ? holding->spans : span;
+        if (i + 1 == draft->lives->len || life[1].stack != life->stack)
+            g_array_append_vals(timeline->holdings, holding, 1);
+    }
+}
+
+/* Each tick gets the least of the points that are nearest to it, or else the level of the tick before. */
+static void make_trail(struct hs_timeline *timeline)
+{
+    const struct hs_timeline_draft *draft = timeline->draft;
+    for (guint i = 0; i < draft->moments->len; i++)
+        add_point(draft->trail, ITEMS(draft->moments, struct moment)[i].seconds,
+                  ITEMS(draft->moments, struct moment)[i].bytes);
+    bool is_set[HS_TICKS + 1] = {0};
+    for (const struct point *point = ITEMS(draft->trail, struct point);
+         point < ITEMS(draft->trail, struct point) + draft->trail->len; point++) {
+        unsigned tick = (unsigned)CLAMP(round(point->seconds / timeline->busy * HS_TICKS), 0, HS_TICKS - 1);
+        tick = point->seconds == timeline->seconds ? HS_TICKS : tick;
+        if (point->seconds <= timeline->seconds && (!is_set[tick] || point->bytes < timeline->trail[tick]))
+            timeline->trail[tick] = point->bytes;
+        is_set[tick] |= point->seconds <= timeline->seconds;
+    }
+    for (unsigned tick = 1; tick <= HS_TICKS; tick++)
+        timeline->trail[tick] = timeline->trail[is_set[tick] ? tick : tick - 1];
+}
+
+/* Each tick gets the last reading of RSS up to then. The RSS in a profile of a past moment is of another time. */
+static void make_parts(struct hs_timeline *timeline, const double *times)
+{
+    const GArray *moments = timeline->draft->moments;
+    unsigned readings = 0;
+    for (const struct moment *moment = ITEMS(moments, struct moment);
+         moment < ITEMS(moments, struct moment) + moments->len; moment++) {
+        if (!moment->coverage.rss || hs_reason_looks_back(moment->reason))
+            continue;
+        for (unsigned tick = readings++ ? tick_from(times, moment->seconds) : 0; tick <= HS_TICKS; tick++) {
+            timeline->rss[tick] = (double)moment->coverage.rss;
+            for (enum hs_part_kind part = 0; part < HS_PART_COUNT; part++)
+                timeline->parts[part][tick] = (double)moment->coverage.parts[part].value;
+            /* The sites answer for the size of the heaps. What is left to judge is how much of them is resident. */
+            timeline->parts[HS_PART_HEAPS][tick] -= moment->bytes;
+        }
+    }
+    timeline->has_rss = timeline->is_watched && readings >= HS_FEWEST_READINGS;
 }
 
 void hs_timeline_finish(struct hs_timeline *timeline)
 {
-    g_array_sort(timeline->moments, by_time);
-    g_hash_table_remove_all(timeline->known);
-    find_idle_tail(timeline);
-}
-
-void hs_timeline_add_level(const struct hs_timeline *timeline, const struct hs_life *life, double *levels)
-{
-    for (guint i = 0; i < timeline->moments->len; i++)
-        if (hs_life_seen_at(life, hs_timeline_moment(timeline, i)->seconds))
-            levels[i] += life->weight;
+    GArray *moments = timeline->draft->moments;
+    if (moments->len) {
+        g_array_sort(moments, by_time);
+        drop_teardown(timeline);
+        for (guint i = 0; i < moments->len; i++)
+            timeline->highest = fmax(timeline->highest, ITEMS(moments, struct moment)[i].bytes);
+        timeline->busy = fmax(busy_time(timeline), 1e-9);
+        double times[HS_TICKS + 1];
+        place_ticks(timeline, times);
+        make_holdings(timeline, times);
+        make_trail(timeline);
+        make_parts(timeline, times);
+    }
+    g_clear_pointer(&timeline->draft, free_draft);
 }

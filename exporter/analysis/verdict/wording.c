@@ -1,88 +1,122 @@
 #include "exporter/analysis/verdict/wording.h"
 
+#include <string.h>
+
 #include "exporter/analysis/site/frames.h"
 #include "exporter/base/text.h"
 
 #define BYTES(value) hs_format_bytes((double)(value)).text
+#define HOURLY(rate) BYTES(3600 * (rate))
 #define TIME(value) hs_format_seconds(value).text
 
-enum { SUMMARY_LEAKS = 3 };
+enum { FINDINGS_TOLD = 3 };
+
+const char *hs_answer_name(enum hs_answer answer)
+{
+    static const char *const names[] = {"leak", "unexplained", "too-short", "no-leak"};
+    return names[answer];
+}
 
 const char *hs_finding_kind_name(enum hs_finding_kind kind)
 {
-    static const char *const names[] = {"leak", "too-short", "warm-up", "spike", "steady"};
+    static const char *const names[] = {"leak", "unexplained", "too-short", "warm-up", "spike", "steady", "harmless"};
     return names[kind];
 }
 
-static void describe_growth(GString *text, const struct hs_trend *trend)
+char *hs_describe_processes(const struct hs_trial *trial, const struct hs_suspect *suspects, guint count)
 {
-    g_string_append_printf(text, "It still holds blocks from each third of the time from %s to %s: %s, %s and %s.",
-                           TIME(trend->start), TIME(trend->end), BYTES(trend->thirds[0]), BYTES(trend->thirds[1]),
-                           BYTES(trend->thirds[2]));
-}
-
-static void describe_pattern(GString *text, const struct hs_suspect *suspect, double judged)
-{
-    const struct hs_trend *trend = &suspect->trend;
-    switch (trend->pattern) {
-    case HS_PATTERN_PILES_UP:
-        describe_growth(text, trend);
-        if (suspect->turnover.bytes <= 1.1 * trend->bytes)
-            g_string_append(text, " It frees next to nothing.");
-        else
-            g_string_append(text, trend->from_ages_alone ? " A bounded pool or cache would hold few of the oldest."
-                                                         : " It adds far more lasting blocks than it frees.");
-        break;
-    case HS_PATTERN_CLIMBS:
-        g_string_append_printf(
-            text,
-            "Its blocks are replaced, as by realloc, but their total rose from %s to %s in %s and did not fall back.",
-            BYTES(trend->first_bytes), BYTES(trend->bytes), TIME(trend->end - trend->start));
-        break;
-    case HS_PATTERN_UNPROVEN:
-        g_string_append_printf(text, "It grew until %s, but too briefly or too little to tell a leak from a warm-up.",
-                               TIME(trend->end));
-        break;
-    case HS_PATTERN_RECENT:
-        if (trend->thirds[0] > 0)
-            g_string_append(text, "It grew early, paused, and grew again lately.");
-        else
-            g_string_append_printf(text, "It only began to grow at %s.", TIME(trend->start));
-        break;
-    case HS_PATTERN_STOPPED:
-        g_string_append_printf(text, "It stopped growing at %s.", TIME(trend->end));
-        break;
-    case HS_PATTERN_SLOWING:
-        g_string_append_printf(text, "Its growth is fading: %s, %s and %s in the thirds of its history.",
-                               BYTES(trend->thirds[0]), BYTES(trend->thirds[1]), BYTES(trend->thirds[2]));
-        break;
-    case HS_PATTERN_SPIKE:
-        g_string_append_printf(text, "It held this at %s, and %s at the end.", TIME(judged),
-                               BYTES(suspect->last_bytes));
-        break;
-    case HS_PATTERN_TURNS_OVER:
-        g_string_append_printf(text, "It allocated %s in all, and frees its older blocks.",
-                               BYTES(suspect->turnover.bytes));
-        break;
-    case HS_PATTERN_NONE:
-        break;
+    const struct hs_stored_process *first = trial->processes[suspects->process].stored;
+    guint showing = 0, peers = 0, parents = 0;
+    bool are_workers = true;
+    for (guint i = 0; i < count; i++) {
+        const struct hs_watched_process *process = &trial->processes[suspects[i].process];
+        showing += i == 0 || suspects[i].process != suspects[i - 1].process;
+        are_workers = are_workers && !process->is_parent && strcmp(process->stored->name, first->name) == 0;
     }
+    for (guint i = 0; i < trial->count; i++)
+        if (strcmp(trial->processes[i].stored->name, first->name) == 0)
+            *(trial->processes[i].is_parent ? &parents : &peers) += 1;
+    if (trial->count == 1)
+        return g_strdup("");
+    g_autofree char *share = are_workers && parents && peers > 1
+                                 ? g_strdup_printf("%u of %u workers", showing, peers)
+                                 : g_strdup_printf("%u of %u processes", showing, trial->count);
+    return showing > 1 ? g_steal_pointer(&share) : g_strdup_printf("%s (%s, pid %d)", share, first->name, first->pid);
 }
 
-char *hs_describe_evidence(const struct hs_timeline *timeline, const struct hs_suspect *suspect)
+static double time_of(const struct hs_suspect *suspect, unsigned tick)
 {
-    const struct hs_trend *trend = &suspect->trend;
-    double judged = hs_timeline_moment(timeline, trend->moment)->seconds;
+    return suspect->timeline->busy * tick / HS_TICKS;
+}
+
+static void describe_growth(GString *text, const struct hs_suspect *suspect)
+{
+    const struct hs_growth *growth = &suspect->growth;
+    if (growth->pattern == HS_PATTERN_BUFFER) {
+        g_string_append(text, "It is mostly one block, which is replaced by ever larger ones, as by realloc.");
+        return;
+    }
+    if (suspect->is_pooled)
+        g_string_append(text, "No process shows it alone, but together they do. In one of them: ");
+    if (growth->age)
+        g_string_append_printf(text, "The least that it holds in blocks older than %s",
+                               TIME(time_of(suspect, growth->age * HS_AGE_STEP)));
+    else
+        g_string_append(text, "The least that it holds");
+    g_string_append_printf(text, " rose by %s, %s and %s in the thirds of the time from %s to %s.",
+                           BYTES(growth->windows[0]), BYTES(growth->windows[1]), BYTES(growth->windows[2]),
+                           TIME(time_of(suspect, growth->start)), TIME(suspect->timeline->busy));
+    if (suspect->largest && HS_MOST_OF * suspect->allocated <= suspect->bytes)
+        g_string_append(text, " It frees little or nothing.");
+}
+
+static void describe_course(GString *text, const struct hs_suspect *suspect)
+{
+    if (suspect->is_youthful)
+        g_string_append(text, "It grows in a young process, but an older one held as much there and stopped.");
+    else if (suspect->is_passing)
+        g_string_append(text, "It grew for as long as a short-lived process ran, and went with that process.");
+    else if (suspect->is_handover)
+        g_string_append(text, "It holds ever more new blocks, but the heap does not grow with them: older ones go.");
+    else if (suspect->growth.pattern)
+        describe_growth(text, suspect);
+    else if (!suspect->largest)
+        g_string_append(text, "It grew, but does not grow steadily.");
+    else if (suspect->kind == HS_FINDING_SPIKE)
+        g_string_append_printf(text, "It held this at %s, and %s at the end.", TIME(time_of(suspect, suspect->tick)),
+                               BYTES(suspect->last_bytes));
+    else if (suspect->kind == HS_FINDING_WARM_UP)
+        g_string_append_printf(text, "It had nearly all of this by %s, and does not grow steadily.",
+                               TIME(time_of(suspect, suspect->tick)));
+    else
+        g_string_append_printf(text, "It allocated %s in all, and frees its older blocks.", BYTES(suspect->allocated));
+}
+
+char *hs_describe_evidence(const struct hs_suspect *suspect, const struct hs_finding *finding)
+{
+    const struct hs_timeline *timeline = suspect->timeline;
     GString *text = g_string_new(NULL);
-    describe_pattern(text, suspect, judged);
-    if (judged < timeline->end && trend->pattern != HS_PATTERN_SPIKE && trend->pattern != HS_PATTERN_TURNS_OVER)
-        g_string_append_printf(text, " This is as of %s; it was freed before the process ended.", TIME(judged));
-    if (trend->pattern == HS_PATTERN_STOPPED && timeline->busy_until < 1.2 * trend->end)
-        g_string_append(text, " The process has been idle since, so more work may make it grow again.");
-    if (suspect->largest->backs_a_heap)
+    describe_course(text, suspect);
+    if (suspect->site_count > 1)
+        g_string_append_printf(text, " It is spread over %u small sites that this function calls.",
+                               suspect->site_count);
+    if (timeline->is_torn_down && suspect->kind != HS_FINDING_SPIKE && suspect->kind != HS_FINDING_STEADY)
+        g_string_append_printf(text, " This is as of %s, before the process freed its memory on the way out.",
+                               TIME(timeline->seconds));
+    if (suspect->kind == HS_FINDING_LEAK && timeline->busy < HS_WAY_OUT * timeline->seconds)
+        g_string_append(text, " The process has been idle since.");
+    if (finding->resident_share < 1)
+        g_string_append_printf(text, " These mappings are mostly untouched: at most %s is resident.",
+                               BYTES(finding->resident_share * (double)finding->bytes));
+    if (suspect->threads && suspect->growth.pattern)
+        g_string_append(text, " These threads are stuck, or have ended and were neither joined nor detached.");
+    if (suspect->largest && suspect->largest->backs_a_heap && !suspect->threads)
         g_string_append(text,
                         " These mappings hold an allocator's heap, so the caller may only have been next in line.");
-    if (g_str_has_prefix(suspect->largest->site, "[contents of small"))
+    if (suspect->kind == HS_FINDING_LEAK && g_str_has_suffix(finding->file, ".py"))
+        g_string_append(text, " In Python, objects in reference cycles look the same until a full collection, which is "
+                              "rare in a large heap: see whether gc.collect() frees them.");
+    if (g_str_has_prefix(finding->site, "[contents of small"))
         g_string_append(text,
                         " Ruby before 3.3 hides who made them; `run --small-objects --sample-bytes 32K` shows it, "
                         "in the heap `ruby`.");
@@ -91,59 +125,119 @@ char *hs_describe_evidence(const struct hs_timeline *timeline, const struct hs_s
 
 char *hs_finding_name(const struct hs_finding *finding)
 {
+    if (!finding->stack)
+        return g_strdup(finding->site);
     g_autofree char *name = hs_shorten_name(finding->site), *place = hs_format_place(finding->file, finding->line);
-    return *place ? g_strdup_printf("%s (%s)", name, place) : g_steal_pointer(&name);
+    const struct hs_code *caller = finding->site == finding->stack->site ? hs_named_caller(finding->stack) : NULL;
+    g_autofree char *caller_name = caller ? hs_shorten_name(caller->name) : NULL;
+    return caller   ? g_strdup_printf("%s (under %s)", name, caller_name)
+           : *place ? g_strdup_printf("%s (%s)", name, place)
+                    : g_steal_pointer(&name);
 }
 
-static char *describe_leak(const struct hs_finding *leak)
+char *hs_describe_finding(const struct hs_finding *finding, bool is_earlier)
 {
-    g_autofree char *name = hs_finding_name(leak);
-    return g_strdup_printf("%s leaks %s an hour, and holds %s%s.", name, BYTES(leak->bytes_per_second * 3600),
-                           BYTES(leak->bytes), g_str_equal(leak->heap, "mmap") ? " of direct mappings" : "");
+    g_autofree char *name = hs_finding_name(finding);
+    g_autofree char *who = *finding->who ? g_strconcat(", in ", finding->who, NULL) : g_strdup("");
+    g_autofree char *what = finding->threads
+                                ? g_strdup_printf(" in the stacks of %u threads", finding->threads)
+                                : g_strdup(g_str_equal(finding->heap, "mmap") ? " of direct mappings" : "");
+    if (is_earlier)
+        return g_strdup_printf("In an earlier run, %s %s %s an hour%s. A later run does not show that.", name,
+                               finding->stack ? "leaked" : "grew by", HOURLY(finding->bytes_per_second), who);
+    if (finding->stack)
+        return g_strdup_printf("%s leaks %s an hour, and holds %s%s%s.", name, HOURLY(finding->bytes_per_second),
+                               BYTES(finding->bytes), what, who);
+    if (finding->kind == HS_FINDING_UNEXPLAINED)
+        return g_strdup_printf("Memory grows by %s an hour%s, and no sampled site accounts for it: it lies in %s.",
+                               HOURLY(finding->bytes_per_second), who, name);
+    g_autofree char *course = finding->bytes_per_second > 0
+                                  ? g_strdup_printf("and that grows by %s an hour", HOURLY(finding->bytes_per_second))
+                                  : g_strdup("after growth that has levelled off");
+    return g_strdup_printf("%s lies in %s%s, %s.%s", BYTES(finding->bytes), name, who, course,
+                           finding->kind == HS_FINDING_HARMLESS ? " That is no leak." : "");
 }
 
-char *hs_describe_verdict(const struct hs_verdict *verdict, double seconds)
+char *hs_describe_verdict(const struct hs_verdict *verdict)
 {
-    if (verdict->leak_count)
-        return describe_leak(&verdict->findings[0]);
-    if (!verdict->too_short)
-        return g_strdup_printf("No leak found in %s of history%s.", TIME(seconds),
+    if (hs_verdict_is_alarm(verdict))
+        return hs_describe_finding((verdict->leaks.count ? verdict->leaks : verdict->unexplained).items, false);
+    if (verdict->answer == HS_ANSWER_NO_LEAK) {
+        g_autofree char *processes = g_strdup_printf(" of %u processes", verdict->process_count);
+        return g_strdup_printf("No leak found in %s of history%s%s.", TIME(verdict->seconds),
+                               verdict->process_count > 1 ? processes : "",
                                verdict->unseen ? ", in the memory that was sampled" : "");
-    if (verdict->finding_count == 0 || verdict->findings[0].kind != HS_FINDING_TOO_SHORT)
-        return g_strdup_printf("Too short to tell: %s of history cannot show a leak.", TIME(seconds));
-    g_autofree char *name = hs_finding_name(&verdict->findings[0]);
-    return g_strdup_printf("Too short to tell: %s grew to %s, but %s of history does not show whether that goes on.",
-                           name, BYTES(verdict->findings[0].bytes), TIME(seconds));
+    }
+    const struct hs_findings lists[] = {verdict->others, verdict->resident};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        if (lists[i].count && lists[i].items->kind == HS_FINDING_TOO_SHORT) {
+            g_autofree char *name = hs_finding_name(lists[i].items);
+            return g_strdup_printf(
+                "Too short to tell: %s grew to %s, but %s of history does not show whether that goes on.", name,
+                BYTES(lists[i].items->bytes), TIME(verdict->seconds));
+        }
+    }
+    if (verdict->smallest_visible > 0)
+        return g_strdup_printf(
+            "Too short to tell: no sampled site leaks in %s of history, but there are too few profiles "
+            "to judge the rest of RSS.",
+            TIME(verdict->seconds));
+    return g_strdup_printf("Too short to tell: %s of history cannot show a leak.", TIME(verdict->seconds));
 }
 
-char *hs_verdict_limit(const struct hs_verdict *verdict)
+static char *describe_limit(const struct hs_verdict *verdict)
 {
-    if (verdict->seconds_to_limit < 0)
-        return NULL;
     if (verdict->seconds_to_limit == 0)
         return g_strdup_printf("The memory limit of %s has been reached.", BYTES(verdict->memory_limit));
-    return g_strdup_printf("At this rate the memory limit of %s %s %s after the last profile.",
-                           BYTES(verdict->memory_limit), verdict->ended ? "would have been reached" : "will be reached",
-                           TIME(verdict->seconds_to_limit));
+    return g_strdup_printf(
+        "At this rate the memory limit of %s %s %s after the last profile.", BYTES(verdict->memory_limit),
+        verdict->principal->has_ended ? "would have been reached" : "will be reached", TIME(verdict->seconds_to_limit));
 }
 
-static void add_line(GPtrArray *lines, char *line)
+/* With the advice on each, from `first` on. The headline has told of the one before that. */
+static void add_findings(GStrvBuilder *lines, struct hs_findings findings, uint32_t first, bool are_earlier)
 {
-    if (line)
-        g_ptr_array_add(lines, hs_printable(line));
+    for (uint32_t i = 0; i < MIN(findings.count, FINDINGS_TOLD); i++) {
+        g_autofree char *sentence = i >= first ? hs_describe_finding(&findings.items[i], are_earlier) : NULL;
+        const char *advice = are_earlier ? NULL : findings.items[i].advice;
+        g_autofree char *line = sentence && advice ? g_strjoin(" ", sentence, advice, NULL) : NULL;
+        if (sentence || advice)
+            g_strv_builder_add(lines, line ? line : sentence ? sentence : advice);
+    }
+}
+
+static void add_line(GStrvBuilder *lines, char *line)
+{
+    g_strv_builder_add(lines, line);
     g_free(line);
+}
+
+char **hs_verdict_remarks(const struct hs_verdict *verdict)
+{
+    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+    add_findings(lines, verdict->unexplained, verdict->answer == HS_ANSWER_UNEXPLAINED, false);
+    if (verdict->seconds_to_limit >= 0)
+        add_line(lines, describe_limit(verdict));
+    if (verdict->answer == HS_ANSWER_NO_LEAK && verdict->smallest_visible > 0)
+        add_line(lines, g_strdup_printf("It would have shown a leak of %s an hour, or a faster one.",
+                                        HOURLY(verdict->smallest_visible)));
+    if (verdict->answer == HS_ANSWER_TOO_SHORT)
+        g_strv_builder_add(lines, "Record for longer, or with a shorter --every.");
+    add_findings(lines, verdict->earlier, 0, true);
+    add_findings(lines, verdict->resident, 0, false);
+    if (verdict->unseen && !verdict->resident.count)
+        g_strv_builder_add(lines, verdict->unseen);
+    return g_strv_builder_end(lines);
 }
 
 char **hs_verdict_summary(const struct hs_verdict *verdict)
 {
-    GPtrArray *lines = g_ptr_array_new();
-    add_line(lines, g_strdup(verdict->headline));
-    for (uint32_t i = 1; i < MIN(verdict->leak_count, SUMMARY_LEAKS); i++)
-        add_line(lines, describe_leak(&verdict->findings[i]));
-    if (verdict->leak_count > SUMMARY_LEAKS)
-        add_line(lines, g_strdup_printf("`heapsip leaks` lists %u more.", verdict->leak_count - SUMMARY_LEAKS));
-    add_line(lines, hs_verdict_limit(verdict));
-    add_line(lines, g_strdup(verdict->unseen));
-    g_ptr_array_add(lines, NULL);
-    return (char **)g_ptr_array_free(lines, false);
+    g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
+    g_strv_builder_add(lines, verdict->headline);
+    add_findings(lines, verdict->leaks, 1, false);
+    if (verdict->leaks.count > FINDINGS_TOLD)
+        add_line(lines, g_strdup_printf("`heapsip leaks` lists %u more.", verdict->leaks.count - FINDINGS_TOLD));
+    g_auto(GStrv) remarks = hs_verdict_remarks(verdict);
+    g_strv_builder_addv(lines, (const char **)remarks);
+    return g_strv_builder_end(lines);
 }

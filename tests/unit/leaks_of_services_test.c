@@ -1,0 +1,209 @@
+/* The verdict on several processes. Each story runs with many seeds, and is there for one rule. */
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "exporter/analysis/verdict/wording.h"
+#include "tests/unit/simulation.h"
+
+#define MB 1e6
+#define ALLOCATE(program, stack, ...) \
+    simulation_allocate(program, stack, (struct allocations){.size = 8000, __VA_ARGS__})
+enum { SEEDS = 20, ALLOWED_MISSES = 1, PROFILES = 12 };
+
+struct service {
+    uint32_t seed;
+    GPtrArray *processes;
+};
+
+/* A process that is busy all its life. */
+static struct simulation *start(struct service *service, double starts, double seconds)
+{
+    struct simulation *process = simulation_new(1000 * service->seed + service->processes->len, seconds, 512 * 1024);
+    process->starts = starts;
+    process->every = seconds / PROFILES;
+    ALLOCATE(process, "main;churn", .to = seconds, .bytes = 200 * MB, .lifetime = seconds / 200);
+    g_ptr_array_add(service->processes, process);
+    return process;
+}
+
+static struct simulation *leak(struct simulation *process, double bytes)
+{
+    ALLOCATE(process, "main;serve;store", .to = process->seconds, .bytes = bytes);
+    return process;
+}
+
+static struct hs_verdict *judge(void (*tell)(struct service *service), uint32_t seed)
+{
+    g_autoptr(GPtrArray) processes = g_ptr_array_new_with_free_func((GDestroyNotify)simulation_free);
+    tell(&(struct service){seed, processes});
+    return simulation_judge((struct simulation **)processes->pdata, processes->len);
+}
+
+/* `expected` is a pattern for the lines of the summary, joined by spaces. */
+static void assert_summary(void (*tell)(struct service *service), const char *expected)
+{
+    unsigned misses = 0;
+    for (uint32_t seed = 0; seed < SEEDS; seed++) {
+        g_autoptr(hs_verdict) verdict = judge(tell, seed);
+        g_auto(GStrv) lines = hs_verdict_summary(verdict);
+        g_autofree char *found = g_strjoinv(" ", lines);
+        if (!g_regex_match_simple(expected, found, G_REGEX_ANCHORED, 0) && ++misses > ALLOWED_MISSES)
+            fail_msg("seed %u: `%s` is not `%s`", seed, found, expected);
+    }
+}
+
+#define STORY(name, expected) \
+    static void tell_##name(struct service *service); \
+    static void name(void **state G_GNUC_UNUSED) \
+    { \
+        assert_summary(tell_##name, expected); \
+    } \
+    static void tell_##name(struct service *service)
+
+#define LEAKS "store \\S+ leaks .*"
+#define CLEAN "No leak found"
+
+STORY(three_of_eight_workers_leak_beside_a_larger_parent, LEAKS "in 3 of 8 workers\\.")
+{
+    ALLOCATE(start(service, 0, 101), "main;load", .to = 1, .bytes = 400 * MB);
+    for (int i = 0; i < 8; i++) {
+        struct simulation *worker = start(service, 1, 100);
+        ALLOCATE(worker, "main;serve;store", .from = -1, .to = -1, .bytes = 50 * MB);
+        if (i % 3 == 0)
+            leak(worker, 100 * MB);
+    }
+}
+
+static void figures_are_sums_over_those_that_ran_together_without_what_they_inherited(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(hs_verdict) verdict = judge(tell_three_of_eight_workers_leak_beside_a_larger_parent, 1);
+    const struct hs_finding *found = verdict->leaks.items;
+    assert_int_equal(found->pid_count, 3);
+    assert_memory_equal(found->pids, ((int[]){101, 104, 107}), 3 * sizeof(int));
+    assert_float_equal(found->bytes, 300 * MB, 45 * MB);
+    assert_float_equal(found->bytes_per_second, 3 * MB, 0.6 * MB);
+    assert_true(verdict->processes[1].answer == HS_ANSWER_LEAK && verdict->processes[2].answer == HS_ANSWER_NO_LEAK);
+}
+
+STORY(recycled_workers_show_a_leak_together, LEAKS "in (1[6-9]|20) of 20 workers")
+{
+    start(service, 0, 101);
+    for (int generation = 0; generation < 10; generation++)
+        for (int slot = 0; slot < 2; slot++)
+            leak(start(service, 1 + 10 * generation, 9.9), 3 * MB);
+}
+
+static void recycled_workers_are_not_added_up_over_time(void **state G_GNUC_UNUSED)
+{
+    for (uint32_t seed = 0; seed < 5; seed++) {
+        g_autoptr(hs_verdict) verdict = judge(tell_recycled_workers_show_a_leak_together, seed);
+        assert_float_equal(verdict->leaks.items->bytes_per_second, 0.6 * MB, 0.25 * MB);
+        assert_in_range(verdict->leaks.items->bytes, MB, 13 * MB);
+    }
+}
+
+STORY(one_step_in_each_worker_is_no_slope, CLEAN)
+{
+    for (int i = 0; i < 8; i++)
+        ALLOCATE(start(service, 0, 100), "main;serve;store", .from = 20 + 10 * i, .to = 21 + 10 * i, .bytes = 40 * MB);
+}
+
+STORY(among_many_fading_caches_none_leaks_by_chance, CLEAN)
+{
+    for (int i = 0; i < 30; i++) {
+        struct simulation *worker = start(service, 0, 100);
+        for (int step = 0; step < 10; step++)
+            ALLOCATE(worker, "main;serve;store", .from = 10 * step, .to = 10 * step + 10,
+                     .bytes = 14 * MB * exp(-step / 2.2));
+    }
+}
+
+STORY(a_young_process_warms_up_as_its_elder_did, CLEAN)
+{
+    ALLOCATE(start(service, 0, 100), "main;serve;store", .to = 10, .bytes = 100 * MB);
+    leak(start(service, 101, 5), 50 * MB)->is_alive = true;
+}
+
+STORY(unless_it_has_outgrown_it, LEAKS)
+{
+    ALLOCATE(start(service, 0, 100), "main;serve;store", .to = 10, .bytes = 100 * MB);
+    leak(start(service, 101, 30), 300 * MB)->is_alive = true;
+}
+
+STORY(a_parent_is_no_elder_of_its_workers, LEAKS)
+{
+    ALLOCATE(start(service, 0, 100), "main;serve;store", .to = 10, .bytes = 100 * MB);
+    leak(start(service, 70, 30), 50 * MB);
+}
+
+STORY(a_job_that_grows_until_it_ends_is_no_leak, CLEAN)
+{
+    start(service, 0, 1000);
+    leak(start(service, 300, 10), 100 * MB);
+    leak(start(service, 600, 10), 100 * MB);
+}
+
+STORY(a_run_that_has_just_restarted_clears_nothing, LEAKS "pid 100")
+{
+    leak(start(service, 0, 100), 200 * MB);
+    start(service, 101, 4)->is_alive = true;
+}
+
+STORY(a_run_that_was_fixed_makes_the_leak_an_earlier_one, CLEAN ".* In an earlier run, store ")
+{
+    leak(start(service, 0, 100), 200 * MB);
+    start(service, 101, 60);
+}
+
+STORY(a_later_run_that_could_not_show_it_does_not, LEAKS)
+{
+    leak(start(service, 0, 100), 30 * MB);
+    start(service, 101, 30);
+}
+
+STORY(nor_does_another_command, LEAKS)
+{
+    leak(start(service, 0, 100), 200 * MB);
+    start(service, 101, 100)->command = "service --other";
+}
+
+STORY(nor_does_a_later_worker_with_other_work, LEAKS)
+{
+    start(service, 0, 202);
+    leak(start(service, 1, 100), 200 * MB);
+    start(service, 102, 100);
+}
+
+STORY(a_child_that_has_just_begun_casts_no_doubt, CLEAN)
+{
+    start(service, 0, 100)->is_alive = true;
+    leak(start(service, 99.5, 0.5), 100 * MB)->is_alive = true;
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(three_of_eight_workers_leak_beside_a_larger_parent),
+        cmocka_unit_test(figures_are_sums_over_those_that_ran_together_without_what_they_inherited),
+        cmocka_unit_test(recycled_workers_show_a_leak_together),
+        cmocka_unit_test(recycled_workers_are_not_added_up_over_time),
+        cmocka_unit_test(one_step_in_each_worker_is_no_slope),
+        cmocka_unit_test(among_many_fading_caches_none_leaks_by_chance),
+        cmocka_unit_test(a_young_process_warms_up_as_its_elder_did),
+        cmocka_unit_test(unless_it_has_outgrown_it),
+        cmocka_unit_test(a_parent_is_no_elder_of_its_workers),
+        cmocka_unit_test(a_job_that_grows_until_it_ends_is_no_leak),
+        cmocka_unit_test(a_run_that_has_just_restarted_clears_nothing),
+        cmocka_unit_test(a_run_that_was_fixed_makes_the_leak_an_earlier_one),
+        cmocka_unit_test(a_later_run_that_could_not_show_it_does_not),
+        cmocka_unit_test(nor_does_another_command),
+        cmocka_unit_test(nor_does_a_later_worker_with_other_work),
+        cmocka_unit_test(a_child_that_has_just_begun_casts_no_doubt),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
