@@ -28,6 +28,35 @@ pprof_total() {
     [ "$(heapsip top --json jemalloc.heap | jq -r '.rows[0].function')" = new_block ]
 }
 
+@test "a dump with embedded names gives jeprof's functions and totals" {
+    dump=$ROOT/tests/fuzz/seeds/heap_dump/symbolized
+    jeprof --text --show_bytes "$dump" >jeprof.txt
+    within "$(total "$dump")" "$(awk '/^Total/ { print $2 }' jeprof.txt)" 0.001
+    within "$(cumulative Table::grow "$dump")" "$(awk '$6 == "Table::grow" { print $4 }' jeprof.txt)" 0.001
+    heapsip convert "$dump" -o out.folded
+    [ "$(sed 's/ [0-9]*$//' out.folded)" = $'main;0x401fff\nmain;Cursor::operator--;Table::grow;keep_rows' ]
+}
+
+@test "Java's heapz gives pprof's totals, functions and lines" {
+    dump=$ROOT/tests/fuzz/seeds/heap_dump/heapz
+    [ "$(total "$dump")" = "$(pprof_total inuse_space "$dump")" ]
+    heapsip convert "$dump" -o out.pb.gz
+    for file in "$dump" out.pb.gz; do
+        go tool pprof -symbolize=none -top -lines -unit=B "$file" | sed -n '/flat%/,$p' >"${file##*/}.txt"
+    done
+    grep -q 'shop.Cart.add Cart.java:12$' heapz.txt
+    diff heapz.txt out.pb.gz.txt
+    head -n 5 "$dump" >cut.heap
+    run -1 heapsip top cut.heap
+    [[ $output == *"cut.heap: is cut short"* ]]
+}
+
+@test "values whose sum would wrap around are refused" {
+    printf 'a;b 9223372036854775807\na;c 1\n' >huge.folded
+    run -1 heapsip top huge.folded
+    [[ $output == *"huge.folded: its values of samples are too large"* ]]
+}
+
 @test "Go's profiles, binary and text, give pprof's totals" {
     cat >main.go <<'GO'
 package main

@@ -44,12 +44,47 @@ has_inlined_frames_and_lines() {
     [[ $(stack_of 1000) == *";main;cloned" ]]
 }
 
-@test "split DWARF gives functions and lines" {
-    build gcc -g -gsplit-dwarf
+@test "split DWARF is read where it was compiled or beside the program, and a note says if it is missing" {
+    for options in "gcc -gdwarf-5" "gcc -gdwarf-4" "clang -gdwarf-5"; do
+        echo "$options"
+        read -ra words <<<"$options"
+        rm -rf built && mkdir built
+        (cd built && "${words[@]}" "${FLAGS[@]}" -gsplit-dwarf -c "$ROOT/tests/programs/symbols_sites.c")
+        gcc -o program built/symbols_sites.o
+        gperftools_dump ./program
+        has_inlined_frames_and_lines
+        mv built/symbols_sites.dwo .
+        has_inlined_frames_and_lines
+        rm symbols_sites.dwo
+        mkfifo built/symbols_sites.dwo
+        [[ $(stack_of 1000) == *";main;cloned" ]]
+        heapsip top exact.heap | grep 'cannot be read for .*/program: .*symbols_sites.dwo'
+    done
+}
+
+@test "DWARF compressed with zstd is read, and an unknown method gets a note" {
+    build gcc -g -Wl,--compress-debug-sections=zstd
+    readelf -tW program | grep -q ZSTD
+    gperftools_dump ./program
+    has_inlined_frames_and_lines
+    offset=$(objdump -h program | awk '$2 == ".debug_info" { print $6 }')
+    printf '\x09' | dd of=program bs=1 seek=$((0x$offset)) conv=notrunc status=none
+    [[ $(stack_of 1000) == *";main;cloned" ]]
+    heapsip top exact.heap | grep 'cannot be read for .*/program: its DWARF'
+}
+
+@test "the symbol table in .gnu_debugdata names functions, and a damaged one gets a note" {
+    build gcc
+    objcopy --only-keep-debug program table
+    xz table
+    strip program
+    objcopy --add-section .gnu_debugdata=table.xz program
     gperftools_dump ./program
     [[ $(stack_of 1000) == *";main;cloned" ]]
-    heapsip convert exact.heap -o exact.pb.gz
-    go tool pprof -raw exact.pb.gz | grep -q ' main .*/symbols_sites.c:[1-9]'
+    truncate -s -40 table.xz
+    objcopy --update-section .gnu_debugdata=table.xz program
+    [[ $(stack_of 1000) == *";program+0x"* ]]
+    heapsip top exact.heap | grep 'cannot be read for .*/program: its .gnu_debugdata'
 }
 
 @test "a stripped program gives offsets that addr2line takes, never a neighbour's name" {
@@ -88,9 +123,12 @@ has_inlined_frames_and_lines() {
     dwz -m shared.debug program twin
     gperftools_dump ./program
     has_inlined_frames_and_lines
-    rm shared.debug
+    mkdir store
+    mv shared.debug store/
     mkfifo shared.debug
     [[ $(stack_of 1000) == *";main;cloned" ]]
+    heapsip top exact.heap | grep 'cannot be read for .*/program: .*dwz'
+    HEAPSIP_SYMBOLS=store has_inlined_frames_and_lines
 }
 
 @test "a program rebuilt after the dump gives offsets and a note" {

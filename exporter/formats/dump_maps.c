@@ -90,10 +90,12 @@ static void add_mappings(const GPtrArray *regions, struct hs_symbols *symbols, s
         struct region *region = regions->pdata[i];
         if (region->return_addresses->len == 0)
             continue;
-        region->index = hs_profile_add_mapping(profile, region->mapping);
-        if (!symbols)
+        if (!symbols) {
+            region->index = hs_profile_add_mapping(profile, region->mapping);
             continue;
+        }
         open_region(region, symbols);
+        region->index = hs_module_add_mapping(region->module, profile);
         if (!hs_module_found(region->module) && missing_count++ < MAX_NAMED_IN_NOTE)
             g_string_append_printf(missing, "%s%s", missing->len ? ", " : "", region->mapping.path);
     }

@@ -38,9 +38,12 @@ static struct hs_line read_frame(struct hs_profile *profile, const char *text)
         name[strlen(name) - 1] = '\0';
         *file = '\0';
         file += strlen(" (");
+        char *slash = strrchr(file, '/');
         char *colon = strrchr(file, ':');
         if (colon && g_ascii_string_to_signed(colon + 1, 10, G_MININT64, G_MAXINT64, &line, NULL))
             *colon = '\0';
+        else if (slash)
+            file = slash + 1;
     } else if (strstr(name, "generated stub/JIT")) {
         g_strlcpy(name, "STUB", sizeof "STUB");
     }

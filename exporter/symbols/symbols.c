@@ -129,6 +129,8 @@ static bool place_mapped_file(struct hs_module *module, const struct hs_elf_file
         !calls_fit(program, description, bias))
         return false;
     module->bias = bias;
+    g_free(module->build_id);
+    module->build_id = g_strdup(program->build_id);
     return true;
 }
 
