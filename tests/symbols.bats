@@ -49,14 +49,14 @@ has_inlined_frames_and_lines() {
         echo "$options"
         read -ra words <<<"$options"
         rm -rf built && mkdir built
-        (cd built && "${words[@]}" "${FLAGS[@]}" -gsplit-dwarf -c "$ROOT/tests/programs/symbols_sites.c")
-        gcc -o program built/symbols_sites.o
+        (cd built && build "${words[@]}" -gsplit-dwarf && mv program ..)
         gperftools_dump ./program
         has_inlined_frames_and_lines
-        mv built/symbols_sites.dwo .
+        split=$(basename built/*.dwo)
+        mv "built/$split" .
         has_inlined_frames_and_lines
-        rm symbols_sites.dwo
-        mkfifo built/symbols_sites.dwo
+        rm "$split"
+        mkfifo "built/$split"
         [[ $(stack_of 1000) == *";main;cloned" ]]
         heapsip top exact.heap | grep 'cannot be read for .*/program: .*symbols_sites.dwo'
     done

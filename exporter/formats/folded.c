@@ -136,7 +136,7 @@ static bool add_row(struct reader *reader, const struct row *row, uint32_t *stac
         take_count(row->stack, &before, false);
     uint32_t *innermost = stack + HS_STACK_DEPTH_LIMIT;
     for (char *rest = row->stack, *frame; (frame = strsep(&rest, ";"));) {
-        if (!*frame)
+        if (!*g_strstrip(frame))
             continue;
         if (innermost == stack)
             return hs_fail(error, "%s: line %zu: the stack is deeper than the limit of %d frames", reader->name,
