@@ -160,13 +160,19 @@ start_debuginfod() {
     [ "$(leaves live)" = remember_order ]
 }
 
-@test "a silent server costs one time limit, and the command goes on" {
-    in_background "$PYTHON" -c 'import signal, socket
-server = socket.create_server(("127.0.0.1", 0))
+@test "a server that is silent, or never accepts, costs one time limit and leaves no mark in the cache" {
+    for waiting in 0 3; do
+        in_background "$PYTHON" -c 'import signal, socket, sys
+server = socket.create_server(("127.0.0.1", 0), backlog=0)
+others = [socket.socket() for _ in range(int(sys.argv[1]))]
+for other in others:
+    other.setblocking(False)
+    other.connect_ex(server.getsockname())
 print(server.getsockname()[1], flush=True)
-signal.pause()' >port
-    eventually test -s port
-    DEBUGINFOD_URLS=http://127.0.0.1:$(<port) DEBUGINFOD_TIMEOUT=1 run -0 heapsip leaks out
-    [ "$(grep -c 'debuginfod gave no symbols for .*/shop' <<<"$output")" = 1 ]
-    [[ $output == *"Names are missing"* ]]
+signal.pause()' $waiting >port$waiting
+        eventually test -s port$waiting
+        DEBUGINFOD_URLS=http://127.0.0.1:$(<port$waiting) DEBUGINFOD_TIMEOUT=1 run -0 timeout 60 heapsip leaks out
+        [ "$(grep -c 'debuginfod gave no symbols for .*/shop.*DEBUGINFOD_TIMEOUT' <<<"$output")" = 1 ]
+        [[ $output == *"Names are missing"* && ! -e cache/$BUILD_ID/debuginfo ]]
+    done
 }

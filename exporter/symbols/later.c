@@ -53,7 +53,8 @@ static struct placement *place_mappings(const struct hs_profile *profile)
     struct placement *placements = g_new0(struct placement, profile->mapping_count + 1);
     for (uint32_t i = 0; i < profile->mapping_count; i++) {
         struct hs_module *module = details[i] < HS_DETAIL_LINE ? find_module(&profile->mappings[i]) : NULL;
-        if (module && hs_module_find_bias(module, &profile->mappings[i], &placements[i].bias))
+        bool can_add = module && (details[i] < HS_DETAIL_NAME || hs_module_has_dwarf(module));
+        if (can_add && hs_module_find_bias(module, &profile->mappings[i], &placements[i].bias))
             placements[i].module = module;
     }
     return placements;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "exporter/base/text.h"
+#include "exporter/profile/known.h"
 #include "exporter/profile/unnamed.h"
 
 #define MISSING "Names are missing for "
@@ -11,7 +12,6 @@
 /* It passes a request on to the servers of the common distributions. */
 #define PUBLIC_SERVER "https://debuginfod.elfutils.org/"
 #define LEAST_SHARE 0.01
-/* The outermost frames are libc's start of a program or thread, which nobody needs named. */
 enum { MOST_NOTES = 3, START_UP_FRAMES = 3 };
 
 static bool is_our_note(const struct hs_fact *fact)
@@ -40,25 +40,46 @@ static bool has_script_frame(const struct hs_profile *profile, const struct hs_s
     return false;
 }
 
+/* The number of frames without libc's start of the program or thread, which nobody needs named. */
+static uint32_t depth_after_start_up(const struct hs_profile *profile, const struct hs_sample *sample,
+                                     const bool *of_runtime)
+{
+    uint32_t depth = sample->depth;
+    for (uint32_t i = depth; i-- > 1 && i + START_UP_FRAMES >= sample->depth;) {
+        uint32_t mapping = profile->locations[sample->stack[i]].mapping;
+        if (mapping != HS_NONE && of_runtime[mapping])
+            depth = i;
+    }
+    return depth;
+}
+
 /* For each mapping, the share of the default type whose stacks have an unnamed frame in it. Free with g_free. */
 static double *find_unnamed_shares(const struct hs_profile *profile)
 {
-    g_autofree bool *unnamed = g_new(bool, profile->location_count + 1);
-    for (uint32_t i = 0; i < profile->location_count; i++)
-        unnamed[i] = profile->locations[i].mapping != HS_NONE &&
-                     hs_location_detail(profile, &profile->locations[i]) < HS_DETAIL_NAME;
     double *shares = g_new0(double, profile->mapping_count + 1), total = 0;
-    g_autofree const struct hs_sample **counted = g_new0(const struct hs_sample *, profile->mapping_count + 1);
-    for (const struct hs_sample *sample = profile->samples; sample < profile->samples + profile->sample_count;
-         sample++) {
+    g_autofree bool *unnamed = g_new(bool, profile->location_count + 1);
+    bool any = false;
+    for (uint32_t i = 0; i < profile->location_count; i++) {
+        const struct hs_location *location = &profile->locations[i];
+        unnamed[i] = location->mapping != HS_NONE && hs_location_detail(profile, location) < HS_DETAIL_NAME;
+        any |= unnamed[i];
+    }
+    if (!any)
+        return shares;
+    g_autofree bool *of_runtime = g_new(bool, profile->mapping_count);
+    for (uint32_t i = 0; i < profile->mapping_count; i++)
+        of_runtime[i] = hs_is_listed(HS_RUNTIME_MODULES, profile->mappings[i].path);
+    g_autofree uint32_t *counted = g_new0(uint32_t, profile->mapping_count); /* the last row + 1 */
+    for (uint32_t row = 0; row < profile->sample_count; row++) {
+        const struct hs_sample *sample = &profile->samples[row];
         double value = fabs((double)sample->values[profile->default_type]);
         total += value;
-        if (value == 0 || has_script_frame(profile, sample))
-            continue;
-        for (uint32_t i = 0; i < sample->depth && (i == 0 || i + START_UP_FRAMES < sample->depth); i++) {
+        uint32_t depth =
+            value == 0 || has_script_frame(profile, sample) ? 0 : depth_after_start_up(profile, sample, of_runtime);
+        for (uint32_t i = 0; i < depth; i++) {
             uint32_t mapping = profile->locations[sample->stack[i]].mapping;
-            if (unnamed[sample->stack[i]] && counted[mapping] != sample) {
-                counted[mapping] = sample;
+            if (unnamed[sample->stack[i]] && counted[mapping] != row + 1) {
+                counted[mapping] = row + 1;
                 shares[mapping] += value;
             }
         }
