@@ -55,11 +55,11 @@ static const struct hs_command command = {
     .name = "convert",
     .arguments = "SOURCE... -o FILE",
     .summary = "Write profiles as pprof, folded stacks or speedscope, summing several",
-    .details =
-        "A SOURCE is pprof, a gperftools or jemalloc heap dump, folded stacks, `-`, a folder of profiles or a URL.\n"
-        "FILE ends in .pb.gz, .folded or .speedscope.json. Folded stacks hold one type, which --type picks.\n\n"
-        "Example:\n  heapsip convert jeprof.1234.0.f.heap -o heap.pb.gz\n"
-        "  heapsip convert heapsip-out/worker.* -o workers.folded\n",
+    .details = "A SOURCE is pprof, a gperftools, jemalloc or Java heap dump, folded stacks, `-`, a folder or a URL.\n"
+               "Names that --symbols or debuginfod give are written into FILE.\n"
+               "FILE ends in .pb.gz, .folded or .speedscope.json. Folded stacks hold one type, which --type picks.\n\n"
+               "Example:\n  heapsip convert jeprof.1234.0.f.heap -o heap.pb.gz\n"
+               "  heapsip convert heapsip-out/worker.* -o workers.folded\n",
     .options = {hs_selection_options, hs_output_options},
     .least_arguments = 1,
     .most_arguments = INT_MAX,

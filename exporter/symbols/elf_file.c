@@ -124,13 +124,6 @@ void hs_elf_file_close(struct hs_elf_file *file)
     g_free(file);
 }
 
-void hs_elf_file_release(struct hs_elf_file *file)
-{
-    hs_elf_file_end_reading(file);
-    madvise(file->bytes, file->status.st_size, MADV_DONTNEED); /* also undoes libelf's changes */
-    file->elf = elf_memory(file->bytes, file->status.st_size);
-}
-
 bool hs_elf_file_overwritten(struct hs_elf_file *file)
 {
     if (file->is_cut)

@@ -30,8 +30,6 @@ struct hs_elf_file *hs_elf_file_open(const char *path, const char *build_id);
 void hs_elf_file_close(struct hs_elf_file *file);
 /* Frees `elf` and the buffers alone. */
 void hs_elf_file_end_reading(struct hs_elf_file *file);
-/* Gives back the memory that reading took. Pointers into the file end here, and `elf` changes. */
-void hs_elf_file_release(struct hs_elf_file *file);
 /* True once the file was written over in place. What is read from it then means nothing. */
 bool hs_elf_file_overwritten(struct hs_elf_file *file);
 

@@ -20,7 +20,10 @@ struct hs_image *hs_image_new(const struct hs_module_description *module)
 {
     struct hs_image *image = g_rc_box_new0(struct hs_image);
     hs_search_files(module, image->files);
-    image->last_read = g_get_monotonic_time();
+    if (hs_image_loaded_file(image))
+        image->unsearched = g_strdup(module->path);
+    else
+        hs_search_elsewhere(module->path, module->build_id, image->files);
     image->answers = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     image->strings = g_string_chunk_new(4096);
     image->variable_names = g_string_chunk_new(1024);
@@ -41,6 +44,7 @@ static void clear_image(gpointer data)
     forget_contents(image);
     for (int role = 0; role < HS_FILE_ROLES; role++)
         hs_elf_file_close(image->files[role]);
+    g_free(image->unsearched);
     g_free(image->problem);
     g_hash_table_unref(image->answers);
     g_string_chunk_free(image->strings);
@@ -63,29 +67,24 @@ static void drop_overwritten_files(struct hs_image *image)
     }
 }
 
-void hs_image_unload(struct hs_image *image)
-{
-    drop_overwritten_files(image);
-    forget_contents(image);
-    for (int role = 0; role < HS_FILE_ROLES; role++)
-        if (image->files[role])
-            hs_elf_file_release(image->files[role]);
-}
-
 const struct hs_elf_file *hs_image_loaded_file(const struct hs_image *image)
 {
     return image->files[image->files[HS_FILE_PROGRAM] ? HS_FILE_PROGRAM : HS_FILE_DEBUG];
 }
 
-static struct hs_elf_file *most_telling_file(const struct hs_image *image)
+void hs_image_finish_search(struct hs_image *image)
 {
-    return image->files[image->files[HS_FILE_DEBUG] ? HS_FILE_DEBUG : HS_FILE_PROGRAM];
+    const struct hs_elf_file *file = hs_image_loaded_file(image);
+    g_autofree char *path = g_steal_pointer(&image->unsearched),
+                    *build_id = path && file ? g_strdup(file->build_id) : NULL;
+    if (build_id)
+        hs_search_elsewhere(path, build_id, image->files);
 }
 
 enum hs_file_detail hs_image_detail(struct hs_image *image)
 {
     drop_overwritten_files(image);
-    return hs_elf_file_detail(most_telling_file(image));
+    return hs_elf_file_detail(hs_most_telling_file(image->files));
 }
 
 /* Takes over `problem`, which may be NULL. */
@@ -99,8 +98,8 @@ static void keep_problem(struct hs_image *image, char *problem)
 
 static const struct hs_range *find_symbol(struct hs_image *image, enum hs_symbol_kind kind, uint64_t address)
 {
+    hs_image_finish_search(image);
     drop_overwritten_files(image);
-    image->last_read = g_get_monotonic_time();
     if (!image->tables[kind]) {
         image->tables[kind] = hs_ranges_new();
         for (int role = HS_FILE_PROGRAM; role <= HS_FILE_DEBUG; role++)
@@ -117,8 +116,9 @@ static const struct hs_range *find_symbol(struct hs_image *image, enum hs_symbol
 static void find_source_frames(struct hs_image *image, uint64_t address, GArray *frames)
 {
     char *problem = NULL;
-    if (!image->debug_info_tried && hs_elf_file_has_dwarf(most_telling_file(image)))
-        image->debug_info = hs_debug_info_new(most_telling_file(image), image->files[HS_FILE_SUPPLEMENT], &problem);
+    if (!image->debug_info_tried && hs_elf_file_has_dwarf(hs_most_telling_file(image->files)))
+        image->debug_info =
+            hs_debug_info_new(hs_most_telling_file(image->files), image->files[HS_FILE_SUPPLEMENT], &problem);
     image->debug_info_tried = true;
     keep_problem(image,
                  image->debug_info ? hs_debug_info_find(image->debug_info, address, image->strings, frames) : problem);
@@ -159,7 +159,8 @@ static struct hs_code_frames look_up(struct hs_image *image, uint64_t address, e
 {
     g_array_set_size(frames, 0);
     const struct hs_range *symbol = find_symbol(image, HS_SYMBOL_FUNCTION, address);
-    struct hs_code_frames code = {.effort = hs_elf_file_has_dwarf(most_telling_file(image)) ? effort : HS_READ_ALL};
+    struct hs_code_frames code = {.effort =
+                                      hs_elf_file_has_dwarf(hs_most_telling_file(image->files)) ? effort : HS_READ_ALL};
     if (effort == HS_READ_ALL)
         find_source_frames(image, address, frames);
     struct hs_source_frame *outermost = outermost_frame(frames), *all = (void *)frames->data;

@@ -8,7 +8,7 @@
 
 struct hs_image {
     struct hs_elf_file *files[HS_FILE_ROLES];
-    int64_t last_read; /* by g_get_monotonic_time */
+    char *unsearched; /* the module's path, until hs_search_elsewhere has been tried */
 
     /* Read from the files on demand. */
     GArray *tables[HS_SYMBOL_KINDS];
@@ -26,9 +26,9 @@ struct hs_image {
 struct hs_image *hs_image_new(const struct hs_module_description *module);
 /* Images are counted with g_rc_box_acquire. */
 void hs_image_unref(struct hs_image *image);
-/* Frees all that can be read again. */
-void hs_image_unload(struct hs_image *image);
 
+/* A download waits until the image is asked something. Each look-up calls this. */
+void hs_image_finish_search(struct hs_image *image);
 /* The program, or else its debug file; NULL if neither was found. */
 const struct hs_elf_file *hs_image_loaded_file(const struct hs_image *image);
 enum hs_file_detail hs_image_detail(struct hs_image *image);

@@ -1,4 +1,4 @@
-/* The compressed parts of an ELF file. What is inflated lasts until the file is released. */
+/* The compressed parts of an ELF file. What is inflated lasts until the file is closed. */
 #ifndef HS_SYMBOLS_PACKED_H
 #define HS_SYMBOLS_PACKED_H
 

@@ -11,7 +11,7 @@
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
-static bool is_wide;
+static pid_t wide_process;
 
 struct search {
     const struct hs_module_description *module;
@@ -84,42 +84,6 @@ static struct hs_elf_file *open_by_build_id(const struct search *search, const c
     return file;
 }
 
-/* Keeps in `*best` whichever tells more, and closes the other. */
-static void keep_better(struct hs_elf_file **best, struct hs_elf_file *other)
-{
-    if (hs_elf_file_detail(other) > hs_elf_file_detail(*best)) {
-        hs_elf_file_close(*best);
-        *best = other;
-    } else {
-        hs_elf_file_close(other);
-    }
-}
-
-/* Looks in the user's folders, then asks the servers, as long as DWARF is lacking. */
-static void find_debug_file_elsewhere(const char *build_id, const char *name, struct hs_elf_file **debug)
-{
-    if (!is_wide || !hs_is_build_id(build_id) || hs_elf_file_has_dwarf(*debug))
-        return;
-    for (const GSList *path = hs_symbol_folders_find(build_id); path; path = path->next)
-        keep_better(debug, hs_elf_file_open(path->data, build_id));
-    if (!hs_elf_file_has_dwarf(*debug))
-        keep_better(debug, hs_debuginfod_fetch(HS_DOWNLOAD_DEBUG_FILE, build_id, name));
-}
-
-/* Where no debug file is to be had, a stripped copy still has its dynamic symbols and its unwind tables. */
-static struct hs_elf_file *find_program_elsewhere(const struct hs_module_description *module)
-{
-    if (!is_wide || !hs_is_build_id(module->build_id))
-        return NULL;
-    for (const GSList *path = hs_symbol_folders_find(module->build_id); path; path = path->next) {
-        struct hs_elf_file *file = hs_elf_file_open(path->data, module->build_id);
-        if (hs_elf_file_section(file, ".text", NULL))
-            return file;
-        hs_elf_file_close(file);
-    }
-    return hs_debuginfod_fetch(HS_DOWNLOAD_PROGRAM, module->build_id, module->path);
-}
-
 static char *real_folder(const char *path)
 {
     g_autofree char *real = realpath(path, NULL);
@@ -147,31 +111,33 @@ static struct hs_elf_file *open_by_debug_link(const struct search *search, const
     return NULL;
 }
 
-/* The section holds a path, a NUL and a build id. */
-static struct hs_elf_file *open_supplement(const struct search *search, const struct hs_elf_file *debug)
+/* Gives the path of the supplement that a file needs, and its build id (g_free); or NULL. */
+static const char *read_supplement_link(struct hs_elf_file *const files[HS_FILE_ROLES], char **build_id)
 {
-    Elf_Data *link = elf_getdata(hs_elf_file_section(debug, ".gnu_debugaltlink", NULL), NULL);
+    Elf_Scn *section = hs_elf_file_section(hs_most_telling_file(files), ".gnu_debugaltlink", NULL);
+    Elf_Data *link = elf_getdata(section, NULL);
     const char *name = link ? link->d_buf : NULL;
     size_t length = name ? strnlen(name, link->d_size) + 1 : 0;
     if (!name || length >= link->d_size)
         return NULL;
-    g_autofree char *build_id = hs_hexadecimal(name + length, link->d_size - length);
+    *build_id = hs_hexadecimal(name + length, link->d_size - length);
+    return name;
+}
+
+static struct hs_elf_file *open_supplement(const struct search *search, struct hs_elf_file *const files[HS_FILE_ROLES])
+{
+    g_autofree char *build_id = NULL;
+    const char *name = read_supplement_link(files, &build_id);
+    if (!name)
+        return NULL;
     struct hs_elf_file *file = open_by_build_id(search, build_id);
     for (const char *const *root = search->roots; *root && !file && *name == '/'; root++)
         file = open_below(*root, name, build_id);
     if (file)
         return file;
-    g_autofree char *folder = real_folder(debug->path);
+    g_autofree char *folder = real_folder(hs_most_telling_file(files)->path);
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    file = hs_elf_file_open(path, build_id);
-    if (!file)
-        find_debug_file_elsewhere(build_id, name, &file);
-    return file;
-}
-
-void hs_search_widely(void)
-{
-    is_wide = true;
+    return hs_elf_file_open(path, build_id);
 }
 
 void hs_search_files(const struct hs_module_description *module, struct hs_elf_file *files[HS_FILE_ROLES])
@@ -186,11 +152,63 @@ void hs_search_files(const struct hs_module_description *module, struct hs_elf_f
         debug = open_by_build_id(&search, program ? program->build_id : module->build_id);
     if (program && !debug && !hs_elf_file_has_dwarf(program))
         debug = open_by_debug_link(&search, program);
-    if (!hs_elf_file_has_dwarf(program))
-        find_debug_file_elsewhere(program ? program->build_id : module->build_id, module->path, &debug);
-    if (!program && hs_elf_file_detail(debug) < HS_FILE_HAS_SYMBOLS)
-        program = find_program_elsewhere(module);
     files[HS_FILE_PROGRAM] = program;
     files[HS_FILE_DEBUG] = debug;
-    files[HS_FILE_SUPPLEMENT] = debug || program ? open_supplement(&search, debug ? debug : program) : NULL;
+    files[HS_FILE_SUPPLEMENT] = open_supplement(&search, files);
+}
+
+/* Keeps in `*best` whichever tells more, and closes the other. */
+static void keep_better(struct hs_elf_file **best, struct hs_elf_file *other)
+{
+    if (hs_elf_file_detail(other) > hs_elf_file_detail(*best)) {
+        hs_elf_file_close(*best);
+        *best = other;
+    } else {
+        hs_elf_file_close(other);
+    }
+}
+
+/* Looks in the user's folders, then asks the servers, as long as DWARF is lacking. */
+static void find_debug_file_elsewhere(const char *build_id, const char *name, struct hs_elf_file **debug)
+{
+    if (hs_elf_file_has_dwarf(*debug))
+        return;
+    for (const GSList *path = hs_symbol_folders_find(build_id); path; path = path->next)
+        keep_better(debug, hs_elf_file_open(path->data, build_id));
+    if (!hs_elf_file_has_dwarf(*debug))
+        keep_better(debug, hs_debuginfod_fetch(HS_DOWNLOAD_DEBUG_FILE, build_id, name));
+}
+
+/* Where no debug file is to be had, a stripped copy still has its dynamic symbols and its unwind tables. */
+static struct hs_elf_file *find_program_elsewhere(const char *build_id, const char *name)
+{
+    for (const GSList *path = hs_symbol_folders_find(build_id); path; path = path->next) {
+        struct hs_elf_file *file = hs_elf_file_open(path->data, build_id);
+        if (hs_elf_file_section(file, ".text", NULL))
+            return file;
+        hs_elf_file_close(file);
+    }
+    return hs_debuginfod_fetch(HS_DOWNLOAD_PROGRAM, build_id, name);
+}
+
+void hs_search_widely(void)
+{
+    wide_process = getpid();
+}
+
+void hs_search_elsewhere(const char *path, const char *build_id, struct hs_elf_file *files[HS_FILE_ROLES])
+{
+    if (wide_process != getpid() || !hs_is_build_id(build_id))
+        return;
+    if (!hs_elf_file_has_dwarf(files[HS_FILE_PROGRAM]))
+        find_debug_file_elsewhere(build_id, path, &files[HS_FILE_DEBUG]);
+    if (!files[HS_FILE_PROGRAM] && hs_elf_file_detail(files[HS_FILE_DEBUG]) < HS_FILE_HAS_SYMBOLS)
+        files[HS_FILE_PROGRAM] = find_program_elsewhere(build_id, path);
+    g_autofree char *supplement_id = NULL;
+    const char *supplement = read_supplement_link(files, &supplement_id);
+    if (files[HS_FILE_SUPPLEMENT] || !supplement || !hs_is_build_id(supplement_id))
+        return;
+    files[HS_FILE_SUPPLEMENT] = open_supplement(&(struct search){.roots = {""}}, files);
+    if (!files[HS_FILE_SUPPLEMENT])
+        find_debug_file_elsewhere(supplement_id, supplement, &files[HS_FILE_SUPPLEMENT]);
 }

@@ -1,4 +1,4 @@
-/* Finds the files that describe a module, on this machine alone unless the process has asked for more. */
+/* Finds the files that describe a module. */
 #ifndef HS_SYMBOLS_SEARCH_H
 #define HS_SYMBOLS_SEARCH_H
 
@@ -12,10 +12,18 @@ enum hs_file_role {
     HS_FILE_ROLES,
 };
 
-/* From now on, searches also use symbols/folders.h and symbols/debuginfod.h, and must not run side by side. */
-void hs_search_widely(void);
+static inline struct hs_elf_file *hs_most_telling_file(struct hs_elf_file *const files[HS_FILE_ROLES])
+{
+    return files[files[HS_FILE_DEBUG] ? HS_FILE_DEBUG : HS_FILE_PROGRAM];
+}
 
-/* Leaves NULL for each file that is not found. The description's build id is not NULL. */
+/* Looks on this machine, in the usual places. Leaves NULL for each file that is not found. The description's build id
+ * is not NULL. */
 void hs_search_files(const struct hs_module_description *module, struct hs_elf_file *files[HS_FILE_ROLES]);
+
+/* Turns on hs_search_elsewhere for this process, but not for any that it forks. */
+void hs_search_widely(void);
+/* Improves on `files` from symbols/folders.h and symbols/debuginfod.h, which may take long. One thread at a time. */
+void hs_search_elsewhere(const char *path, const char *build_id, struct hs_elf_file *files[HS_FILE_ROLES]);
 
 #endif

@@ -14,7 +14,6 @@ struct cached_image {
     struct hs_image *image;
     unsigned modules;
     int64_t last_closed;
-    bool unloaded;
 };
 
 struct hs_symbols {
@@ -50,33 +49,21 @@ void hs_symbols_free(struct hs_symbols *symbols)
     g_free(symbols);
 }
 
-static gboolean trim_image(gpointer key G_GNUC_UNUSED, gpointer value, gpointer data)
+static gboolean closed_before(gpointer key G_GNUC_UNUSED, gpointer value, gpointer moment)
 {
-    struct cached_image *cached = value;
-    int64_t before = *(int64_t *)data;
-    if (cached->modules == 0)
-        return cached->last_closed <= before;
-    bool idle = cached->image->last_read <= before;
-    if (idle && !cached->unloaded)
-        hs_image_unload(cached->image);
-    cached->unloaded = idle;
-    return FALSE;
+    const struct cached_image *cached = value;
+    return cached->modules == 0 && cached->last_closed <= *(int64_t *)moment;
 }
 
 void hs_symbols_release(struct hs_symbols *symbols, unsigned idle_seconds)
 {
     int64_t before = g_get_monotonic_time() - (int64_t)idle_seconds * G_USEC_PER_SEC;
-    g_hash_table_foreach_remove(symbols->images, trim_image, &before);
+    g_hash_table_foreach_remove(symbols->images, closed_before, &before);
 }
 
 void hs_symbols_trim(struct hs_symbols *symbols)
 {
     hs_symbols_release(symbols, IDLE_SECONDS);
-}
-
-static gboolean is_unused(gpointer key G_GNUC_UNUSED, gpointer value, gpointer data G_GNUC_UNUSED)
-{
-    return ((struct cached_image *)value)->modules == 0;
 }
 
 static char *image_key(const struct hs_image *image)
@@ -98,7 +85,7 @@ static void share_image(struct hs_module *module, struct hs_image *found)
         return;
     if (!cached) {
         if (g_hash_table_size(images) >= MAX_CACHED_IMAGES)
-            g_hash_table_foreach_remove(images, is_unused, NULL);
+            hs_symbols_release(module->symbols, 0);
         cached = g_new0(struct cached_image, 1);
         cached->image = g_rc_box_acquire(found);
         g_hash_table_insert(images, g_strdup(module->key), cached);
@@ -185,7 +172,10 @@ bool hs_module_found(const struct hs_module *module)
 
 bool hs_module_has_dwarf(const struct hs_module *module)
 {
-    return module->image && hs_image_detail(module->image) == HS_FILE_HAS_DWARF;
+    if (!module->image)
+        return false;
+    hs_image_finish_search(module->image);
+    return hs_image_detail(module->image) == HS_FILE_HAS_DWARF;
 }
 
 const char *hs_module_problem(const struct hs_module *module)

@@ -34,7 +34,7 @@ struct hs_module_description {
 struct hs_symbols *hs_symbols_new(void);
 /* Close all modules first. */
 void hs_symbols_free(struct hs_symbols *symbols);
-/* Releases the debug data of files that no lookup has needed for some minutes. A daemon calls this now and then. */
+/* Forgets the builds that no module has used for some minutes. A daemon calls this now and then. */
 void hs_symbols_trim(struct hs_symbols *symbols);
 /* The same, for a chosen time. */
 void hs_symbols_release(struct hs_symbols *symbols, unsigned idle_seconds);

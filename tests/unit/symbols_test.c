@@ -13,7 +13,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "exporter/profile/unnamed.h"
 #include "exporter/symbols/elf_file.h"
+#include "exporter/symbols/later.h"
 #include "exporter/symbols/symbols.h"
 
 /* The tests look up this program's own addresses, in copies of it. */
@@ -105,13 +107,12 @@ static void finds_variables(void **state G_GNUC_UNUSED)
     hs_module_close(module);
 }
 
-static void outlasts_deletion_and_release(void **state G_GNUC_UNUSED)
+static void outlasts_deletion(void **state G_GNUC_UNUSED)
 {
     struct hs_module *module = hs_module_open(symbols, &self);
     unlink(copy);
     assert_true(g_file_set_contents(copy, "replaced", -1, NULL));
     assert_true(NAMES(module, copy_self));
-    hs_symbols_release(symbols, 0);
     g_autoptr(hs_profile) profile = hs_profile_new();
     hs_module_add_location(module, profile, HS_NONE, (uintptr_t)describe_self);
     assert_string_equal(profile->functions[0].name, "describe_self");
@@ -237,12 +238,43 @@ static void survives_damaged_files(void **state G_GNUC_UNUSED)
     assert_true(named > 0);
 }
 
+/* Release 5ae6b88 wrote one mapping for the whole module, and named each address apart. */
+static void names_a_profile_later(void **state G_GNUC_UNUSED)
+{
+    g_unsetenv("DEBUGINFOD_URLS");
+    hs_naming_start((const char *[]){folder, NULL}, "heapsip top");
+    g_autoptr(hs_profile) profile = hs_profile_new_heap(1);
+    uint64_t start = 0x550000000000, offset = (uintptr_t)copy_self - self.bias;
+    hs_profile_add_mapping(profile, (struct hs_mapping){start, start + 0x10000000, 0, "/on/another/machine", build_id});
+    hs_profile_add_location(profile, (struct hs_location){.address = start + offset});
+    hs_name_later(profile);
+    const struct hs_location *location = profile->locations;
+    assert_string_equal(profile->functions[location->lines[location->line_count - 1].function].name, "copy_self");
+    assert_int_equal(hs_location_detail(profile, location), HS_DETAIL_LINE);
+}
+
+static void completes_what_a_collector_left_out(void **state G_GNUC_UNUSED)
+{
+    struct hs_module *module = hs_module_open(symbols, &self);
+    g_autoptr(hs_profile) profile = hs_profile_new_heap(1);
+    uint32_t mapping = hs_module_add_mapping(module, profile);
+    hs_module_add_location(module, profile, mapping, (uintptr_t)describe_self);
+    hs_module_find_code(module, (uintptr_t)copy_self, HS_READ_SYMBOLS);
+    hs_module_add_known_location(module, profile, mapping, (uintptr_t)copy_self);
+    hs_module_close(module);
+    assert_int_equal(hs_location_detail(profile, &profile->locations[1]), HS_DETAIL_NAME);
+    assert_true(hs_is_dwarf_unread(profile, build_id));
+    hs_name_later(profile);
+    assert_int_equal(hs_location_detail(profile, &profile->locations[1]), HS_DETAIL_LINE);
+    assert_false(hs_is_dwarf_unread(profile, build_id));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(another_build_gives_an_offset, begin, end),
         cmocka_unit_test_setup_teardown(finds_variables, begin, end),
-        cmocka_unit_test_setup_teardown(outlasts_deletion_and_release, begin, end),
+        cmocka_unit_test_setup_teardown(outlasts_deletion, begin, end),
         cmocka_unit_test_setup_teardown(shares_a_build_between_processes_for_a_while, begin, end),
         cmocka_unit_test_setup_teardown(survives_a_file_overwritten_in_place, begin, end),
         cmocka_unit_test_setup_teardown(survives_a_file_cut_while_it_is_read, begin, end),
@@ -252,6 +284,9 @@ int main(void)
         cmocka_unit_test_setup_teardown(opens_only_regular_files, begin, end),
         cmocka_unit_test_setup_teardown(holds_no_descriptor, begin, end),
         cmocka_unit_test_setup_teardown(survives_damaged_files, begin, end),
+        /* These come last, in this order, since the first changes how the process searches. */
+        cmocka_unit_test_setup_teardown(names_a_profile_later, begin, end),
+        cmocka_unit_test_setup_teardown(completes_what_a_collector_left_out, begin, end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
