@@ -139,10 +139,10 @@ has_inlined_frames_and_lines() {
     heapsip top exact.heap 2>&1 | grep -q 'rebuilt since the dump'
 }
 
-@test "the site is the caller of a shared helper, but a function that was merely inlined keeps its name" {
+@test "an inlined function is one site, however many copies of it there are" {
     build gcc -g
     gperftools_dump ./program
-    [ "$(site_of 2000)" = exported ]
+    [ "$(site_of 6000)" = keep_block ]
     [ "$(site_of 4000)" = merely_inlined ]
     [ "$(site_of 5000)" = through_libc ]
 }
