@@ -17,7 +17,7 @@
 #include "exporter/proc/confined.h"
 
 #define SECOND ((int64_t)HS_SECOND)
-/* For the last profiles in all, for any word from the collector meanwhile, and then for their push. */
+/* For the last profiles in all, for any sign of life from the collector meanwhile, and then for their push. */
 #define FINISH_PATIENCE (120 * SECOND)
 #define SILENCE_PATIENCE (20 * SECOND)
 #define PUSH_PATIENCE (15 * SECOND)

@@ -56,7 +56,7 @@ static void leave_session(gpointer unused G_GNUC_UNUSED)
 }
 
 /* Gives our end of its control socket, or -1. The collector is no child of ours, and has none of our descriptors. */
-static int spawn_collector(const struct hs_link *link, int lock, bool for_family, GError **error)
+static int spawn_collector(struct hs_link *link, int lock, bool for_family, GError **error)
 {
     g_autofree char *command = hs_own_path(error);
     int ends[2];
@@ -79,25 +79,29 @@ static int spawn_collector(const struct hs_link *link, int lock, bool for_family
     const int ours[] = {lock, ends[1]}, theirs[] = {HS_COLLECTOR_LOCK_DESCRIPTOR, HS_COLLECTOR_CLIENT_DESCRIPTOR};
     /* Said before it starts, so that its first fault has a listener. */
     hs_control_send(ends[0], HS_MESSAGE_WATCH, getpid(), link->family, 0, NULL);
-    bool started =
-        g_spawn_async_with_pipes_and_fds(NULL, arguments, (const char *const *)link->environment,
-                                         G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, leave_session, NULL,
-                                         -1, -1, -1, ours, theirs, G_N_ELEMENTS(ours), NULL, NULL, NULL, NULL, error);
+    bool started = g_spawn_async_with_pipes_and_fds(NULL, arguments, (const char *const *)link->environment,
+                                                    G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL,
+                                                    leave_session, NULL, -1, -1, -1, ours, theirs, G_N_ELEMENTS(ours),
+                                                    &link->collector, NULL, NULL, NULL, error);
     close(ends[1]);
     if (!started)
         close(ends[0]);
     return started ? ends[0] : -1;
 }
 
-static int watch(const struct hs_link *link, int socket)
+static int watch(struct hs_link *link, int socket)
 {
-    if (socket >= 0)
-        hs_control_send(socket, HS_MESSAGE_WATCH, getpid(), link->family, 0, NULL);
+    if (socket < 0)
+        return -1;
+    struct ucred peer = {0};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    link->collector = peer.pid;
+    hs_control_send(socket, HS_MESSAGE_WATCH, getpid(), link->family, 0, NULL);
     return socket;
 }
 
 /* Where the output folder's collector cannot be had, the tree gets one of its own. */
-static int start_or_join(const struct hs_link *link, GError **error)
+static int start_or_join(struct hs_link *link, GError **error)
 {
     uint64_t key = hs_out_key(link->out);
     g_auto(hs_descriptor) lock = hs_election_win(link->folder, key);
@@ -171,8 +175,21 @@ static void hold_back_after_kill(struct hs_link *link)
     say_unless_just_said(link, "the collector died as memory ran out; another starts once there is room for it");
 }
 
+/* One large profile can keep it silent for long. */
+static void note_work(struct hs_link *link)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (!link->collector || clock_getcpuclockid(link->collector, &clock) != 0 || clock_gettime(clock, &used) != 0)
+        return;
+    if (memcmp(&used, &link->collector_time, sizeof used) != 0)
+        link->heard_at = hs_now();
+    link->collector_time = used;
+}
+
 void hs_link_attend(struct hs_link *link)
 {
+    note_work(link);
     struct hs_message message;
     enum hs_receipt receipt;
     while ((receipt = hs_control_receive(link->socket, 0, &message)) == HS_RECEIVED) {

@@ -4,6 +4,7 @@
 #define HS_LAUNCH_LINK_H
 
 #include <sys/types.h>
+#include <time.h>
 
 #include "exporter/ledger/folder.h"
 #include "exporter/proc/cgroup.h"
@@ -23,7 +24,7 @@ struct hs_link {
 
     int socket;              /* -1 while there is no collector */
     int64_t retry_at;        /* when to call hs_link_open then */
-    int64_t heard_at;        /* the last message, or the call of hs_link_finish */
+    int64_t heard_at;        /* its last message or use of the CPU, or the call of hs_link_finish */
     struct hs_cgroup cgroup; /* ours, and that of a collector that we start */
     bool finished;
     uint64_t ledgers; /* not 0 if any of the tree had one */
@@ -32,6 +33,8 @@ struct hs_link {
     GHashTable *processes; /* the ids of those that have a folder */
 
     GHashTable *said;
+    pid_t collector; /* 0 if it is in another PID namespace */
+    struct timespec collector_time;
     int64_t opened_at;
     unsigned quick_deaths;
     uint64_t oom_kills;   /* when the collector was last known to live */
