@@ -64,9 +64,21 @@ offset_of() {
     within "$(jq --arg site "$(offset_of new index_row)" '.rows[] | select(.site == $site) | .old' diff.json)" 20e6 20
 }
 
+@test "a stripped build is compared with one that has names" {
+    stripped old
+    cc -g -O2 "$SOURCES/service.c" -o service
+    record before old/service
+    record after ./service
+    for pair in "before after" "after before"; do
+        heapsip diff --json "${pair% *}" "${pair#* }" >diff.json
+        [ "$(jq -r '[.rows[] | select(.old > 8e6 and .new > 8e6) | .site] | sort | join(" ")' diff.json)" = "index_row login remember resume" ]
+        jq -e 'all(.rows[]; .change | fabs < 8e6)' diff.json
+    done
+}
+
 @test "SQLite's shell is blamed in its library, under a function that has a name" {
     record out sqlite3 :memory: 'create table t as select randomblob(500) from generate_series(1, 60000)' \
-        '.system kill -9 $PPID' || true
+        ".system kill -9 \$PPID" || true
     heapsip top --json out | jq -e '.rows | max_by(.as_site) | .as_site > 20e6 and
         (.function | startswith("libsqlite3")) and (.named_caller | startswith("sqlite3"))'
     heapsip top out | grep 'libsqlite3.*  under sqlite3'

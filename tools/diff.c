@@ -179,8 +179,7 @@ static bool compare(char **sources, struct side *old, struct side *new, GError *
     if (!new->profile || !agree_on_type(old, new, error))
         return false;
     if (hs_match_builds(old->profile, new->profile))
-        hs_say("these are two builds without names: functions were matched by their code and their callers, and have "
-               "the offsets of the new build");
+        hs_say("the builds differ and names are missing, so functions were paired by their code and their callers");
     if (!save_diff(old, new, error))
         return false;
     g_autoptr(hs_diff) diff = hs_diff_new(old->profile, new->profile);

@@ -74,7 +74,9 @@ static bool are_alike(const char *first, const char *second)
 /* A library that is named after the program, or lies in a folder that is. */
 static bool is_own_module(const struct application *application, const char *path)
 {
-    g_auto(GStrv) parts = g_strsplit(application->program ? path : "", "/", -1);
+    if (!application->program)
+        return false;
+    g_auto(GStrv) parts = g_strsplit(path, "/", -1);
     for (char **part = parts; *part; part++) {
         g_autofree char *stem = stem_of(*part + (g_str_has_prefix(*part, "lib") ? strlen("lib") : 0), "-_.");
         if (are_alike(stem, application->program))

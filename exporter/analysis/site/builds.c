@@ -33,15 +33,17 @@ static const unsigned rounds[] = {
 enum { SMALLEST_PAGE = 4096 };
 
 struct function {
-    uint64_t module; /* a hash of its module's name if it is to be matched, and otherwise 0 */
-    uint64_t offset;
-    uint64_t name; /* a hash that both builds share; 0 until it is matched */
-    const struct hs_function *twin;
+    uint64_t module;  /* a hash of its module's name if it is to be matched, and otherwise 0 */
+    uint64_t offset;  /* of its start; for one with a name, of some place in it */
+    uint64_t name;    /* a hash that both builds share; 0 until it is matched */
+    const char *twin; /* the name of its partner in the other build */
 };
 
 struct build {
-    const struct hs_profile *profile;
+    struct hs_profile *profile;
     struct function *functions;
+    GHashTable *names, *build_ids;
+    GHashTable *stripped; /* hashes of the modules that have unnamed functions */
 };
 
 struct sighting {
@@ -65,24 +67,53 @@ static uint32_t function_at(const struct hs_profile *profile, uint32_t location)
     return profile->locations[location].lines[profile->locations[location].line_count - 1].function;
 }
 
-static struct function *list_functions(const struct hs_profile *profile, const struct hs_profile *other)
+static bool has_offset(const char *name)
 {
-    g_autoptr(GHashTable) shared_builds = g_hash_table_new(g_str_hash, g_str_equal);
-    for (uint32_t i = 0; i < other->mapping_count; i++)
-        if (*other->mappings[i].build_id)
-            g_hash_table_add(shared_builds, (gpointer)other->mappings[i].build_id);
-    struct function *functions = g_new0(struct function, profile->function_count + 1);
+    return hs_is_unnamed(name) && strchr(name, '+');
+}
+
+static struct build open_build(struct hs_profile *profile)
+{
+    struct build build = {profile, g_new0(struct function, profile->function_count + 1),
+                          g_hash_table_new(g_str_hash, g_str_equal), g_hash_table_new(g_str_hash, g_str_equal),
+                          g_hash_table_new(NULL, NULL)};
+    for (uint32_t i = 0; i < profile->mapping_count; i++)
+        if (*profile->mappings[i].build_id)
+            g_hash_table_add(build.build_ids, (gpointer)profile->mappings[i].build_id);
     for (uint32_t i = 0; i < profile->location_count; i++) {
-        uint32_t mapping = profile->locations[i].mapping, index = function_at(profile, i);
-        const char *name = profile->functions[index].name;
-        if (mapping != HS_NONE && hs_is_unnamed(name) && strchr(name, '+') &&
-            !g_hash_table_contains(shared_builds, profile->mappings[mapping].build_id))
-            functions[index] = (struct function){.module = hash_module(profile, mapping),
-                                                 .offset = g_ascii_strtoull(strrchr(name, '+') + 1, NULL, 16)};
-        else if (!functions[index].name)
-            functions[index].name = hs_mix(1, g_str_hash(name));
+        const char *name = profile->functions[function_at(profile, i)].name;
+        g_hash_table_add(build.names, (gpointer)name);
+        if (profile->locations[i].mapping != HS_NONE && has_offset(name))
+            g_hash_table_add(build.stripped, GSIZE_TO_POINTER(hash_module(profile, profile->locations[i].mapping)));
     }
-    return functions;
+    return build;
+}
+
+static void close_build(struct build *build)
+{
+    g_free(build->functions);
+    g_hash_table_unref(build->names);
+    g_hash_table_unref(build->build_ids);
+    g_hash_table_unref(build->stripped);
+}
+
+/* A function with a name needs a partner too if only the other build of its module is stripped. */
+static struct function describe(const struct build *build, const struct build *other, uint32_t index)
+{
+    const struct hs_profile *profile = build->profile;
+    const struct hs_location *location = &profile->locations[index];
+    const char *name = profile->functions[function_at(profile, index)].name;
+    struct function settled = {.name = hs_mix(1, g_str_hash(name))};
+    if (location->mapping == HS_NONE ||
+        g_hash_table_contains(other->build_ids, profile->mappings[location->mapping].build_id))
+        return settled;
+    uint64_t module = hash_module(profile, location->mapping);
+    if (has_offset(name))
+        return (struct function){.module = module, .offset = g_ascii_strtoull(strrchr(name, '+') + 1, NULL, 16)};
+    if (g_hash_table_contains(build->stripped, GSIZE_TO_POINTER(module)) ||
+        !g_hash_table_contains(other->stripped, GSIZE_TO_POINTER(module)) || g_hash_table_contains(other->names, name))
+        return settled;
+    return (struct function){.module = module, .offset = location->address};
 }
 
 static const struct function *frame_of(const struct build *build, const struct hs_sample *row, uint32_t position)
@@ -128,8 +159,9 @@ static void pair_off(struct build builds[2], GPtrArray *alike[2], unsigned trait
     for (guint i = 0; (alike[0]->len == alike[1]->len || traits & ANY_NUMBER) && i < MIN(alike[0]->len, alike[1]->len);
          i++) {
         struct function *old = alike[0]->pdata[i], *new = alike[1]->pdata[i];
-        old->twin = &builds[1].profile->functions[new - builds[1].functions];
-        old->name = new->name = hs_mix(1, g_str_hash(old->twin->name));
+        old->twin = builds[1].profile->functions[new - builds[1].functions].name;
+        new->twin = builds[0].profile->functions[old - builds[0].functions].name;
+        old->name = new->name = hs_mix(1, g_str_hash(old->twin));
     }
     g_ptr_array_set_size(alike[0], 0);
     g_ptr_array_set_size(alike[1], 0);
@@ -160,31 +192,60 @@ static void play_round(struct build builds[2], unsigned traits)
     }
 }
 
-/* One that found no twin must not pass for the function that has its offset in the new build. */
-static uint32_t rename_functions(struct hs_profile *old, const struct function *functions, const struct hs_profile *new)
+/* A stripped build shows no inlined functions, so its partner must not either. */
+static void drop_inlined_functions(const struct build *build)
 {
-    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
-    for (uint32_t i = 0; i < new->function_count; i++)
-        g_hash_table_add(taken, (gpointer) new->functions[i].name);
-    uint32_t moved = 0;
-    for (uint32_t i = 0; i < old->function_count; i++) {
-        struct hs_function *function = &old->functions[i];
-        if (functions[i].twin) {
-            moved += strcmp(function->name, functions[i].twin->name) != 0;
-            function->name = hs_profile_string(old, functions[i].twin->name);
-        } else if (functions[i].module && g_hash_table_contains(taken, function->name)) {
-            g_autofree char *name = g_strconcat("old ", function->name, NULL);
-            function->name = hs_profile_string(old, name);
+    for (uint32_t i = 0; i < build->profile->location_count; i++) {
+        struct hs_location *location = &build->profile->locations[i];
+        if (build->functions[function_at(build->profile, i)].twin) {
+            location->lines += location->line_count - 1;
+            location->line_count = 1;
         }
     }
-    return moved;
 }
 
-uint32_t hs_match_builds(struct hs_profile *old, const struct hs_profile *new)
+/* A name wins over an offset, and a new offset over an old one. An old function without a partner must not pass for
+ * the one that has its offset in the new build. Gives true if any took another name from its partner. */
+static bool rename_functions(const struct build *build, const struct build *other, bool is_old)
 {
-    g_autofree struct function *old_functions = list_functions(old, new), *new_functions = list_functions(new, old);
-    struct build builds[] = {{old, old_functions}, {new, new_functions}};
-    for (size_t i = 0; i < G_N_ELEMENTS(rounds); i++)
+    bool any = false;
+    for (uint32_t i = 0; i < build->profile->function_count; i++) {
+        const char **name = &build->profile->functions[i].name, *twin = build->functions[i].twin;
+        if (!build->functions[i].module || !has_offset(*name))
+            continue;
+        if (twin && (is_old || !has_offset(twin))) {
+            any |= strcmp(*name, twin) != 0;
+            *name = hs_profile_string(build->profile, twin);
+        } else if (is_old && g_hash_table_contains(other->names, *name)) {
+            g_autofree char *marked = g_strconcat("old ", *name, NULL);
+            *name = hs_profile_string(build->profile, marked);
+        }
+    }
+    return any;
+}
+
+static bool has_unmatched(const struct build *build)
+{
+    for (uint32_t i = 0; i < build->profile->function_count; i++)
+        if (build->functions[i].module && !build->functions[i].name)
+            return true;
+    return false;
+}
+
+bool hs_match_builds(struct hs_profile *old, struct hs_profile *new)
+{
+    struct build builds[] = {open_build(old), open_build(new)};
+    for (int side = 0; side < 2; side++)
+        for (uint32_t i = 0; i < builds[side].profile->location_count; i++)
+            builds[side].functions[function_at(builds[side].profile, i)] = describe(&builds[side], &builds[!side], i);
+    for (size_t i = 0; i < G_N_ELEMENTS(rounds) && has_unmatched(&builds[0]) && has_unmatched(&builds[1]); i++)
         play_round(builds, rounds[i]);
-    return rename_functions(old, old_functions, new);
+    bool renamed = false;
+    for (int side = 0; side < 2; side++) {
+        drop_inlined_functions(&builds[side]);
+        renamed |= rename_functions(&builds[side], &builds[!side], side == 0);
+    }
+    close_build(&builds[0]);
+    close_build(&builds[1]);
+    return renamed;
 }

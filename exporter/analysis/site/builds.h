@@ -4,8 +4,9 @@
 
 #include "exporter/profile/profile.h"
 
-/* Finds which unnamed functions of `old` are which of `new`, and renames them as `new` has them. Modules with one build
- * id in both are left alone. Gives the number of functions whose offset changed. */
-uint32_t hs_match_builds(struct hs_profile *old, const struct hs_profile *new);
+/* Pairs the unnamed functions of each profile with functions of the other, and gives each pair one name: a real one if
+ * either has it, and otherwise the new offset. Modules with one build id in both are left alone. Gives true if that
+ * changed any name. */
+bool hs_match_builds(struct hs_profile *old, struct hs_profile *new);
 
 #endif
