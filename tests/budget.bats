@@ -42,6 +42,7 @@ interval_is() {
     [[ $(heapsip ps --json --ledgers ledgers | jq '.. | .sample_bytes? // empty') == "$1" ]]
 }
 
+# shellcheck disable=SC2094 # The input waits for the output.
 @test "an idle host shows the usual interval again, and no lucky sample was its peak" {
     {
         eventually grep -qs calm printed

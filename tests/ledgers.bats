@@ -123,8 +123,8 @@ ledger_mib() {
     for offset in -"$(cut -d . -f 1 /proc/uptime)" 100000; do
         rm -rf out
         SECONDS=0
-        record -- unshare --time --monotonic "$offset" --fork "$PROGRAMS/families" image
-        elapsed=$(fact elapsed "$(finals families)")
-        ((elapsed > 0 && elapsed / 1000000000 <= SECONDS + 1))
+        record -- unshare --time --monotonic "$offset" --fork sleep 1.5
+        elapsed=$(fact elapsed "$(finals sleep)")
+        ((elapsed > 1000000000 && elapsed / 1000000000 <= SECONDS + 1))
     done
 }
