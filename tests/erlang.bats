@@ -5,6 +5,8 @@ load support/common
 load support/stories
 
 PATH=${OTHER_ERLANG:+$OTHER_ERLANG/bin:}$PATH
+# Schedulers that spin yield the CPU at each turn, which makes a story take minutes on a busy machine.
+export ERL_ZFLAGS="+sbwt none +sbwtdcpu none +sbwtdio none"
 
 setup_file() {
     erlc -Werror -o "$BATS_FILE_TMPDIR" "$ROOT"/tests/{programs/erlang_stories,workloads/binary_hold}.erl

@@ -10,7 +10,7 @@
     EACH(hs_ruby)
 
 #define DECLARE(name) extern HS_HIDDEN const struct hs_runtime name;
-#define ROW(name) &name,
+#define ROW(name) &(name),
 
 RUNTIMES(DECLARE)
 static const struct hs_runtime *const runtimes[] = {RUNTIMES(ROW)};

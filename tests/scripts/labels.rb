@@ -16,7 +16,7 @@ module Shop
   end
 
   module Audited
-    def save = super
+    def save = [super]
   end
 
   class Session

@@ -4,7 +4,7 @@
 #include "profiler/process/process.h"
 #include "profiler/sample/sampler.h"
 
-enum { MOST_LOOKS = 200, COLLECTOR_HEADER = 16, FLOAT_BYTES = 24 };
+enum { MOST_LOOKS = 200, COLLECTOR_HEADER = 16, FLOAT_BYTES = 24, LARGEST_REUSED = 512 };
 
 static uintptr_t dict_type, list_type, tuple_type, float_type, integer_type;
 static size_t longer_header; /* a free-threaded build has that, and no header for the collector */
@@ -35,7 +35,7 @@ void hs_python_reuse_start(const struct link_map *object, const struct hs_python
 
 bool hs_python_reuse_begin(const struct hs_block *block)
 {
-    if (block->size < FLOAT_BYTES || HS_EXCHANGE(watch.is_locked, 1))
+    if (block->size < FLOAT_BYTES || block->size > LARGEST_REUSED || HS_EXCHANGE(watch.is_locked, 1))
         return false;
     watch.looks = MOST_LOOKS;
     watch.owner = &hs_thread;

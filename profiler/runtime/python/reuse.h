@@ -1,4 +1,4 @@
-/* CPython keeps some dead dicts, lists, tuples and floats for the next that is needed, and tells nobody. A function
+/* CPython keeps some dead dicts, lists, tuples and numbers for the next that is needed, and tells nobody. A function
  * that leaks them takes the dead ones, and an innocent one must then allocate new ones.
  *
  * So the latest sample is watched during the next allocations. If it is seen dead, its maker is not who will hold it,

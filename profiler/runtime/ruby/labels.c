@@ -93,8 +93,8 @@ static void search_slot(uintptr_t class, unsigned type, struct search *search)
 /* 0 unless it is a class or a module. */
 static unsigned type_of(uintptr_t class)
 {
-    unsigned type = hs_may_be_pointer(class) ? HS_POINTER(class, 0) & HS_RUBY_TYPE_MASK : 0;
-    return type == HS_RUBY_CLASS || type == HS_RUBY_MODULE ? type : 0;
+    uintptr_t flags = hs_ruby_field(class, HS_RUBY_CLASS, 0);
+    return (flags ? flags : hs_ruby_field(class, HS_RUBY_MODULE, 0)) & HS_RUBY_TYPE_MASK;
 }
 
 static struct search search_class(uintptr_t class, struct search search)

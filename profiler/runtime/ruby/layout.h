@@ -39,7 +39,7 @@ const struct hs_ruby_layout *hs_ruby_layout(const int *version);
  * another type. So the type is checked after the read. */
 HS_INLINE uintptr_t hs_ruby_field(uintptr_t object, unsigned type, size_t offset)
 {
-    if (!hs_may_be_pointer(object))
+    if (!object || !hs_may_be_pointer(object))
         return 0;
     uintptr_t value = HS_POINTER(object, offset);
     return (HS_POINTER(object, 0) & HS_RUBY_TYPE_MASK) == type ? value : 0;
