@@ -25,7 +25,8 @@ story() {
     within "$(sed -n 's/.*vm_binary_bytes=//p' printed)" 160000000 2
     blames binary_hold:keep_header/1 160000000 23
     [[ $(jq -r '.leaks[0].stack | index("binary_hold:serve/3")' verdict.json) != null ]]
-    at_most "$(mapped_bytes)" 0
+    # All that the VM maps backs its heaps, apart from the stacks of its threads.
+    [[ $(heapsip top --json --heap mmap --ignore thr_create out | jq .total) == 0 ]]
     heapsip top out >shown
     grep -E ' binary_hold:keep_header/1 +binary_hold.erl:37$' shown
     run -1 grep -E "Erlang's heaps|Erlang runs|unknown to heapsip" shown
