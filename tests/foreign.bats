@@ -43,8 +43,8 @@ teardown() {
     leaks_in java -XX:+UseSerialGC Deflaters
     read -ra flags < <(advised_flags)
     rm -r out
-    # Only compiled methods have names, so these two are compiled before their first call.
-    leaks_in java -XX:+UseSerialGC -XX:CompileCommand='CompileThresholdScaling,Deflaters::*,0.001' -Xbatch "${flags[@]}" Deflaters
+    # Only compiled methods have names, so this one is compiled at once.
+    leaks_in java -XX:+UseSerialGC -XX:CompileCommand='CompileThresholdScaling,Deflaters::forget,0.001' -Xbatch "${flags[@]}" Deflaters
     blames Deflaters.forget 107000000 15
     periodic=(out/*/*.periodic.pb.gz)
     run ! zgrep -aq 'Deflaters.forget' "${periodic[-2]}"
