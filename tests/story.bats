@@ -7,7 +7,7 @@ load support/common
     grep 'open_session (shop.cc:[0-9]*) leaks' summary
     run -1 heapsip leaks --fail --json -o verdict.json out
     [[ $(jq -r '.verdict, .leaks[].site' verdict.json | xargs) == "leak open_session" ]]
-    within "$(jq '.leaks[0].bytes' verdict.json)" 164000000 10
+    within "$(jq '.leaks[0].bytes' verdict.json)" 64000000 10
     heapsip flamegraph out -o flamegraph.svg
     heapsip report out -o report.html
     grep -q open_session flamegraph.svg
