@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # `collect --systemd` without systemd, where only root's ledgers are believed. tests/systems/systemd.bats has the rest.
+# shellcheck disable=SC2154 # `start` sets pid.
 load support/common
 load support/collector
 
