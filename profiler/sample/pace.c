@@ -40,6 +40,7 @@ static uint32_t timing_bans;
 static __thread uint64_t *payer; /* for the sample that was last admitted; NULL if its work is not timed */
 
 uint64_t hs_pace_gap_interval;
+bool hs_pace_may_thin;
 
 static uint64_t budget_now(void)
 {
@@ -53,6 +54,7 @@ static void publish_interval(void)
     uint64_t for_budget = HS_LOAD(accounts[HS_PACE_BLOCKS].interval), calm = HS_MAX(chosen, HS_LOAD(for_room));
     uint64_t interval = HS_MAX(calm, for_budget);
     HS_STORE(hs_pace_gap_interval, HS_MAX(chosen, HS_MIN(interval, WIDEST_FOR_GAPS)));
+    HS_STORE(hs_pace_may_thin, header->settings.budget || calm > chosen);
     HS_STORE(header->calm_interval, calm);
     HS_STORE(header->interval, interval);
     hs_raise(&header->widest_interval, interval);
@@ -130,7 +132,7 @@ static HS_NOINLINE uint64_t interval_for(struct account *account, uint64_t budge
 }
 
 /* A block is kept with the chance weight / interval, and then stands for the whole interval. */
-uint64_t hs_pace_admit(enum hs_pace pace, uint64_t size, uint64_t weight)
+uint64_t hs_pace_thin(enum hs_pace pace, uint64_t size, uint64_t weight)
 {
     uint64_t budget = budget_now(), interval = HS_LOAD(for_room);
     payer = NULL;
