@@ -38,3 +38,12 @@ stacks_of() {
     record -- sh -c '"$0" first-key && "$0" kept && true' "$PROGRAMS/thread_cases"
     run ! finals thread_cases
 }
+
+@test "threads that pile up are a leak, and threads that come and go beside a pool are none" {
+    record --every 100ms -- "$PROGRAMS/thread_cases" pile-up
+    heapsip leaks --json out | jq -e '.verdict == "leak" and [.leaks[].site] == ["create"]'
+    heapsip leaks out | grep -E 'the stacks of [0-9]+ threads'
+    rm -r out
+    record --every 100ms -- "$PROGRAMS/thread_cases" pool
+    heapsip leaks --json out | jq -e '.verdict == "no-leak"'
+}

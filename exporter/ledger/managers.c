@@ -40,7 +40,8 @@ static const struct hs_manager runtimes[] = {
      .mark = "_ZN2v87Isolate",
      .mapper = "v8::",
      .place = "V8's JavaScript heap",
-     .advice = "Start Node with --heapsnapshot-signal=SIGUSR2 and compare two heap snapshots, or use --heap-prof."},
+     .advice = "Start Node with --heapsnapshot-signal=SIGUSR2 and compare two heap snapshots, or use --heap-prof. "
+               "A young process also gains some tens of MB without a leak, while V8 enlarges its young generation."},
     {.name = "jvm",
      .files = {"java", "libjvm.so"},
      .mapper = "os::",

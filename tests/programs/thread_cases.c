@@ -175,6 +175,22 @@ static void come_and_go(void)
     wait_for_threads(1);
 }
 
+static void pile_up(void)
+{
+    for (int i = 0; i < 200; i++, usleep(15000))
+        unjoined();
+}
+
+static void pool(void)
+{
+    for (int i = 0; i < EACH; i++)
+        stuck(PTHREAD_CREATE_JOINABLE);
+    for (int i = 0; i < 200; i++, usleep(15000)) {
+        pthread_t id;
+        create(&id, return_at_once, PTHREAD_CREATE_DETACHED);
+    }
+}
+
 static void forked(void)
 {
     for (int i = 0; i < EACH; i++)
@@ -196,8 +212,8 @@ static void first_key(void)
 
 int main(int count, char **words)
 {
-    static const struct scenario scenarios[] = {
-        {"kept", kept}, {"churn", come_and_go}, {"forked", forked}, {"first-key", first_key}};
+    static const struct scenario scenarios[] = {{"kept", kept}, {"churn", come_and_go}, {"pile-up", pile_up},
+                                                {"pool", pool}, {"forked", forked},     {"first-key", first_key}};
     sem_init(&may_end, 0, 0);
     return run_scenario(scenarios, sizeof scenarios / sizeof *scenarios, count > 1 ? words[1] : NULL);
 }
