@@ -127,7 +127,8 @@ static void fill_list(struct hs_verdict *verdict, const struct hs_trial *trial, 
         count = hs_count_alike(trial->suspects, first);
         if (list_for(verdict, suspects) == list) {
             struct hs_finding finding = finding_of(verdict, trial, suspects, count);
-            g_array_append_val(findings, finding);
+            if ((finding.resident_share == 1 && !finding.threads) || finding.kind <= HS_FINDING_TOO_SHORT)
+                g_array_append_val(findings, finding);
         }
     }
     g_array_sort(findings, by_kind_and_size);
@@ -145,12 +146,16 @@ static enum hs_answer answer_of(const struct hs_suspect *suspect)
     return is_doubtful ? HS_ANSWER_TOO_SHORT : HS_ANSWER_NO_LEAK;
 }
 
+static bool can_show_a_leak(const struct hs_timeline *timeline)
+{
+    return timeline && timeline->seconds >= HS_SHORTEST_HISTORY && (timeline->is_watched || !timeline->lacks_births);
+}
+
 /* A process is not cleared if it was hardly seen, or if most of its RSS is unseen and was read too seldom to judge. */
 static bool is_unjudged(const struct hs_timeline *timeline, bool is_filtered)
 {
-    return !timeline || timeline->seconds < HS_SHORTEST_HISTORY ||
-           (!is_filtered && !timeline->has_rss && timeline->coverage.advice &&
-            timeline->highest < HS_COMPARABLE * (double)timeline->coverage.rss);
+    return !can_show_a_leak(timeline) || (!is_filtered && !timeline->has_rss && timeline->coverage.advice &&
+                                          timeline->highest < HS_COMPARABLE * (double)timeline->coverage.rss);
 }
 
 static void add_answers(struct hs_verdict *verdict, const struct hs_trial *trial)
@@ -220,7 +225,7 @@ static void add_circumstances(struct hs_verdict *verdict, const struct hs_trial 
     verdict->seconds_to_limit = -1;
     if (!principal)
         return;
-    if (principal->seconds >= HS_SHORTEST_HISTORY)
+    if (can_show_a_leak(principal))
         verdict->smallest_visible =
             hs_visible_pace(principal->interval, hs_bar_of(principal, trial->deviations)) / principal->busy;
     if (!hs_verdict_is_alarm(verdict) && !hs_filter_is_set(trial->filter))

@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A curve's floor is, at each tick, its least level from then on. Bursts and teeth do not lift it. */
 struct floor {
@@ -15,7 +16,6 @@ struct floor {
 struct change {
     double bytes;
     double came_variance, went_variance;
-    double went;
 };
 
 struct hs_curve hs_curve_of(const struct hs_span *spans, size_t count, unsigned age, const bool *is_seen)
@@ -24,6 +24,18 @@ struct hs_curve hs_curve_of(const struct hs_span *spans, size_t count, unsigned 
     for (const struct hs_span *span = spans; span < spans + count; span++)
         for (unsigned tick = span->from[age]; tick < span->until; tick++)
             curve.level[tick] += span->weight;
+    return curve;
+}
+
+struct hs_curve hs_curve_at_age(const struct hs_curve *curve, unsigned age)
+{
+    return hs_curve_of(curve->spans, curve->span_count, age, curve->is_seen);
+}
+
+struct hs_curve hs_curve_of_levels(const double *level, const bool *is_seen)
+{
+    struct hs_curve curve = {.is_seen = is_seen};
+    memcpy(curve.level, level, sizeof curve.level);
     return curve;
 }
 
@@ -42,7 +54,7 @@ static double floor_at(const struct floor *floor, unsigned tick)
 static struct floor floor_of(const struct hs_curve *curve, unsigned start)
 {
     struct floor floor = {.curve = curve, .lowest[HS_TICKS] = HS_TICKS};
-    double heights[HS_TICKS] = {0};
+    double heights[HS_TICKS + 1] = {0};
     unsigned count = 0;
     for (unsigned tick = HS_TICKS; tick-- > 0;) {
         floor.lowest[tick] = curve->level[tick] <= floor_at(&floor, tick + 1) ? tick : floor.lowest[tick + 1];
@@ -50,7 +62,7 @@ static struct floor floor_of(const struct hs_curve *curve, unsigned start)
             heights[count++] = curve->level[tick] - floor_at(&floor, tick);
     }
     qsort(heights, count, sizeof *heights, by_value);
-    floor.wobble = pow(heights[count ? (count - 1) / 2 : 0] / 2, 2);
+    floor.wobble = pow(heights[count / 2] / 2, 2);
     return floor;
 }
 
@@ -65,7 +77,6 @@ static struct change change_of(const struct floor *floor, unsigned start, unsign
             change.came_variance += span->variance;
         } else if (from <= before && before < span->until && span->until <= after) {
             change.went_variance += span->variance;
-            change.went += span->weight;
         }
     }
     return change;
@@ -85,11 +96,8 @@ static unsigned edge(unsigned start, unsigned part, unsigned parts)
 static struct hs_growth measure(const struct floor *floor, unsigned start)
 {
     struct change whole = change_of(floor, start, HS_TICKS);
-    struct hs_growth growth = {.age = floor->curve->age,
-                               .start = start,
-                               .bytes = whole.bytes,
-                               .variance = variance_of(floor, whole),
-                               .replaces = whole.went > HS_EVEN * whole.bytes};
+    struct hs_growth growth = {
+        .age = floor->curve->age, .start = start, .bytes = whole.bytes, .variance = variance_of(floor, whole)};
     unsigned halves = 2 * HS_WINDOWS, flat_halves = 0;
     for (unsigned half = 0; half < halves; half++) {
         double rise = floor_at(floor, edge(start, half + 1, halves)) - floor_at(floor, edge(start, half, halves));
@@ -147,9 +155,13 @@ static struct hs_growth apply_rule(const struct hs_curve *curve, unsigned start,
             return growth;
     }
 
-    /* It does not fade. If the last two windows are alike, a large first one is only the end of a long warm-up. */
+    /* It does not fade. The end of the warm-up adds to the evidence, since a few samples in a window say little. If the
+     * last two windows are alike, a large first one is only the end of a long warm-up. */
     struct change first = windows[0], middle = windows[1], last = windows[2];
-    if (last.bytes < HS_FADING * HS_FADING * first.bytes && excess(&floor, first, 1, last) > HS_CLEARLY) {
+    unsigned width = hs_window_edge(start, 1) - start;
+    struct change early = change_of(&floor, start - HS_AGE_STEP, start + width);
+    if (last.bytes < HS_FADING * HS_FADING * first.bytes &&
+        excess(&floor, early, (double)(width + HS_AGE_STEP) / width, last) > HS_CLEARLY) {
         if (excess(&floor, last, HS_FADING, middle) < HS_LIKELY)
             return growth;
         growth = measure(&floor, hs_window_edge(start, 1));

@@ -41,8 +41,7 @@ struct hs_growth {
     unsigned age, start;
     double bytes, variance;
     double windows[HS_WINDOWS];
-    bool replaces; /* a good part of its earlier blocks went */
-    bool is_even;  /* it is not made of a few steps */
+    bool is_even; /* it is not made of a few steps */
 };
 
 /* What a leak must reach. */
@@ -52,6 +51,9 @@ struct hs_bar {
 };
 
 struct hs_curve hs_curve_of(const struct hs_span *spans, size_t count, unsigned age, const bool *is_seen);
+struct hs_curve hs_curve_at_age(const struct hs_curve *curve, unsigned age);
+/* For levels that were measured. */
+struct hs_curve hs_curve_of_levels(const double *level, const bool *is_seen);
 
 /* The tick at which that window begins, of those from `start` to the end. */
 unsigned hs_window_edge(unsigned start, unsigned window);
@@ -67,6 +69,12 @@ struct hs_growth hs_judge(const struct hs_curve *curves, unsigned youngest, unsi
 
 /* Judges the curve of one reallocated block, which last grew by `factor` at the tick `replaced`. */
 struct hs_growth hs_judge_buffer(const struct hs_curve *curve, double replaced, double factor, struct hs_bar bar);
+
+/* Whether the process made that block, and has it at the end. */
+static inline bool hs_is_held(const struct hs_span *span)
+{
+    return span->until > HS_TICKS && span->from[0] <= HS_TICKS && !span->is_inherited;
+}
 
 static inline bool hs_is_leak(const struct hs_growth *growth)
 {

@@ -113,8 +113,9 @@ static struct hs_holding *holding_of(struct hs_timeline_draft *draft, uint32_t s
     return holding;
 }
 
-static void add_rows(struct hs_timeline_draft *draft, const struct hs_profile *profile, double seconds)
+static void add_rows(struct hs_timeline *timeline, const struct hs_profile *profile, double seconds)
 {
+    struct hs_timeline_draft *draft = timeline->draft;
     uint32_t in_use = hs_profile_find_type(profile, "inuse_space");
     uint32_t allocated = hs_profile_find_type(profile, "alloc_space");
     g_autofree uint32_t *stacks = hs_stacks_add(draft->stacks, profile);
@@ -124,6 +125,7 @@ static void add_rows(struct hs_timeline_draft *draft, const struct hs_profile *p
         if (allocated != HS_NONE && seconds == draft->newest)
             holding->allocated += (double)row->values[allocated];
         double born = row->id ? fmin((double)row->born / 1e9 - draft->origin, seconds) : seconds;
+        timeline->lacks_births |= row->values[in_use] > 0 && !row->id;
         if (row->values[in_use] > 0)
             add_life(draft, row->id,
                      (struct life){born, seconds, seconds, (float)row->values[in_use],
@@ -186,7 +188,7 @@ void hs_timeline_add(struct hs_timeline *timeline, const struct hs_profile *prof
         draft->newest = moment.seconds;
         read_newest(timeline, profile);
     }
-    add_rows(draft, profile, moment.seconds);
+    add_rows(timeline, profile, moment.seconds);
 }
 
 /* For any struct that begins with its time. */

@@ -24,6 +24,7 @@ struct hs_timeline {
     double busy;      /* what the ticks divide: `seconds`, less an idle tail. The last tick shows that profile */
     bool is_seen[HS_TICKS + 1];
     bool is_watched;   /* its profiles began early enough to see old blocks go */
+    bool lacks_births; /* a profile had merged its rows */
     bool is_torn_down; /* later profiles were left out */
     double interval;   /* the widest gap between samples, in bytes */
     double highest;    /* of the live total */

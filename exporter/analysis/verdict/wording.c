@@ -38,6 +38,8 @@ char *hs_describe_processes(const struct hs_trial *trial, const struct hs_suspec
             *(trial->processes[i].is_parent ? &parents : &peers) += 1;
     if (trial->count == 1)
         return g_strdup("");
+    if (showing == 1 && parents + peers == 1)
+        return g_strdup_printf("%s (pid %d)", first->name, first->pid);
     g_autofree char *share = are_workers && parents && peers > 1
                                  ? g_strdup_printf("%u of %u workers", showing, peers)
                                  : g_strdup_printf("%u of %u processes", showing, trial->count);
@@ -82,6 +84,9 @@ static void describe_course(GString *text, const struct hs_suspect *suspect)
         describe_growth(text, suspect);
     else if (!suspect->largest)
         g_string_append(text, "It grew, but does not grow steadily.");
+    else if (suspect->kind == HS_FINDING_TOO_SHORT)
+        g_string_append(text,
+                        "It seems to grow, but has too few samples to tell; a smaller --sample-bytes gives more.");
     else if (suspect->kind == HS_FINDING_SPIKE)
         g_string_append_printf(text, "It held this at %s, and %s at the end.", TIME(time_of(suspect, suspect->tick)),
                                BYTES(suspect->last_bytes));
@@ -142,12 +147,14 @@ char *hs_describe_finding(const struct hs_finding *finding, bool is_earlier)
     g_autofree char *what = finding->threads
                                 ? g_strdup_printf(" in the stacks of %u threads", finding->threads)
                                 : g_strdup(g_str_equal(finding->heap, "mmap") ? " of direct mappings" : "");
+    g_autofree char *resident =
+        g_strdup_printf(" (at most %s is resident)", BYTES(finding->resident_share * (double)finding->bytes));
     if (is_earlier)
         return g_strdup_printf("In an earlier run, %s %s %s an hour%s. A later run does not show that.", name,
                                finding->stack ? "leaked" : "grew by", HOURLY(finding->bytes_per_second), who);
     if (finding->stack)
-        return g_strdup_printf("%s leaks %s an hour, and holds %s%s%s.", name, HOURLY(finding->bytes_per_second),
-                               BYTES(finding->bytes), what, who);
+        return g_strdup_printf("%s leaks %s an hour, and holds %s%s%s%s.", name, HOURLY(finding->bytes_per_second),
+                               BYTES(finding->bytes), what, finding->resident_share < 1 ? resident : "", who);
     if (finding->kind == HS_FINDING_UNEXPLAINED)
         return g_strdup_printf("Memory grows by %s an hour%s, and no sampled site accounts for it: it lies in %s.",
                                HOURLY(finding->bytes_per_second), who, name);
