@@ -124,9 +124,9 @@ void hs_section_verdict(GString *page, const struct hs_verdict *verdict)
         hs_markup(page, "<p class=\"note\">%s</p>\n", *note);
     if (verdict->process_count > 1)
         hs_markup(page,
-                  "<p class=\"note\">The verdict is on all %u processes. The rest of this page shows process %d; "
+                  "<p class=\"note\">The verdict is on all %u processes. The rest of this page shows process %u; "
                   "<code>heapsip report --pid N</code> shows another.</p>\n",
-                  verdict->process_count, verdict->principal->pid);
+                  verdict->process_count, (unsigned)verdict->principal->pid);
 }
 
 struct churn {
