@@ -26,6 +26,9 @@ static __inline__ const struct heapsip_interface *heapsip_interface(void)
     const struct heapsip_interface *found = NULL;
 #if defined(__x86_64__) && defined(__linux__)
     __asm__(".weak heapsip_library\n\tmovq heapsip_library@GOTPCREL(%%rip), %0" : "=r"(found));
+#elif defined(__aarch64__) && defined(__linux__)
+    __asm__(".weak heapsip_library\n\tadrp %0, :got:heapsip_library\n\tldr %0, [%0, :got_lo12:heapsip_library]"
+            : "=r"(found));
 #endif
     return found;
 }

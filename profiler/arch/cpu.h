@@ -5,8 +5,7 @@
  *     HS_ADDRESS_BITS and hs_untagged, for pointers whose top bits the CPU ignores; HS_QUIET_DISTANCE.
  *   - Instructions: hs_raw_system_call, hs_cycles, hs_count_down and HS_MULTIPLY_SHIFT.
  *   - ELF: the three HS_RELOCATION types.
- *   - Unwinding: the HS_DWARF numbers, the layout of `union hs_rule` with its accessors, and the hs_registers
- * functions.
+ *   - Unwinding: all that x86_64/frames.h has.
  *   - Patching: HS_DETOUR_BYTES, HS_ISLAND_BYTES, HS_DETOUR_REACH and the two functions below.
  *   - The exported hook on `syscall`, in assembly. */
 #ifndef HS_ARCH_CPU_H

@@ -188,8 +188,10 @@ static union hs_rule rule_for(struct state state)
         state.frame_pointer = UNCHANGED;
     if (!hs_rule_pack(&rule, state.base_offset, state.return_address, state.frame_pointer))
         return rule;
-    if (is_on_stack_pointer)
-        rule.kind = HS_RULE_STACK_POINTER;
+    if (HS_HAS_LINK_REGISTER && state.return_address == UNCHANGED)
+        rule.kind = state.base_register == HS_DWARF_STACK_POINTER && state.base_offset >= 0 ? HS_RULE_LEAF : rule.kind;
+    else if (is_on_stack_pointer)
+        rule.kind = state.return_address >= -state.base_offset ? HS_RULE_STACK_POINTER : rule.kind;
     else if (state.base_register == HS_DWARF_FRAME_POINTER)
         rule.kind = HS_RULE_FRAME_POINTER;
     else if (state.base_register == BASE_REALIGNED)

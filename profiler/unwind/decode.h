@@ -13,6 +13,7 @@ enum hs_rule_kind {
     HS_RULE_OWN_STACK_POINTER, /* as those two, for frames of this library, which are left out */
     HS_RULE_OWN_FRAME_POINTER,
     HS_RULE_REALIGNED, /* the word at frame pointer + offset */
+    HS_RULE_LEAF,      /* stack pointer + offset, with the return address still in the link register */
     HS_RULE_SIGNAL,
     HS_RULE_NO_TABLES, /* guess from the frame pointer */
     HS_RULE_GO,        /* no tables either, but Go keeps frame pointers, which lead on to a goroutine's own stack */

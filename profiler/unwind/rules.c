@@ -1,6 +1,7 @@
 #include "profiler/unwind/rules.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 #include "profiler/unwind/modules.h"
 
@@ -18,6 +19,12 @@ static union hs_rule decode_in(const struct dl_find_object *object, uintptr_t re
     const Elf64_Phdr *segment = hs_segment_at(segments, PT_LOAD, call);
     if (!segment || !(segment->p_flags & PF_X))
         return (union hs_rule){.kind = HS_RULE_NOT_CODE};
+
+    /* Neither musl nor AArch64's kernel has tables for the code that a signal handler returns to. */
+    size_t code_bytes = sizeof HS_SIGNAL_RETURN_CODE - 1;
+    if ((segment->p_flags & PF_R) && hs_segment_at(segments, PT_LOAD, call + code_bytes) == segment &&
+        memcmp((const void *)return_address, HS_SIGNAL_RETURN_CODE, code_bytes) == 0)
+        return (union hs_rule){.kind = HS_RULE_SIGNAL};
 
     struct hs_description description;
     if (!hs_tables_find(segments, object->dlfo_eh_frame, call, &description)) {

@@ -13,7 +13,7 @@ struct junction {
     uintptr_t stack_pointer;
     uintptr_t frame_pointer;
     uint16_t words_above;                              /* those that must be unchanged to join here */
-    int16_t saved_frame_pointer, saved_return_address; /* offsets from the caller's stack pointer */
+    int32_t saved_frame_pointer, saved_return_address; /* offsets from the caller's stack pointer */
     bool needs_frame_pointer;
 };
 
@@ -129,8 +129,8 @@ bool hs_shortcut_add(struct hs_shortcut *shortcut, const struct hs_registers *re
     shortcut->junctions[shortcut->length++] =
         (struct junction){.stack_pointer = registers->stack_pointer,
                           .frame_pointer = registers->frame_pointer,
-                          .saved_frame_pointer = (int16_t)rule.saved_frame_pointer,
-                          .saved_return_address = (int16_t)hs_rule_return_place(rule),
+                          .saved_frame_pointer = (int32_t)hs_rule_frame_pointer_place(rule),
+                          .saved_return_address = (int32_t)hs_rule_return_place(rule),
                           .needs_frame_pointer = rule.kind == HS_RULE_FRAME_POINTER};
     return true;
 }

@@ -13,6 +13,7 @@ struct walk {
     struct hs_range readable;
     struct hs_range proven; /* of the first stack: up to the last frame that an object's tables led to */
     unsigned switches;
+    uintptr_t interrupted, link; /* at the last signal frame: the return_address, and the link register */
 };
 
 enum outcome { GOES_ON, ENDED, BROKE, GOES_TOO_FAR };
@@ -57,7 +58,18 @@ static enum outcome step_to(struct walk *walk, uintptr_t base, uintptr_t returns
 /* A frame pointer points at the caller's, and the return address follows that. */
 static enum outcome step_over_frame_record(struct walk *walk, uintptr_t frame)
 {
-    return step_to(walk, frame + 2 * HS_WORD, frame + HS_WORD, frame);
+    enum outcome outcome = step_to(walk, frame + 2 * HS_WORD, frame + HS_WORD, frame);
+    if (HS_FRAME_RECORD_IS_AT_BASE || outcome != GOES_ON)
+        return outcome;
+    /* Locals may lie above the record, so the caller's stack pointer is worked out from the caller's own record. */
+    union hs_rule caller = hs_rule_for(walk->registers.return_address);
+    if (caller.kind == HS_RULE_STACK_POINTER && hs_rule_frame_pointer_place(caller)) {
+        uintptr_t base = walk->registers.frame_pointer - (uintptr_t)hs_rule_frame_pointer_place(caller);
+        uintptr_t stack_pointer = base - hs_rule_frame_bytes(caller);
+        if (stack_pointer >= walk->registers.stack_pointer && stack_pointer < base)
+            walk->registers.stack_pointer = stack_pointer;
+    }
+    return GOES_ON;
 }
 
 static enum outcome follow_frame_pointer(struct walk *walk, bool may_switch)
@@ -82,10 +94,23 @@ static enum outcome cross_signal_frame(struct walk *walk)
     if (!can_read(walk, context, context + HS_SIGNAL_CONTEXT_BYTES))
         return BROKE;
     walk->registers = hs_registers_at_signal(context);
+    walk->interrupted = walk->registers.return_address;
+    walk->link = hs_link_at_signal(context);
     uintptr_t resumed = walk->registers.stack_pointer;
     bool same_stack = resumed > context && resumed - context < 8 * HS_PAGE_BYTES;
     return (same_stack && hs_readable_extend(&walk->readable, resumed)) || switch_stack(walk, resumed) ? GOES_ON
                                                                                                        : BROKE;
+}
+
+/* A function that has not saved its return address has made no call, so only a signal can have left it. */
+static enum outcome step_over_leaf(struct walk *walk, union hs_rule rule)
+{
+    if (walk->registers.return_address != walk->interrupted)
+        return BROKE;
+    walk->interrupted = 0;
+    walk->registers.return_address = walk->link;
+    walk->registers.stack_pointer += hs_rule_frame_bytes(rule);
+    return GOES_ON;
 }
 
 static enum outcome step(struct walk *walk, union hs_rule rule)
@@ -106,6 +131,8 @@ static enum outcome step(struct walk *walk, union hs_rule rule)
         if (!can_read(walk, base, base + HS_WORD))
             return BROKE;
         return step_to(walk, word_at(base), word_at(base) + returns, registers->frame_pointer);
+    case HS_RULE_LEAF:
+        return step_over_leaf(walk, rule);
     case HS_RULE_SIGNAL:
         return cross_signal_frame(walk);
     case HS_RULE_NO_TABLES:
@@ -117,8 +144,8 @@ static enum outcome step(struct walk *walk, union hs_rule rule)
     default:
         return BROKE;
     }
-    return step_to(walk, base, base + returns,
-                   rule.saved_frame_pointer ? base + (uintptr_t)(intptr_t)rule.saved_frame_pointer : 0);
+    intptr_t saved = hs_rule_frame_pointer_place(rule);
+    return step_to(walk, base, base + returns, saved ? base + (uintptr_t)saved : 0);
 }
 
 /* The common case of `step`: cached rules of the plain kinds, up to `high`, which is known to be readable. Stops at the
@@ -130,7 +157,7 @@ static HS_NOINLINE uint64_t *step_quickly(struct walk *walk, uint64_t *frame, co
     union hs_rule rule;
     while (frame < limit && HS_LIKELY(hs_rule_read(hs_rule_first_place(address), address, &rule))) {
         uintptr_t base;
-        intptr_t saved = rule.saved_frame_pointer;
+        intptr_t saved = hs_rule_frame_pointer_place(rule);
         *frame = address;
         if (HS_LIKELY(rule.kind == HS_RULE_STACK_POINTER)) {
             base = stack + hs_rule_frame_bytes(rule);

@@ -7,6 +7,8 @@
 /* DWARF's register numbers. */
 enum { HS_DWARF_FRAME_POINTER = 6, HS_DWARF_STACK_POINTER = 7, HS_DWARF_RETURN_ADDRESS = 16 };
 
+enum { HS_HAS_LINK_REGISTER = false, HS_FRAME_RECORD_IS_AT_BASE = true };
+
 /* Whether this is one of the CPU's own call frame instructions, without operands, that a walk may skip. */
 HS_INLINE bool hs_dwarf_may_skip(uint8_t instruction)
 {
@@ -48,6 +50,12 @@ HS_INLINE intptr_t hs_rule_return_place(union hs_rule rule)
     return -HS_WORD;
 }
 
+/* 0 if the register still holds the caller's. */
+HS_INLINE intptr_t hs_rule_frame_pointer_place(union hs_rule rule)
+{
+    return rule.saved_frame_pointer;
+}
+
 /* The return address in a word of the stack, without any signature. */
 HS_INLINE uintptr_t hs_return_address_in(uintptr_t word)
 {
@@ -62,6 +70,9 @@ HS_INLINE struct hs_registers hs_registers_here(void)
     return here;
 }
 
+/* mov $SYS_rt_sigreturn, %rax; syscall */
+#define HS_SIGNAL_RETURN_CODE "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
+
 /* A signal handler returns with the stack pointer at the kernel's ucontext_t. */
 enum { HS_SIGNAL_CONTEXT_BYTES = offsetof(ucontext_t, uc_mcontext.gregs[REG_RIP + 1]) };
 
@@ -70,6 +81,12 @@ HS_INLINE struct hs_registers hs_registers_at_signal(uintptr_t stack_pointer)
 {
     const greg_t *saved = ((const ucontext_t *)stack_pointer)->uc_mcontext.gregs;
     return (struct hs_registers){(uintptr_t)saved[REG_RIP] + 1, (uintptr_t)saved[REG_RSP], (uintptr_t)saved[REG_RBP]};
+}
+
+HS_INLINE uintptr_t hs_link_at_signal(uintptr_t stack_pointer)
+{
+    (void)stack_pointer;
+    return 0;
 }
 
 #endif

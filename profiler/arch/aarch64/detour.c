@@ -1,0 +1,107 @@
+/* A patched function branches to its island, and from there to the hook. The island also holds the displaced
+ * instructions, followed by a branch back. None of them is a call, so no return address ever points into an island. */
+#include <string.h>
+
+#include "profiler/arch/cpu.h"
+
+enum { INSTRUCTION_BYTES = 4, SCRATCH_REGISTER = 16, REGISTER_MASK = 31, ADRP_PAGE = 4096 };
+
+#define BRANCH 0x14000000u
+#define BRANCH_TO_SCRATCH (0xd61f0000u | SCRATCH_REGISTER << 5)
+#define LOAD_TWO_WORDS_ON 0x58000040u /* ldr xN, .+8 */
+#define CALL_TARGET 0xd503245fu       /* bti c */
+
+static intptr_t signed_field(uint32_t instruction, unsigned lowest, unsigned bits)
+{
+    return (int32_t)(instruction << (32 - lowest - bits)) >> (32 - bits);
+}
+
+/* With branch target identification, an indirect call must land on one of these: BTI, PACIASP or PACIBSP. */
+static bool is_landing_pad(uint32_t instruction)
+{
+    return (instruction & 0xffffff3fu) == 0xd503241fu || instruction == 0xd503233fu || instruction == 0xd503237fu;
+}
+
+static size_t displaced_count(const uint32_t *function)
+{
+    return is_landing_pad(function[0]) ? 2 : 1;
+}
+
+static bool reaches(const void *from, uintptr_t to)
+{
+    return to - (uintptr_t)from + (1 << 27) < 1 << 28;
+}
+
+static uint32_t branch(const uint32_t *from, uintptr_t to)
+{
+    return BRANCH | (uint32_t)((to - (uintptr_t)from) / INSTRUCTION_BYTES & 0x3ffffff);
+}
+
+/* Each of the next three gives the place after what it wrote, or NULL. */
+static uint32_t *write_branch(uint32_t *place, uintptr_t to)
+{
+    *place = branch(place, to);
+    return reaches(place, to) ? place + 1 : NULL;
+}
+
+/* Loads a constant that lies two words on, past the instruction `next`. */
+static uint32_t *write_load(uint32_t *place, uint32_t destination, uint32_t next, uintptr_t value)
+{
+    place[0] = LOAD_TWO_WORDS_ON | destination;
+    place[1] = next;
+    return mempcpy(place + 2, &value, sizeof value);
+}
+
+static uint32_t *move_instruction(uint32_t *to, const uint32_t *from, const uint32_t *function)
+{
+    uint32_t instruction = *from;
+    if ((instruction & 0x1f000000) == 0x10000000) { /* adr or adrp */
+        uintptr_t distance = (uintptr_t)signed_field(instruction, 5, 19) * 4 + (instruction >> 29 & 3);
+        uintptr_t address = instruction >> 31 ? ((uintptr_t)from & -(uintptr_t)ADRP_PAGE) + distance * ADRP_PAGE
+                                              : (uintptr_t)from + distance;
+        return write_load(to, instruction & REGISTER_MASK, BRANCH | 3, address);
+    }
+    bool is_call = instruction >> 26 == 0x25 || (instruction & 0xfee00000) == 0xd6200000;
+    bool loads_literal = (instruction & 0x3b000000) == 0x18000000;
+    if (is_call || loads_literal)
+        return NULL;
+    bool is_plain = instruction >> 26 == BRANCH >> 26, tests_bit = (instruction & 0x7e000000) == 0x36000000;
+    bool is_conditional = tests_bit || (instruction & 0x7e000000) == 0x34000000 || instruction >> 24 == 0x54;
+    if (!is_plain && !is_conditional) {
+        *to = instruction;
+        return to + 1;
+    }
+    unsigned lowest = is_plain ? 0 : 5, bits = is_plain ? 26 : tests_bit ? 14 : 19;
+    const uint32_t *target = from + signed_field(instruction, lowest, bits);
+    if (target >= function && target < function + displaced_count(function))
+        return NULL;
+    if (is_conditional) { /* It cannot reach far, so it goes two words on, to a plain branch that is otherwise skipped.
+                           */
+        *to++ = (instruction & ~(((1u << bits) - 1) << lowest)) | 2 << lowest;
+        *to++ = BRANCH | 2;
+    }
+    return write_branch(to, (uintptr_t)target);
+}
+
+void *hs_detour_build(uint8_t *island, const uint8_t *function, size_t size, void *hook)
+{
+    const uint32_t *code = (const uint32_t *)function, *end = code + displaced_count(code);
+    uint32_t *copy = write_load((uint32_t *)island, SCRATCH_REGISTER, BRANCH_TO_SCRATCH, (uintptr_t)hook), *to = copy;
+    if ((const uint8_t *)end > function + size || !reaches(end - 1, (uintptr_t)island))
+        return NULL;
+    for (const uint32_t *from = code; to && from < end; from++)
+        to = move_instruction(to, from, code);
+    if (!to || !write_branch(to, (uintptr_t)end))
+        return NULL;
+    __builtin___clear_cache((char *)island, (char *)island + HS_ISLAND_BYTES);
+    return copy;
+}
+
+void hs_detour_install(uint8_t *function, const uint8_t *island)
+{
+    uint32_t *place = (uint32_t *)function;
+    if (is_landing_pad(*place))
+        *place++ = CALL_TARGET;
+    *place = branch(place, (uintptr_t)island);
+    __builtin___clear_cache((char *)function, (char *)(place + 1));
+}
