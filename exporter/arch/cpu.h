@@ -2,7 +2,11 @@
  * its cpu.h in HS_EXPORTER_CPU_HEADER. A port adds such a folder, with the functions below and these definitions:
  *   - HS_PAGE, which need not be a constant, and HS_ADDRESS_BITS;
  *   - HS_ELF_MACHINE, and HS_LONGEST_CALL in bytes;
- *   - the two types of registers, their counts, and their numbers in DWARF. */
+ *   - the two types of registers, their counts, and their numbers in DWARF;
+ *   - hs_without_tag and hs_without_signature, which take the extra bits off a pointer and a return address;
+ *   - HS_LOCALS_ARE_ABOVE: thread-locals lie above the thread pointer and glibc's descriptor just below, or else the
+ *     locals lie below and the descriptor at it. HS_TLS_VECTOR_AT is an offset from the thread pointer. The words at
+ *     the descriptor's offsets HS_DESCRIPTOR_SELF and HS_DESCRIPTOR_SECOND_SELF both point at the former. */
 #ifndef HS_EXPORTER_ARCH_CPU_H
 #define HS_EXPORTER_ARCH_CPU_H
 
@@ -24,10 +28,14 @@ struct hs_thread {
     hs_vector_registers vectors;
 };
 
-/* These two need the thread in a ptrace stop. */
+/* Call this just before each request to stop. */
+void hs_thread_before_stop(struct hs_thread *thread);
+/* These three need the thread in a ptrace stop. */
 bool hs_thread_read_registers(struct hs_thread *thread);
 /* A few calls, such as epoll_wait, fail with EINTR after any stop. This makes the kernel run them again. */
 void hs_thread_restart_call(struct hs_thread *thread);
+/* Call this just before the thread goes on, with the signal that it is given then, or 0. */
+void hs_thread_before_resume(struct hs_thread *thread, int signal);
 
 bool hs_thread_is_native(const struct hs_thread *thread);
 bool hs_thread_is_changing_mappings(const struct hs_thread *thread);

@@ -87,14 +87,26 @@ static int wait_for_stops(struct keeper *keeper)
     }
 }
 
+static void interrupt(struct tracee *tracee)
+{
+    hs_thread_before_stop(&tracee->thread);
+    ptrace(PTRACE_INTERRUPT, tracee->thread.id, NULL, NULL);
+}
+
+static bool resume(struct tracee *tracee, int request)
+{
+    hs_thread_before_resume(&tracee->thread, tracee->signal);
+    return ptrace(request, tracee->thread.id, NULL, (long)tracee->signal) == 0;
+}
+
 static int seize(struct keeper *keeper, pid_t task)
 {
     if (ptrace(PTRACE_SEIZE, task, NULL, NULL) != 0) {
         int code = errno;
         return hs_task_has_ended(task) ? 0 : code;
     }
-    ptrace(PTRACE_INTERRUPT, task, NULL, NULL);
     struct tracee tracee = {.thread.id = task};
+    interrupt(&tracee);
     g_array_append_val(keeper->tracees, tracee);
     return 0;
 }
@@ -133,7 +145,7 @@ static bool nudge(struct keeper *keeper, struct hs_area allocator, bool time_lef
         if (tracee->state != STOPPED || tracee->job_stopped || !time_left ||
             !(thread->in_allocator || hs_thread_is_changing_mappings(thread)))
             continue;
-        ptrace(PTRACE_CONT, thread->id, NULL, (long)tracee->signal);
+        resume(tracee, PTRACE_CONT);
         tracee->state = RUNNING;
         any = true;
     }
@@ -141,7 +153,7 @@ static bool nudge(struct keeper *keeper, struct hs_area allocator, bool time_lef
         g_usleep(NUDGE_MICROSECONDS);
     for (guint i = 0; i < keeper->tracees->len; i++)
         if (tracee_at(keeper, i)->state == RUNNING)
-            ptrace(PTRACE_INTERRUPT, tracee_at(keeper, i)->thread.id, NULL, NULL);
+            interrupt(tracee_at(keeper, i));
     return any;
 }
 
@@ -193,8 +205,8 @@ static _Noreturn void keep(pid_t pid, struct hs_area allocator, int socket)
 
     bool held = send_report(&keeper, socket, report) && wait_for_release(socket);
     for (guint i = 0; i < keeper.tracees->len; i++) {
-        const struct tracee *tracee = tracee_at(&keeper, i);
-        if (tracee->state == STOPPED && ptrace(PTRACE_DETACH, tracee->thread.id, NULL, (long)tracee->signal) != 0)
+        struct tracee *tracee = tracee_at(&keeper, i);
+        if (tracee->state == STOPPED && !resume(tracee, PTRACE_DETACH))
             held = false; /* it was killed */
     }
     int64_t ended = g_get_monotonic_time();

@@ -4,59 +4,17 @@
 #include <glib.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
+
+#include "exporter/arch/calls.h"
 
 enum {
     RESTART_UNLESS_HANDLED = 514, /* the kernel's ERESTARTNOHAND: a signal's handler still turns it into EINTR */
     RED_ZONE = 128,
     CODE_SEGMENT_64 = 0x33,
-    MAX_ARGUMENTS = 6,
 };
 
-static const struct call {
-    int number;
-    unsigned arguments;
-    bool fails_after_stop; /* and has done nothing by then; signal(7) has the list */
-} calls[] = {
-    {SYS_epoll_wait, 4, true},
-    {SYS_epoll_pwait, 6, true},
-    {SYS_epoll_pwait2, 6, true},
-    {SYS_rt_sigtimedwait, 4, true},
-    {SYS_semop, 3, true},
-    {SYS_semtimedop, 4, true},
-    {SYS_io_getevents, 5, true},
-    {SYS_io_uring_enter, 6, true},
-    {SYS_read, 3, true},
-    {SYS_readv, 3, true},
-    {SYS_recvfrom, 6, true},
-    {SYS_recvmsg, 3, true},
-    {SYS_recvmmsg, 5, true},
-    {SYS_write, 3, true},
-    {SYS_writev, 3, true},
-    {SYS_sendto, 6, true},
-    {SYS_sendmsg, 3, true},
-    {SYS_sendmmsg, 4, true},
-    {SYS_sendfile, 4, true},
-    {SYS_splice, 6, true},
-    {SYS_accept, 3, true},
-    {SYS_accept4, 4, true},
-    {SYS_connect, 3, true},
-    {SYS_pause, 0, false},
-    {SYS_nanosleep, 2, false},
-    {SYS_clock_nanosleep, 4, false},
-    {SYS_poll, 3, false},
-    {SYS_rt_sigsuspend, 2, false},
-    {SYS_wait4, 4, false},
-    {SYS_futex, 4, false},
-    {SYS_restart_syscall, 4, false},
-};
-
-static const struct call *find_call(const struct hs_thread *thread)
+void hs_thread_before_stop(G_GNUC_UNUSED struct hs_thread *thread)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(calls); i++)
-        if (thread->registers.orig_rax == (uint64_t)calls[i].number)
-            return &calls[i];
-    return NULL;
 }
 
 bool hs_thread_read_registers(struct hs_thread *thread)
@@ -67,9 +25,13 @@ bool hs_thread_read_registers(struct hs_thread *thread)
 
 void hs_thread_restart_call(struct hs_thread *thread)
 {
-    const struct call *call = find_call(thread);
+    const struct hs_call *call = hs_call_find(thread->registers.orig_rax);
     if (hs_thread_is_native(thread) && call && call->fails_after_stop && (int64_t)thread->registers.rax == -EINTR)
         ptrace(PTRACE_POKEUSER, thread->id, offsetof(struct user, regs.rax), (long)-RESTART_UNLESS_HANDLED);
+}
+
+void hs_thread_before_resume(G_GNUC_UNUSED struct hs_thread *thread, G_GNUC_UNUSED int signal)
+{
 }
 
 bool hs_thread_is_native(const struct hs_thread *thread)
@@ -79,9 +41,7 @@ bool hs_thread_is_native(const struct hs_thread *thread)
 
 bool hs_thread_is_changing_mappings(const struct hs_thread *thread)
 {
-    uint64_t call = thread->registers.orig_rax;
-    return call == SYS_brk || call == SYS_mmap || call == SYS_munmap || call == SYS_mremap || call == SYS_mprotect ||
-           call == SYS_madvise;
+    return hs_call_changes_mappings(thread->registers.orig_rax);
 }
 
 uint64_t hs_thread_instruction(const struct hs_thread *thread)
@@ -125,8 +85,7 @@ size_t hs_thread_live_registers(const struct hs_thread *thread, struct hs_area l
     memcpy(next, thread->vectors.xmm_space, sizeof thread->vectors.xmm_space);
     if (!waits_in(thread, libc))
         return HS_MAX_LIVE_REGISTERS;
-    const struct call *call = find_call(thread);
-    return G_N_ELEMENTS(saved) + (call ? call->arguments : MAX_ARGUMENTS);
+    return G_N_ELEMENTS(saved) + hs_call_arguments(all->orig_rax);
 }
 
 uint64_t hs_thread_lowest_live_address(const struct hs_thread *thread, struct hs_area libc)

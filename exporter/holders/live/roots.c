@@ -56,6 +56,7 @@ static uint32_t reached_block(const struct hs_heap *heap, uint64_t value, enum h
 
 void hs_root_point(struct hs_roots *roots, struct hs_root *root, uint64_t value, enum hs_reach reach)
 {
+    value = hs_without_tag(value);
     uint32_t target = reached_block(roots->heap, value, reach);
     if (target == HS_NONE)
         return;
@@ -71,6 +72,11 @@ void hs_root_take(struct hs_roots *roots, struct hs_root *root, struct hs_area r
         hs_root_point(roots, root, at.value, reach);
         hs_cursor_clear(&at);
     }
+}
+
+uint64_t hs_roots_descriptor(const struct hs_roots *roots, const struct hs_thread *thread)
+{
+    return hs_thread_pointer(thread) - hs_descriptor_distance(roots->descriptor_size);
 }
 
 void hs_roots_forget(struct hs_roots *roots, struct hs_area range)
@@ -101,13 +107,15 @@ static void forget_ended_threads(struct hs_roots *roots, struct hs_area range)
 {
     struct hs_snapshot *snapshot = roots->heap->snapshot;
     for (struct hs_cursor at = hs_cursor_over(range); hs_snapshot_next(snapshot, &at);) {
-        if (at.value != at.address || at.address % HS_DESCRIPTOR_ALIGNMENT)
+        uint64_t descriptor = at.address - HS_DESCRIPTOR_SELF;
+        if (at.value != at.address || descriptor % HS_DESCRIPTOR_ALIGNMENT)
             continue;
-        struct hs_area stack = hs_descriptor_stack(snapshot, at.address, roots->descriptor_size);
+        struct hs_area stack = hs_descriptor_stack(snapshot, descriptor, roots->descriptor_size);
         if (!stack.end)
             continue;
+        uint64_t thread_pointer = descriptor + hs_descriptor_distance(roots->descriptor_size);
         hs_root_point(roots, hs_roots_get(roots, HS_HOLDER_MAPPING, "(stacks of ended threads)"),
-                      hs_snapshot_word(snapshot, at.address + HS_DESCRIPTOR_TLS_VECTOR), HS_REACH_MALLOC);
+                      hs_snapshot_word(snapshot, thread_pointer + HS_TLS_VECTOR_AT), HS_REACH_MALLOC);
         hs_roots_forget(roots, stack);
     }
 }

@@ -51,4 +51,7 @@ void hs_roots_add_threads(struct hs_roots *roots, struct hs_images *images);
 /* fibers.c: takes the stacks of Crystal's waiting fibers, and appends the ranges of the running ones'. */
 void hs_roots_add_fibers(struct hs_roots *roots, GArray *running);
 
+/* The address of glibc's descriptor of the thread. */
+uint64_t hs_roots_descriptor(const struct hs_roots *roots, const struct hs_thread *thread);
+
 #endif

@@ -104,9 +104,10 @@ static void scan_block(struct scan *scan, uint32_t index)
     if (block->flags & HS_BLOCK_POINTER_FREE)
         return;
     for (struct hs_cursor at = hs_cursor_over(range); hs_snapshot_next(heap->snapshot, &at);) {
-        if (!hs_area_has(heap->extent, at.value) || hs_area_has(range, at.value))
+        uint64_t word = hs_without_tag(at.value);
+        if (!hs_area_has(heap->extent, word) || hs_area_has(range, word))
             continue;
-        scan->words[scan->word_count] = at.value;
+        scan->words[scan->word_count] = word;
         scan->offsets[scan->word_count] = at.address - range.start;
         scan->sources[scan->word_count++] = index;
         if (scan->word_count == HS_SEARCH_BATCH)

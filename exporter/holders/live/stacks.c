@@ -60,7 +60,7 @@ static bool read_frames(struct hs_roots *roots, const struct stack *stack)
 static struct hs_area own_stack(const struct hs_roots *roots, const struct hs_thread *thread)
 {
     struct hs_snapshot *snapshot = roots->heap->snapshot;
-    struct hs_area stack = hs_descriptor_stack(snapshot, hs_thread_pointer(thread), roots->descriptor_size);
+    struct hs_area stack = hs_descriptor_stack(snapshot, hs_roots_descriptor(roots, thread), roots->descriptor_size);
     for (guint i = 0; !stack.end && thread->id == snapshot->pid && i < snapshot->regions->len; i++) {
         const struct hs_region *region = &g_array_index(snapshot->regions, struct hs_region, i);
         if (strcmp(region->path, "[stack]") == 0)
@@ -110,7 +110,7 @@ static uint64_t guess_end(const struct hs_roots *roots, const GArray *fibers, ui
 
 static void take_stack(struct hs_roots *roots, const struct stack *stack, const GArray *fibers)
 {
-    uint64_t pointer = hs_thread_stack_pointer(stack->thread), descriptor = hs_thread_pointer(stack->thread);
+    uint64_t pointer = hs_thread_stack_pointer(stack->thread), descriptor = hs_roots_descriptor(roots, stack->thread);
     enum hs_reach doubtful = stack->reach | HS_REACH_DOUBTFUL;
     hs_root_take(roots, stack->root, (struct hs_area){stack->lowest, pointer}, doubtful);
     hs_root_take(roots, stack->root, (struct hs_area){descriptor, descriptor + roots->descriptor_size}, doubtful);

@@ -102,7 +102,8 @@ void hs_roots_add_thread_locals(struct hs_roots *roots)
     uint32_t groups_at = hs_libc_offset_of(heap->images, "pthread_specific");
     uint64_t keys = hs_loaded_symbol(heap->images->libc, "__pthread_keys").start;
     for (guint i = 0; groups_at && i < heap->snapshot->threads->len; i++)
-        take_keys(roots, hs_thread_pointer(&g_array_index(heap->snapshot->threads, struct hs_thread, i)) + groups_at,
+        take_keys(roots,
+                  hs_roots_descriptor(roots, &g_array_index(heap->snapshot->threads, struct hs_thread, i)) + groups_at,
                   keys);
 }
 

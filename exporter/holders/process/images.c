@@ -82,14 +82,18 @@ static pid_t next_thread(G_GNUC_UNUSED Dwfl *dwfl, void *context, void **thread_
 
 static bool read_word(G_GNUC_UNUSED Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *result, void *context)
 {
-    *result = hs_snapshot_word(((struct hs_images *)context)->snapshot, address);
+    const struct hs_images *images = context;
+    uint64_t word = hs_snapshot_word(images->snapshot, address), plain = hs_without_signature(word);
+    *result = plain != word && hs_areas_find(images->all, plain) ? plain : word;
     return true;
 }
 
 static bool set_registers(Dwfl_Thread *thread, void *context)
 {
     uint64_t registers[HS_DWARF_REGISTERS];
-    hs_thread_dwarf_registers(((struct hs_images *)context)->thread, registers);
+    const struct hs_images *images = context;
+    hs_thread_dwarf_registers(images->thread, registers);
+    dwfl_thread_state_register_pc(thread, hs_thread_instruction(images->thread));
     return dwfl_thread_state_registers(thread, 0, HS_DWARF_REGISTERS, registers);
 }
 

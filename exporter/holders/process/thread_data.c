@@ -5,20 +5,19 @@
 enum {
     MAX_LINK_MAPS = 1 << 16,
     VECTOR_ENTRY = 16,
-    DESCRIPTOR_SELF = 16,
-    USUAL_DESCRIPTOR_SIZE = 2304,
-    MAX_DESCRIPTOR_PADDING = 1 << 16,
+    USUAL_DESCRIPTOR_SIZE = HS_LOCALS_ARE_ABOVE ? 1792 : 2304,
+    MAX_DESCRIPTOR_PADDING = HS_LOCALS_ARE_ABOVE ? 1 << 24 : 1 << 16,
 };
 
-/* A block is a fixed distance below the thread pointer, or else the thread's vector has it, once it was used. */
+/* A block is a fixed distance from the thread pointer, or else the thread's vector has it, once it was used. */
 static void add_locals(GArray *list, struct hs_snapshot *snapshot, struct hs_loaded *image, uint64_t distance,
                        uint64_t module_id)
 {
     for (guint i = 0; i < snapshot->threads->len && image->tls_size; i++) {
         const struct hs_thread *thread = &g_array_index(snapshot->threads, struct hs_thread, i);
-        uint64_t pointer = hs_thread_pointer(thread), start = pointer - distance;
+        uint64_t pointer = hs_thread_pointer(thread), start = pointer + (HS_LOCALS_ARE_ABOVE ? distance : -distance);
         if ((int64_t)distance <= 0) {
-            uint64_t vector = hs_snapshot_word(snapshot, pointer + HS_DESCRIPTOR_TLS_VECTOR);
+            uint64_t vector = hs_snapshot_word(snapshot, pointer + HS_TLS_VECTOR_AT);
             bool listed = module_id && module_id <= hs_snapshot_word(snapshot, vector - VECTOR_ENTRY);
             start = listed ? hs_snapshot_word(snapshot, vector + module_id * VECTOR_ENTRY) : 0;
         }
@@ -63,12 +62,18 @@ uint64_t hs_descriptor_size(const struct hs_images *images)
     return hs_libc_size_of(images, "pthread") ?: USUAL_DESCRIPTOR_SIZE;
 }
 
+uint64_t hs_descriptor_distance(uint64_t size)
+{
+    return HS_LOCALS_ARE_ABOVE ? size : 0;
+}
+
 /* The fields `stackblock` and `stackblock_size` move from version to version, but only they describe a range that
- * ends just after the descriptor. */
+ * ends just after the descriptor, and any thread-locals above it. */
 struct hs_area hs_descriptor_stack(struct hs_snapshot *snapshot, uint64_t address, uint64_t size)
 {
-    if (hs_snapshot_word(snapshot, address) != address ||
-        hs_snapshot_word(snapshot, address + DESCRIPTOR_SELF) != address)
+    uint64_t self = address + HS_DESCRIPTOR_SELF;
+    if (hs_snapshot_word(snapshot, self) != self ||
+        hs_snapshot_word(snapshot, address + HS_DESCRIPTOR_SECOND_SELF) != self)
         return (struct hs_area){0};
     for (uint64_t field = address + size / 2 / HS_WORD * HS_WORD; field < address + size; field += HS_WORD) {
         uint64_t start = hs_snapshot_word(snapshot, field), length = hs_snapshot_word(snapshot, field + HS_WORD);

@@ -47,12 +47,14 @@ HS_INLINE long hs_raw_system_call(long number, long first, long second, long thi
     return x0;
 }
 
-/* The generic timer, which ticks at 24 MHz to 1 GHz. The barrier keeps the CPU from reading it early. */
+/* The generic timer, scaled from its 24 MHz to 1 GHz to about the pace of a CPU. The barrier keeps the CPU from reading
+ * it early. */
 HS_INLINE uint64_t hs_cycles(void)
 {
-    uint64_t ticks;
+    uint64_t ticks, frequency;
+    __asm__("mrs %0, cntfrq_el0" : "=r"(frequency));
     __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(ticks));
-    return ticks;
+    return ticks * (UINT32_C(3000000000) / HS_MAX((uint32_t)frequency, 1));
 }
 
 /* Subtracts, and says whether that reached or passed zero. */
