@@ -1,5 +1,6 @@
 #include "profiler/process/configuration.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -66,7 +67,7 @@ static const char *executed_path(void)
 /* Started as `ld.so PROGRAM`, a process has no interpreter, and /proc names the loader. */
 static char *find_executable(void)
 {
-    long length = getauxval(AT_BASE) ? HS_SYSTEM_CALL(readlink, "/proc/self/exe", unused, PATH_MAX - 1) : 0;
+    long length = getauxval(AT_BASE) ? HS_SYSTEM_CALL(readlinkat, AT_FDCWD, "/proc/self/exe", unused, PATH_MAX - 1) : 0;
     if (length <= 0)
         return keep_absolute(executed_path());
     unused[length] = '\0';

@@ -3,10 +3,10 @@
  */
 #include "filter.h"
 
-static const unsigned refused[] = {SYS_madvise,  SYS_mremap,    SYS_flock,    SYS_ftruncate,
-                                   SYS_renameat, SYS_getrandom, SYS_readlink, SYS_getcwd,
-                                   SYS_geteuid,  SYS_prlimit64, SYS_fchmod,   SYS_futex,
-                                   SYS_getppid,  SYS_unlinkat,  SYS_prctl,    SYS_clock_gettime};
+static const unsigned refused[] = {SYS_madvise,  SYS_mremap,    SYS_flock,      SYS_ftruncate,
+                                   SYS_renameat, SYS_getrandom, SYS_readlinkat, SYS_getcwd,
+                                   SYS_geteuid,  SYS_prlimit64, SYS_fchmod,     SYS_futex,
+                                   SYS_getppid,  SYS_unlinkat,  SYS_prctl,      SYS_clock_gettime};
 static const struct {
     int resource;
     rlim_t value;

@@ -4,7 +4,7 @@
 
 #include "exporter/holders/process/images.h"
 
-enum { HS_DESCRIPTOR_ALIGNMENT = 64 };
+enum { HS_DESCRIPTOR_ALIGNMENT = HS_LOCALS_ARE_ABOVE ? 16 : 64 };
 
 /* The thread-locals that one image has in one thread. */
 struct hs_locals {
