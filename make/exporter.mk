@@ -7,8 +7,11 @@ EXPORTER_LIBRARIES = -Wl,--as-needed $(shell pkg-config --libs $(LINKED_PACKAGES
 SCHEMAS := $(patsubst %.proto,$(BUILD)/generated/%.pb-c.c,$(call files,exporter,*.proto))
 GENERATED_HEADERS := $(SCHEMAS:.c=.h)
 LANGUAGE += -DHS_EXPORTER_CPU_HEADER='"exporter/arch/$(ARCH)/cpu.h"'
-EXPORTER_SOURCES := $(filter-out exporter/arch/%,$(call files,exporter,*.c)) $(call files,exporter/arch/$(ARCH),*.c)
+EXPORTER_SOURCES := $(filter-out exporter/arch/% exporter/linkage/%,$(call files,exporter,*.c)) \
+	$(call files,exporter/arch/$(ARCH),*.c)
 EXPORTER_OBJECTS := $(call objects,$(EXPORTER_SOURCES) profiler/ledger/settings.c) $(SCHEMAS:.c=.o)
+# make/portable.mk links the command with the other folder of exporter/linkage/.
+DYNAMIC_OBJECTS := $(call objects,$(call files,exporter/linkage/dynamic,*.c))
 TOOL_OBJECTS := $(call objects,$(call files,tools,*.c))
 EXPORTER := $(BUILD)/objects/libexporter.a
 
@@ -21,7 +24,7 @@ $(BUILD)/objects/%.o: %.c | $(GENERATED_HEADERS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(EXPORTER_FLAGS) -c -o $@ $<
 
-$(EXPORTER): $(EXPORTER_OBJECTS)
+$(EXPORTER): $(EXPORTER_OBJECTS) $(DYNAMIC_OBJECTS)
 	rm -f $@ && $(AR) qcs $@ $^
 $(COMMAND): $(TOOL_OBJECTS) $(EXPORTER)
 	@mkdir -p $(@D)

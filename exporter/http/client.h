@@ -1,4 +1,4 @@
-/* One HTTP request, through libcurl. TLS is always verified.
+/* One HTTP request, through libcurl or the curl command (see transfer.h). TLS is always verified.
  * Threads: any. */
 #ifndef HS_HTTP_CLIENT_H
 #define HS_HTTP_CLIENT_H
@@ -41,7 +41,7 @@ struct hs_response {
 bool hs_client_request(const struct hs_endpoint *endpoint, const struct hs_request *request, struct hs_response *answer,
                        GError **error);
 
-/* Tells early that libcurl is missing. */
+/* Tells early that libcurl, or the curl command, is missing. */
 bool hs_client_load(GError **error);
 
 #endif

@@ -2,35 +2,16 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <microhttpd.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/eventfd.h>
 
-#include "exporter/base/library.h"
 #include "exporter/base/text.h"
 #include "exporter/base/thread.h"
+#include "exporter/http/microhttpd.h"
 #include "exporter/http/worker.h"
 
-#define FUNCTIONS(X) \
-    X(MHD_start_daemon) \
-    X(MHD_stop_daemon) \
-    X(MHD_run) \
-    X(MHD_get_timeout) \
-    X(MHD_get_daemon_info) \
-    X(MHD_get_connection_info) \
-    X(MHD_get_connection_values) \
-    X(MHD_lookup_connection_value) \
-    X(MHD_suspend_connection) \
-    X(MHD_resume_connection) \
-    X(MHD_create_response_from_buffer) \
-    X(MHD_add_response_header) \
-    X(MHD_queue_response) \
-    X(MHD_destroy_response)
-
-static struct {
-    FUNCTIONS(HS_LIBRARY_FIELD)
-} mhd;
+static struct hs_microhttpd mhd;
 
 enum {
     MOST_CLIENTS = 128,
@@ -70,8 +51,7 @@ struct hs_http {
 
 bool hs_http_load(GError **error)
 {
-    static const char *const names[] = {FUNCTIONS(HS_LIBRARY_NAME) NULL};
-    return hs_library_load("libmicrohttpd.so.12", "libmicrohttpd12", names, &mhd, error);
+    return hs_microhttpd_load(&mhd, error);
 }
 
 void hs_reply(struct hs_exchange *exchange, const char *content_type, GBytes *reply)

@@ -1,7 +1,7 @@
 /* Loads libcurl, libmicrohttpd and libdebuginfod on first use. Linking them would add some thirty libraries to every
  * start of `heapsip run`. */
-#ifndef HS_BASE_LIBRARY_H
-#define HS_BASE_LIBRARY_H
+#ifndef HS_LINKAGE_DYNAMIC_LIBRARY_H
+#define HS_LINKAGE_DYNAMIC_LIBRARY_H
 
 #include "exporter/base/error.h"
 

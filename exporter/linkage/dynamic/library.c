@@ -1,4 +1,4 @@
-#include "exporter/base/library.h"
+#include "exporter/linkage/dynamic/library.h"
 
 #include <dlfcn.h>
 #include <string.h>
