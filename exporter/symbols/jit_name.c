@@ -4,8 +4,8 @@ enum { SCRIPT, METHOD, STUB, FORMS };
 
 static const char *const patterns[FORMS] = {
     /* V8: "JS:*handle /app/a.js:2:20", with a mark for the tier. The name may be empty, or start with "get ". */
-    [SCRIPT] = "^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):[~^+*']*((?:[gs]et |async |bound )*\\S*) "
-               "(?:file://)?(.*?)(?::(\\d{1,9}):\\d+)?$",
+    [SCRIPT] = ("^(?:JS|LazyCompile|Function|InterpretedFunction|Script|Eval):[~^+*']*((?:[gs]et |async |bound )*\\S*) "
+                "(?:file://)?(.*?)(?::(\\d{1,9}):\\d+)?$"),
     /* The JVM: "void com.example.Shop.add(int, boolean)". */
     [METHOD] = "^[^ (]+ ([^ (]+\\.[^ (.]+)\\([^()]*\\)$",
     /* The JVM's own code that calls or is called by methods. */
