@@ -40,33 +40,40 @@ static bool has_heap(const struct hs_profile *profile, const char *heap)
 static const struct hs_part_words general_words[HS_PART_COUNT] = {
     [HS_PART_HEAPS] = {"heaps", "the sampled heaps",
                        "Compare two profiles with `heapsip diff`. If they are alike, the program is writing to blocks "
-                       "that it allocated earlier, and `heapsip top` shows how large those are."},
+                       "that it allocated earlier, and `heapsip top` shows how large those are.",
+                       .is_benign = false},
     [HS_PART_FREE] = {"free", "free memory that malloc keeps",
                       "Look at the peak profile, and try malloc_trim(), MALLOC_ARENA_MAX=2 or another allocator.",
                       .is_benign = true},
     [HS_PART_MAPPINGS] = {"mappings", "pages of direct mappings",
-                          "`heapsip top --heap mmap` shows who made those mappings, and how large they are when full."},
+                          "`heapsip top --heap mmap` shows who made those mappings, and how large they are when full.",
+                          .is_benign = false},
     [HS_PART_SHARED_MAPPINGS] = {"shared_mappings", "pages of shared mappings",
                                  "They count in the RSS of every process that touches them, but exist once. "
                                  "`heapsip top --heap mmap` shows how large they are when full.",
                                  .is_benign = true},
     [HS_PART_STACKS] = {"stacks", "the stacks of threads",
                         "`heapsip top --heap mmap` shows who created the threads. If their number is steady, look for "
-                        "deep recursion."},
+                        "deep recursion.",
+                        .is_benign = false},
     [HS_PART_SHARED] = {"shared", "shared memory",
-                        "Compare two runs of `pmap -x PID`, and look for memfd, /dev/shm and System V segments."},
+                        "Compare two runs of `pmap -x PID`, and look for memfd, /dev/shm and System V segments.",
+                        .is_benign = false},
     [HS_PART_FILES] = {"files", "pages of mapped files", "The kernel takes those back when memory is short.",
                        .is_benign = true},
     [HS_PART_UNSEEN] = {"unseen", "memory that heapsip does not sample",
                         "It may be global variables, or a heap that is made with raw system calls. Compare two runs "
-                        "of `pmap -x PID` to find the mapping, and see whether `--heap mmap` has it."},
+                        "of `pmap -x PID` to find the mapping, and see whether `--heap mmap` has it.",
+                        .is_benign = false},
     [HS_PART_COPIED] = {"copied", "private pages that were copied after a fork",
                         "RSS hides this growth, and PSS shows it. A write copies an inherited page, and reference "
                         "counts and garbage collectors write too. Keep shared data in few large objects, or call "
-                        "Python's gc.freeze() or Ruby's Process.warmup before the fork."},
+                        "Python's gc.freeze() or Ruby's Process.warmup before the fork.",
+                        .is_benign = false},
     [HS_PART_MAPPED_FILES] = {"mapped_files", "ever more mappings of files",
                               "`pmap PID` names the files: look for a missing munmap. The kernel can take their pages "
-                              "back, but a process may have only vm.max_map_count mappings."},
+                              "back, but a process may have only vm.max_map_count mappings.",
+                              .is_benign = false},
 };
 
 static const struct hs_manager libgc = {.place = "free memory that libgc keeps",
@@ -235,19 +242,28 @@ char *hs_coverage_describe(const struct hs_coverage *coverage)
     return g_string_free(text, false);
 }
 
+static bool has_note(const struct hs_profile *profile, const char *opening)
+{
+    for (uint32_t i = 0; i < profile->fact_count; i++)
+        if (g_str_equal(profile->facts[i].key, "note") && g_str_has_prefix(profile->facts[i].value, opening))
+            return true;
+    return false;
+}
+
 char **hs_profile_caveats(const struct hs_profile *profile)
 {
     GPtrArray *sentences = g_ptr_array_new();
     for (uint32_t i = 0; i < profile->fact_count; i++)
         if (strcmp(profile->facts[i].key, "note") == 0)
             g_ptr_array_add(sentences, g_strdup(profile->facts[i].value));
-    if (fact(profile, "widest_sample_bytes") > fact(profile, "sample_bytes"))
+    if (fact(profile, "widest_sample_bytes") > fact(profile, "sample_bytes") &&
+        !has_note(profile, "The sampling interval was widened"))
         g_ptr_array_add(sentences,
                         g_strdup_printf("The gap between samples was widened from %s to as much as %s, to bound the "
                                         "cost. Estimates stay unbiased, with wider intervals.",
                                         hs_format_bytes((double)fact(profile, "sample_bytes")).text,
                                         hs_format_bytes((double)fact(profile, "widest_sample_bytes")).text));
-    if (fact(profile, "lost_samples"))
+    if (fact(profile, "lost_samples") && !has_note(profile, "The ledger had no room for"))
         g_ptr_array_add(sentences, g_strdup_printf("%" PRId64 " samples found no room, so up to %s in use is missing.",
                                                    fact(profile, "lost_samples"),
                                                    hs_format_bytes((double)fact(profile, "lost_bytes")).text));
