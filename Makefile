@@ -27,7 +27,9 @@ deps-build:
 deps-check:
 	scripts/deps scripts/packages-build.txt scripts/packages-check.txt
 deps:
-	scripts/deps scripts/packages-build.txt scripts/packages-check.txt scripts/packages-test.txt
+	scripts/deps scripts/packages-build.txt scripts/packages-check.txt scripts/packages-portable.txt \
+		scripts/packages-test.txt
+	$(MAKE) --no-print-directory $(NODE_MODULES)
 clean:
 	rm -rf $(BUILD)
 

@@ -1,6 +1,7 @@
 # `make portable [ARCH=x86_64|aarch64]` writes a tarball that needs nothing of the system; docs/install.md describes it.
 PORTABLE_NAME := heapsip-$(VERSION)-linux-$(ARCH)
 PORTABLE_FOLDER := $(BUILD)/portable/$(PORTABLE_NAME)
+PORTABLE_PACKAGES := scripts/packages-build.txt scripts/packages-portable.txt
 STATIC_OBJECTS := $(call objects,$(call files,exporter/linkage/static,*.c))
 STATIC_COMMAND := $(BUILD)/static/heapsip
 DEBIAN_ARCH := $(patsubst x86_64,amd64,$(patsubst aarch64,arm64,$(ARCH)))
@@ -49,7 +50,7 @@ $(STATIC_COMMAND): $(TOOL_OBJECTS) $(EXPORTER_OBJECTS) $(STATIC_OBJECTS) scripts
 sysroot: | $(filter deps deps-portable,$(MAKECMDGOALS))
 	@command -v $(TRIPLET)-gcc >/dev/null || { echo "heapsip: building for $(ARCH) needs $(TRIPLET)-gcc; run" \
 		"\`apt-get install gcc-$(subst _,-,$(TRIPLET)) libc6-dev-$(DEBIAN_ARCH)-cross\`" >&2; exit 1; }
-	scripts/fetch-sysroot $(DEBIAN_ARCH) $(SYSROOT) $(shell grep -e '-dev$$' scripts/packages-build.txt)
+	scripts/fetch-sysroot $(DEBIAN_ARCH) $(SYSROOT) $(shell grep -he '-dev$$' $(PORTABLE_PACKAGES))
 
 deps-portable:
-	scripts/deps scripts/packages-build.txt scripts/packages-portable.txt
+	scripts/deps $(PORTABLE_PACKAGES)

@@ -8,7 +8,7 @@ PRETTIER := $(NODE_TOOLS)/prettier --log-level warn --tab-width 4 --print-width 
 $(BUILD)/objects/exporter/render/assets.o: $(wildcard $(VIEWER)/*.js $(VIEWER)/*.css)
 
 .PHONY: lint-javascript lint-types format-javascript
-deps test-programs bench-programs: $(NODE_MODULES)
+test-programs bench-programs: $(NODE_MODULES)
 lint: lint-javascript lint-types
 format: format-javascript
 format-javascript: $(NODE_MODULES)
