@@ -41,7 +41,7 @@ export async function verdict(open) {
     const page = await open(file, { javaScriptEnabled: false });
     assert.equal(await page.locator("section").first().getAttribute("id"), "verdict");
     assertHolds(await textOf(page, "article.leak"), "leak leak.c:7", "Holds 100.0 MB", "Grows by 300.0 MB an hour");
-    assertHolds(await textOf(page, ".limit"), "400.0 MB", "40.0 min");
+    assertHolds(await textOf(page, ".remark"), "400.0 MB", "40.0 min");
     assertHolds(await textOf(page, ".findings"), "spike spike");
     assert.equal(await textOf(page, ".churn tr:nth-child(2)"), "render render.c:9 12.0 GB 10.0 MB 12000000 1.0 kB 0 B");
 

@@ -395,6 +395,16 @@ STORY(growth_with_no_site_is_unexplained, watched, "unexplained unexplained:unse
     program->unseen = rising_under_teeth;
 }
 
+static double rising_until_exit(double share)
+{
+    return share < 0.95 ? rising(share) : 5 * MB;
+}
+
+STORY(so_is_growth_that_is_given_back_at_exit, watched, "unexplained ")
+{
+    program->unseen = rising_until_exit;
+}
+
 STORY(a_leak_explains_its_overhead, watched, "leak leak:log $")
 {
     leak(program, 100 * MB);
@@ -595,6 +605,7 @@ int main(void)
         cmocka_unit_test(loading_before_a_rest_is_not),
         cmocka_unit_test(the_verdict_on_a_steady_leak_does_not_flap),
         cmocka_unit_test(growth_with_no_site_is_unexplained),
+        cmocka_unit_test(so_is_growth_that_is_given_back_at_exit),
         cmocka_unit_test(a_leak_explains_its_overhead),
         cmocka_unit_test(a_small_leak_does_not_explain_large_growth),
         cmocka_unit_test(free_memory_that_grows_is_no_leak),

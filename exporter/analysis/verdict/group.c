@@ -87,8 +87,8 @@ static void consult_trail(const struct hs_search *search, struct hs_group *group
     struct hs_growth whole = hs_measure(&trail, growth->start),
                      lately = hs_measure(&trail, MAX(growth->start, HS_TICKS / 2));
     double lack = HS_COMPARABLE * hs_pace(growth) - (hs_pace(&lately) - search->explained);
-    bool is_in_step =
-        search->is_watched && growth->pattern == HS_PATTERN_RISES && whole.windows[0] < HS_EVEN * growth->windows[0];
+    bool is_in_step = search->is_watched && growth->pattern == HS_PATTERN_RISES &&
+                      (!growth->is_even || whole.windows[0] < HS_EVEN * growth->windows[0]);
     if (lack > 0 || is_in_step)
         growth->pattern = is_in_step || lack > HS_CLEARLY * sqrt(lately.variance) ? HS_PATTERN_NONE : HS_PATTERN_RECENT;
 }
@@ -118,7 +118,10 @@ bool hs_judge_group(struct hs_search *search, struct hs_group *group)
         struct hs_growth buffer = judge_buffer(search, group, curves[0], block);
         group->growth = buffer.pattern ? buffer : group->growth;
     }
-    bool is_young = !is_one_block && curves[1].level[HS_TICKS] < HS_COMPARABLE * group->growth.bytes;
+    /* Only young blocks lifted the floor of the first two windows, as in a backlog, or in the troughs of a sawtooth. */
+    struct hs_growth old = hs_measure(&curves[1], group->growth.start);
+    bool is_young =
+        !is_one_block && old.bytes - old.windows[2] < HS_EVEN * (group->growth.bytes - group->growth.windows[2]);
     group->is_handover = group->growth.pattern && is_handover(search, group, curves);
     if (group->is_handover)
         group->growth.pattern = HS_PATTERN_NONE;

@@ -136,6 +136,9 @@ static struct hs_group *find_caller(struct hs_search *search)
             }
         }
     }
+    /* Each caller is one more test. */
+    struct hs_bar bar = search->bar;
+    search->bar.deviations = hs_normal_deviations(hs_normal_tail(bar.deviations) / callers->len);
     double fastest = 0;
     HS_EACH(struct hs_group, caller, callers) {
         if (hs_judge_group(search, caller) && caller->growth.is_even && !is_one_site(caller))
@@ -143,6 +146,7 @@ static struct hs_group *find_caller(struct hs_search *search)
         else
             caller->growth.pattern = HS_PATTERN_NONE;
     }
+    search->bar = bar;
     struct hs_group *chosen = NULL;
     HS_EACH(struct hs_group, caller, callers)
         if (caller->growth.pattern && hs_pace(&caller->growth) >= HS_MOST_OF * fastest &&

@@ -208,12 +208,29 @@ static bool was_held_to_the_end(const struct hs_timeline_draft *draft, const str
     return true;
 }
 
+/* The moment on the way out after which RSS fell for good, or else the last. A heap that is not sampled ends that way.
+ */
+static guint before_rss_fell(const struct hs_timeline_draft *draft)
+{
+    const struct moment *moments = ITEMS(draft->moments, struct moment);
+    double later = 0;
+    for (guint i = draft->moments->len; i-- > 0 && moments[i].seconds >= HS_WAY_OUT * draft->newest;) {
+        double rss = hs_reason_looks_back(moments[i].reason) ? 0 : (double)moments[i].coverage.rss;
+        if (later > 0 && later < HS_MOST_OF * rss)
+            return i;
+        later = fmax(later, rss);
+    }
+    return draft->moments->len - 1;
+}
+
 /* What a process frees on its way out says nothing of its life, so those profiles are left out. */
 static void drop_teardown(struct hs_timeline *timeline)
 {
     struct hs_timeline_draft *draft = timeline->draft;
     const struct moment *moments = ITEMS(draft->moments, struct moment);
-    guint final = draft->moments->len - 1, last = final;
+    guint final = draft->moments->len - 1;
+    guint last = moments[final].reason == HS_REASON_FINAL ? before_rss_fell(draft) : final;
+    timeline->is_torn_down = last < final;
     for (; moments[final].reason == HS_REASON_FINAL && last > 0; last--) {
         const struct moment *before = &moments[last - 1];
         bool falls = before->bytes > moments[last].bytes || (last == final && before->bytes == moments[last].bytes);
