@@ -3,7 +3,7 @@
 
 #include "tests/programs/program.h"
 
-enum { THREADS = 4, STORM_MILLISECONDS = 2500, LEAKED_BLOCKS = 10000, LEAKED_SIZE = 30000 };
+enum { THREADS = 4, STORM_MILLISECONDS = 2500, LEAKED_BLOCKS = 10000, LEAKED_SIZE = 30000, LEAK_STEPS = 25 };
 
 static long milliseconds(void)
 {
@@ -63,7 +63,11 @@ static void *storm_then_leak(void *unused)
 {
     storm_of(chosen_gust);
     sleep_ms(1000);
-    leak(LEAKED_BLOCKS / THREADS);
+    /* All at once, the leak would be a storm itself on a slow machine. */
+    for (int step = 0; step < LEAK_STEPS; step++) {
+        leak(LEAKED_BLOCKS / THREADS / LEAK_STEPS);
+        sleep_ms(40);
+    }
     return unused;
 }
 
