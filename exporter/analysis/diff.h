@@ -1,7 +1,7 @@
 /* The retained-size diff: what is live in a newer profile less what was in an older one, by site.
  * Stacks match by their functions. Where both profiles show one process, samples match by identity, and those that
- * survived cancel exactly. docs/commands.md explains `significant`. Ownership: a diff shares nothing with the profiles.
- */
+ * survived cancel exactly. docs/commands.md explains `significant`.
+ * Ownership: a diff shares nothing with the profiles. */
 #ifndef HS_ANALYSIS_DIFF_H
 #define HS_ANALYSIS_DIFF_H
 

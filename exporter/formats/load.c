@@ -8,6 +8,7 @@
 
 #include "exporter/formats/format.h"
 #include "exporter/formats/lines.h"
+#include "exporter/profile/totals.h"
 #include "exporter/symbols/symbols.h"
 
 enum { READ_BYTES = 256 * 1024, HEADER_SEARCH_BYTES = 4096 };
@@ -39,16 +40,10 @@ static bool check_start(const char *name, const char *bytes, size_t size, GError
 /* Then no sum of rows can wrap around. */
 static bool check_totals(const char *name, const struct hs_profile *profile, GError **error)
 {
-    for (uint32_t type = 0; type < profile->type_count; type++) {
-        uint64_t total = 0;
-        for (uint32_t i = 0; i < profile->sample_count; i++) {
-            int64_t value = profile->samples[i].values[type];
-            total += value < 0 ? -(uint64_t)value : (uint64_t)value;
-            if (total > INT64_MAX)
-                return hs_fail(error, "%s: its values of %s are too large: their sum needs more than 63 bits", name,
-                               profile->types[type].name);
-        }
-    }
+    for (uint32_t type = 0; type < profile->type_count; type++)
+        if (hs_profile_add_magnitudes(0, profile, type) > INT64_MAX)
+            return hs_fail(error, "%s: its values of %s are too large: their sum needs more than 63 bits", name,
+                           profile->types[type].name);
     return true;
 }
 

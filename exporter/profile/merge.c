@@ -1,4 +1,5 @@
 #include "exporter/profile/merge.h"
+#include "exporter/profile/totals.h"
 
 #include <string.h>
 
@@ -238,28 +239,27 @@ static bool is_countable(const struct hs_term *terms, size_t count, const char *
     uint64_t total = 0;
     for (const struct hs_term *term = terms; term < terms + count; term++) {
         uint32_t type = hs_profile_find_type(term->profile, type_name);
-        for (uint32_t i = 0; type != HS_NONE && i < term->profile->sample_count && total <= INT64_MAX; i++) {
-            int64_t value = term->profile->samples[i].values[type];
-            total += value < 0 ? -(uint64_t)value : (uint64_t)value;
-        }
+        if (type != HS_NONE)
+            total = hs_profile_add_magnitudes(total, term->profile, type);
     }
     return total <= INT64_MAX;
 }
 
-static bool check_totals(const struct hs_term *terms, size_t count, const char *name, GError **error)
+static bool check_totals(const struct hs_term *terms, size_t count, GError **error)
 {
     const struct hs_profile *first = terms[0].profile;
     for (const struct hs_value_type *type = first->types; type < first->types + first->type_count; type++)
         if (!is_countable(terms, count, type->name))
             return hs_fail(error,
-                           "%s: the values of `%s` add up to more than 2^63 - 1, the largest total that can be counted",
-                           name, type->name);
+                           "the profiles together: the values of `%s` add up to more than 2^63 - 1, the largest total "
+                           "that can be counted",
+                           type->name);
     return true;
 }
 
 struct hs_profile *hs_profile_sum(const struct hs_term *terms, size_t count, GError **error)
 {
-    if (!check_totals(terms, count, "the profiles together", error))
+    if (!check_totals(terms, count, error))
         return NULL;
     g_autoptr(hs_profile) sum = merge(terms, count, true);
     if (sum->type_count)

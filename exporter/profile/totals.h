@@ -12,6 +12,17 @@ static inline int64_t hs_profile_total(const struct hs_profile *profile, uint32_
     return total;
 }
 
+/* Adds the values without their signs to `sum`, and stops once that is above INT64_MAX. While it is not, no sum of any
+ * of them can overflow. */
+static inline uint64_t hs_profile_add_magnitudes(uint64_t sum, const struct hs_profile *profile, uint32_t type)
+{
+    for (uint32_t i = 0; i < profile->sample_count && sum <= INT64_MAX; i++) {
+        int64_t value = profile->samples[i].values[type];
+        sum += value < 0 ? -(uint64_t)value : (uint64_t)value;
+    }
+    return sum;
+}
+
 /* 0 if the profile has no inuse_space. */
 static inline int64_t hs_profile_live_bytes(const struct hs_profile *profile)
 {
