@@ -25,8 +25,12 @@ lint-layers:
 format:
 	@clang-format -i $(C_FILES) $(HEADERS)
 
+# A port's files are checked as its own CPU would compile them.
+port_of = $(if $(findstring /arch/,$1),$(notdir $(patsubst %/,%,$(dir $1))))
+port_flags = $(if $1,--target=$1-linux-gnu $(subst /$(ARCH)/,/$1/,$(LANGUAGE)),$(LANGUAGE))
+
 $(BUILD)/lint/%.c.ok: %.c .clang-tidy $(HEADERS) | $(GENERATED_HEADERS)
-	@clang-tidy --quiet $< -- $(LANGUAGE) $(TIDY_FLAGS) $(EXPORTER_FLAGS) -fno-caret-diagnostics
+	@clang-tidy --quiet $< -- $(call port_flags,$(call port_of,$<)) $(TIDY_FLAGS) $(EXPORTER_FLAGS) -fno-caret-diagnostics
 	@mkdir -p $(@D) && touch $@
 $(BUILD)/lint/%.cc.ok: %.cc .clang-tidy $(HEADERS)
 	@clang-tidy --quiet $< -- -std=gnu++17 -fsized-deallocation $(TIDY_FLAGS) -fno-caret-diagnostics
