@@ -10,7 +10,7 @@ struct hs_member {
     const struct hs_subject *subject;
     struct hs_group *site;
     bool is_taken;   /* by a leak */
-    bool is_cleared; /* as a handover */
+    bool is_cleared; /* it is of no more interest */
 };
 
 /* A site, a stack or a caller. */

@@ -83,6 +83,15 @@ static void judge_site(struct hs_search *search, struct hs_group *site)
         leaking->growth = all.bytes > leaking->growth.bytes ? all : leaking->growth;
         add_leak(search, leaking);
     }
+
+    /* A large site that turns over has had its verdict, and would only blur that of its callers. */
+    double highest = 0;
+    for (unsigned tick = 0; tick <= HS_TICKS; tick++)
+        highest = fmax(highest, site->level[tick]);
+    if (highest >= hs_visible_pace(search->first->interval, search->bar) &&
+        hs_freed_by(site->members) >= HS_COMPARABLE * highest)
+        HS_EACH(struct hs_member, member, site->members)
+            member->is_cleared = true;
 }
 
 static int by_pace(gconstpointer left, gconstpointer right)
