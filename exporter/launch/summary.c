@@ -197,11 +197,15 @@ static gpointer summarise(gpointer subject)
 {
     const struct hs_ending *ending = ((struct subject *)subject)->ending;
     const struct hs_link *link = ((struct subject *)subject)->link;
+    /* How it ended comes first, since there may be no room to judge the service. */
+    g_autoptr(GArray) files = link->largest.folder ? hs_history_list(link->largest.folder, false, NULL) : NULL;
+    struct hs_profile *last = load_newest(files, HS_REASON_FINAL, HS_REASON_PERIODIC);
+    say_ending(ending, last);
+    hs_profile_free(last);
     g_autoptr(hs_verdict) verdict =
         link->largest.folder ? hs_verdict_of_folder(link->out, NULL, NULL, true, NULL) : NULL;
     const char *folder = choose_folder(link, verdict);
     struct evidence evidence = load_evidence(folder, false);
-    say_ending(ending, evidence.last);
     if (link->living)
         hs_say("%u of its descendants still run, and are still profiled", link->living);
     if (folder) {

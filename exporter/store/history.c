@@ -69,7 +69,7 @@ void hs_history_thin(GArray *files, guint most)
         return;
     struct hs_history_file *all = (struct hs_history_file *)files->data;
     g_autofree bool *kept = g_new0(bool, files->len);
-    guint newest = MIN(most / 8, MOST_NEWEST_KEPT);
+    guint newest = CLAMP(most / 8, 1, MOST_NEWEST_KEPT);
     for (guint i = 1; i <= newest; i++)
         kept[files->len - i] = true;
     guint spread =

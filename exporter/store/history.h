@@ -17,7 +17,7 @@ struct hs_history_file {
  * the paths. `peak` and `alloc-failed` show an earlier moment than their place says: see the `elapsed` fact. */
 GArray *hs_history_list(const char *folder, bool mappings, GError **error);
 
-/* Leaves at most `most` (8 or more) files: the first, the last (up to three, one for each eight), the peak, the last
+/* Leaves at most `most` (6 or more) files: the first, the last (up to three, one for each eight), the peak, the last
  * failure, and others spread evenly over time. */
 void hs_history_thin(GArray *files, guint most);
 

@@ -34,9 +34,11 @@ struct hs_search {
 };
 
 /* Loops over a GPtrArray that holds no NULL. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): its arguments are a type and a name that it declares. */
 #define HS_EACH(type, item, array) \
     for (type **at_##item = (type **)(array)->pdata, *item; \
          at_##item && at_##item < (type **)(array)->pdata + (array)->len && (item = *at_##item); at_##item++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Valid until the next call. With a `subject`, it has only that process's blocks. */
 struct hs_curve hs_curve_of_members(struct hs_search *search, const GPtrArray *members,

@@ -1,7 +1,7 @@
 /* The leak verdict on a service. docs/verdict.md gives the rules.
  * Ownership: a verdict owns all that it points to. Its texts are valid UTF-8, but not yet printable.
  * Threads:   any; calls share nothing.
- * Cost:      reads 8 to 40 profiles of each view of each process, however long the history. */
+ * Cost:      reads 6 to 40 profiles of each view of each process, however long the history. */
 #ifndef HS_ANALYSIS_VERDICT_LEAKS_H
 #define HS_ANALYSIS_VERDICT_LEAKS_H
 

@@ -104,7 +104,8 @@ static struct hs_growth measure(const struct floor *floor, unsigned start)
         growth.windows[half / 2] += rise;
         flat_halves += rise <= HS_EVEN * whole.bytes / halves;
     }
-    growth.is_even = flat_halves <= 1;
+    double least = fmin(growth.windows[0], fmin(growth.windows[1], growth.windows[2]));
+    growth.is_even = flat_halves <= 1 && least >= HS_EVEN * fmax(growth.windows[0], growth.windows[2]);
     return growth;
 }
 

@@ -22,7 +22,8 @@
 /* Growth fades if each window keeps less than this share of the one before. A square root, which is unbounded, keeps
  * 0.8; a cache that fills with a time constant of half the history keeps 0.6. */
 #define HS_FADING 0.6
-/* A rise is even if all halves of its windows but one have this share of their mean. Three steps are not. */
+/* A rise is even if all halves of its windows but one have this share of their mean, and each window has
+ * this share of the outer ones. Three steps are not even, nor is a warm-up that a burst follows. */
 #define HS_EVEN 0.2
 /* One amount accounts for another if it is at least this share of it. Estimates from samples are that rough. */
 #define HS_COMPARABLE 0.5

@@ -6,7 +6,7 @@
 #include "exporter/base/text.h"
 
 /* Profiles of a view to read: of one process, and of the whole service where that leaves each the fewest. */
-enum { MOST_PROFILES = 40, FEWEST_PROFILES = 8, SERVICE_PROFILES = 2000 };
+enum { MOST_PROFILES = 40, FEWEST_PROFILES = HS_FEWEST_READINGS + 1, SERVICE_PROFILES = 2000 };
 
 struct hs_trial *hs_trial_new(GPtrArray *service, const struct hs_filter *filter, double since)
 {
