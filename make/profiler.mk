@@ -1,5 +1,5 @@
 # libheapsip.so, the part that runs inside the host. It links libc alone.
-ARCH ?= $(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))
+ARCH := $(or $(ARCH),$(firstword $(subst -, ,$(shell command -v $(CC) >/dev/null && $(CC) -dumpmachine))))
 CPU_FOLDER := profiler/arch/$(ARCH)
 $(if $(wildcard $(CPU_FOLDER)),,$(error heapsip has no port to the CPU $(ARCH)))
 LANGUAGE += -DHS_CPU_HEADER='"$(CPU_FOLDER)/cpu.h"'

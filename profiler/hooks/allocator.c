@@ -44,6 +44,12 @@ static bool is_well_known(const struct link_map *allocator)
            hs_object_definition(allocator, "tc_malloc") || hs_object_definition(allocator, "mi_malloc");
 }
 
+/* musl has no pvalloc, but a program that asks finds ours. */
+static void *whole_pages(size_t size)
+{
+    return next.valloc(size > SIZE_MAX - HS_PAGE_BYTES ? SIZE_MAX : HS_ROUND_UP(size, HS_PAGE_BYTES));
+}
+
 static HS_COLD void find_allocator(void)
 {
     hs_objects_start();
@@ -51,7 +57,7 @@ static HS_COLD void find_allocator(void)
     next.aligned_alloc = hs_next_symbol("aligned_alloc");
     next.memalign = hs_next_symbol("memalign");
     next.valloc = hs_next_symbol("valloc");
-    next.pvalloc = hs_next_symbol("pvalloc");
+    next.pvalloc = hs_next_symbol("pvalloc") ?: whole_pages;
     next.calloc = hs_next_symbol("calloc");
     next.realloc = hs_next_symbol("realloc");
     next.free = hs_next_symbol("free");

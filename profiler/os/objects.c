@@ -1,25 +1,31 @@
 #include "profiler/os/objects.h"
 
-#include <dlfcn.h>
 #include <string.h>
 #include <sys/auxv.h>
+
+#include "profiler/os/finder.h"
+
+#pragma weak _r_debug
 
 enum { HIDDEN_VERSION = 0x8000 };
 
 static const struct link_map *program, *self, *last;
+static bool has_started;
 
 void hs_objects_start(void)
 {
-    if (HS_LOAD(last))
+    if (HS_LOAD(has_started))
         return;
-    const struct link_map *object = _r_debug.r_map;
+    const struct link_map *object = hs_is_musl() ? _dl_debug_addr->r_map : _r_debug.r_map;
     for (program = object;; object = object->l_next) {
         if (object->l_ld == _DYNAMIC)
             self = object;
         if (!object->l_next)
             break;
     }
-    HS_STORE(last, object);
+    last = object;
+    hs_finder_start(last);
+    HS_STORE(has_started, true);
 }
 
 const struct link_map *hs_objects_next(const struct link_map *previous)
@@ -36,7 +42,7 @@ const struct link_map *hs_objects_self(void)
 
 const struct link_map *hs_objects_libc(void)
 {
-    return hs_objects_defining("gnu_get_libc_version", NULL);
+    return hs_objects_defining(hs_is_musl() ? "__dls3" : "gnu_get_libc_version", NULL);
 }
 
 const struct link_map *hs_objects_defining(const char *name, const struct link_map *after)
@@ -67,10 +73,11 @@ uintptr_t hs_object_value(const struct link_map *object, int64_t tag)
     return 0;
 }
 
-/* The loader adds the bias in place, except where the section is read-only, as the vDSO's is. */
+/* The loader adds the bias in place, except where the section is read-only, as the vDSO's is. musl's never does.
+ * Old kernels link their vDSO at a negative address. */
 static const void *table_at(const struct link_map *object, uintptr_t value)
 {
-    return (const void *)(value && value < object->l_addr ? value + object->l_addr : value);
+    return (const void *)(value && (intptr_t)value < (intptr_t)object->l_addr ? value + object->l_addr : value);
 }
 
 const void *hs_object_table(const struct link_map *object, int64_t tag)
@@ -159,20 +166,25 @@ void *hs_object_symbol(const struct link_map *object, const char *name)
 
 struct hs_segments hs_object_segments(const struct link_map *object)
 {
-    if (object == program)
+    /* Where musl's loader is run by name, the auxiliary vector describes the loader. */
+    if (object == program && !hs_is_musl())
         return (struct hs_segments){(const Elf64_Phdr *)getauxval(AT_PHDR), getauxval(AT_PHNUM), object->l_addr};
     struct dl_find_object found;
-    if (_dl_find_object(object->l_ld, &found) != 0)
+    if (hs_find_object(object->l_ld, &found) != 0)
         return (struct hs_segments){0};
     /* An object with gaps is reported a segment at a time, and then its header is at the bias. */
-    const Elf64_Ehdr *header = found.dlfo_map_start;
-    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 && _dl_find_object((void *)object->l_addr, &found) == 0)
-        header = found.dlfo_map_start;
-    size_t size = (size_t)((char *)found.dlfo_map_end - (char *)found.dlfo_map_start);
+    if (memcmp(found.dlfo_map_start, ELFMAG, SELFMAG) != 0 && hs_find_object((void *)object->l_addr, &found) != 0)
+        return (struct hs_segments){0};
+    return hs_segments_of_image(found.dlfo_map_start, found.dlfo_map_end, object->l_addr);
+}
+
+struct hs_segments hs_segments_of_image(const void *start, const void *end, uintptr_t bias)
+{
+    const Elf64_Ehdr *header = start;
+    size_t size = (size_t)((const char *)end - (const char *)start);
     if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) > size)
         return (struct hs_segments){0};
-    return (struct hs_segments){(const Elf64_Phdr *)((const char *)header + header->e_phoff), header->e_phnum,
-                                object->l_addr};
+    return (struct hs_segments){(const Elf64_Phdr *)((const char *)header + header->e_phoff), header->e_phnum, bias};
 }
 
 const Elf64_Phdr *hs_segment_at(struct hs_segments segments, uint32_t type, uintptr_t address)

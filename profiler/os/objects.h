@@ -7,11 +7,20 @@
 
 #include "profiler/arch/compiler.h"
 
+/* How musl tells debuggers of its objects. glibc has _r_debug for that. Both are weak, and so have no version. */
+extern struct r_debug *_dl_debug_addr __attribute__((weak));
+
+HS_INLINE bool hs_is_musl(void)
+{
+    return &_dl_debug_addr;
+}
+
 /* Remembers which objects the process started with. They are never unloaded. May be called again. */
 void hs_objects_start(void);
 /* The starting objects in the loader's search order: pass NULL for the first, the program. NULL after the last. */
 const struct link_map *hs_objects_next(const struct link_map *previous);
 const struct link_map *hs_objects_self(void);
+/* NULL if it is neither glibc nor musl. */
 const struct link_map *hs_objects_libc(void);
 
 /* The first starting object past `after` (NULL: from the program on) that defines `name`, or NULL. */
@@ -24,12 +33,10 @@ void *hs_next_symbol(const char *name);
 #define HS_NEXT(function) \
     ({ \
         static __typeof__(function) *next_; \
-        if (!HS_LOAD(next_)) { \
-            hs_objects_start(); \
-            HS_STORE(next_, hs_next_symbol(#function)); \
-        } \
-        next_; \
+        HS_LOAD(next_) ?: (__typeof__(function) *)hs_find_next(#function, (void **)&next_); \
     })
+/* Where this libc lacks the function, the result is one that fails with ENOSYS, and is not stored in `place`. */
+void *hs_find_next(const char *name, void **place);
 
 /* One object's own definition. All of these take NULL for the object, and give NULL if there is none. */
 const Elf64_Sym *hs_object_definition(const struct link_map *object, const char *name);
@@ -46,6 +53,8 @@ struct hs_segments {
 };
 
 struct hs_segments hs_object_segments(const struct link_map *object);
+/* Those of the object that is mapped from `start`, where its ELF header is, up to `end`. */
+struct hs_segments hs_segments_of_image(const void *start, const void *end, uintptr_t bias);
 /* The segment of that type that holds the address, or NULL. */
 const Elf64_Phdr *hs_segment_at(struct hs_segments segments, uint32_t type, uintptr_t address);
 

@@ -108,3 +108,21 @@ bool hs_redirect(const struct link_map *owner, const struct hs_redirection *redi
             rebind_object(&job, object);
     return !job.refused;
 }
+
+bool hs_redirect_pointers(const struct link_map *object, void *function, void *hook)
+{
+    struct job job = {0};
+    struct hs_segments segments = object ? hs_object_segments(object) : (struct hs_segments){0};
+    bool has_any = false;
+    for (const Elf64_Phdr *segment = segments.headers; segment < segments.headers + segments.count; segment++) {
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
+            continue;
+        uintptr_t start = segments.bias + segment->p_vaddr, end = start + segment->p_memsz;
+        for (uintptr_t slot = HS_ROUND_UP(start, HS_WORD); slot + HS_WORD <= end; slot += HS_WORD)
+            if (*(void **)slot == function) {
+                write_word(&job, object, slot, (uintptr_t)hook);
+                has_any = true;
+            }
+    }
+    return has_any && !job.refused;
+}

@@ -19,4 +19,8 @@ struct hs_redirection {
  * False if the system refused to let us write. */
 bool hs_redirect(const struct link_map *owner, const struct hs_redirection *redirections, size_t count);
 
+/* Changes each pointer to `function` in the object's writable segments. False unless there were some, and all changed.
+ */
+bool hs_redirect_pointers(const struct link_map *object, void *function, void *hook);
+
 #endif

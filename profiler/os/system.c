@@ -7,9 +7,9 @@
 #include <sys/resource.h>
 #include <time.h>
 
-#include "profiler/os/objects.h"
+#include "profiler/os/libc.h"
 
-static int (*read_clock)(clockid_t, struct timespec *) = clock_gettime;
+static hs_clock_reader *read_clock = clock_gettime;
 
 void *hs_map(size_t size)
 {
@@ -70,12 +70,9 @@ static uint64_t nanoseconds(struct timespec time)
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
-/* Goes to libc directly, since a library that fakes the time may allocate or lock. */
 void hs_clock_start(void)
 {
-    void *own = hs_object_symbol(hs_objects_libc(), "clock_gettime");
-    if (own)
-        read_clock = own;
+    read_clock = hs_libc_clock();
 }
 
 uint64_t hs_coarse_time(void)

@@ -6,13 +6,11 @@
 #include <unistd.h>
 
 #include "profiler/ledger/names.h"
+#include "profiler/os/libc.h"
 #include "profiler/os/system.h"
 #include "profiler/os/text.h"
 
 struct hs_configuration hs_configuration;
-
-/* Points at the argument count, which the arguments and the environment follow. */
-extern void *__libc_stack_end;
 
 /* Paths are packed, so that short ones touch one page. */
 static char paths[4 * PATH_MAX];
@@ -20,12 +18,12 @@ static char *unused = paths;
 
 static char **arguments(void)
 {
-    return (char **)__libc_stack_end + 1;
+    return (char **)hs_first_stack + 1;
 }
 
 char **hs_environment(void)
 {
-    return environ ? environ : arguments() + *(const long *)__libc_stack_end + 1;
+    return environ ? environ : arguments() + *hs_first_stack + 1;
 }
 
 const char *hs_variable(const char *name)

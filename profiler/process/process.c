@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -11,6 +10,7 @@
 
 #include "profiler/ledger/names.h"
 #include "profiler/ledger/presence.h"
+#include "profiler/os/libc.h"
 #include "profiler/os/system.h"
 #include "profiler/os/text.h"
 #include "profiler/process/configuration.h"
@@ -114,7 +114,13 @@ static bool start(void)
     if (hs_objects_defining("heapsip_library", NULL) != hs_objects_self()) /* another copy comes first */
         return false;
     /* The environment of a setuid program is not to be trusted. */
-    if (getauxval(AT_SECURE) || !hs_configuration_read())
+    if (getauxval(AT_SECURE))
+        return false;
+    if (!hs_libc_start()) {
+        HS_COMPLAIN("not profiling: this program's C library is no glibc or musl that heapsip knows");
+        return false;
+    }
+    if (!hs_configuration_read())
         return false;
     uint32_t *state = hs_map(HS_PAGE_BYTES);
     if (!state) {
@@ -132,7 +138,7 @@ static bool start(void)
         RUN_PARTS(start);
     } else if (!hs_configuration.under_run) {
         HS_COMPLAIN("not profiling: cannot make a ledger in ", hs_configuration.ledgers, ": ",
-                    result == -EPERM ? "it is not a private folder of this user" : strerrordesc_np((int)-result));
+                    result == -EPERM ? "it is not a private folder of this user" : hs_error_text((int)-result));
     }
     return result == 0;
 }
@@ -306,7 +312,7 @@ __attribute__((constructor)) static void construct(void)
         return;
     int host_errno = errno;
     hs_thread.busy++;
-    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    hs_libc_at_fork(before_fork, after_fork_in_parent, after_fork_in_child);
     if (!HS_LOAD(sandboxes))
         find_first_collector();
     RUN_PARTS(construct);

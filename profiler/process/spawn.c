@@ -15,6 +15,7 @@
 
 #include "profiler/ledger/ledger.h"
 #include "profiler/ledger/presence.h"
+#include "profiler/os/libc.h"
 #include "profiler/os/objects.h"
 #include "profiler/os/system.h"
 #include "profiler/os/text.h"
@@ -182,7 +183,7 @@ static bool spawn_with(long folder, long lock, bool may_complain)
     launch_collector(launch);
     long error = launch->error;
     if (error && may_complain)
-        HS_COMPLAIN("cannot start the collector ", launch->command, ": ", strerrordesc_np((int)-error),
+        HS_COMPLAIN("cannot start the collector ", launch->command, ": ", hs_error_text((int)-error),
                     "; `heapsip collect` can still write the profiles");
     hs_unmap(launch, sizeof *launch);
     HS_STORE(next_look, hs_coarse_time() + pause_after_launch);

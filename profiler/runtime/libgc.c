@@ -1,11 +1,11 @@
 /* The Boehm collector, and so Crystal: the heap "gc". Its entry points are redirected where it is a shared library, and
  * patched where it is linked into the program. Deaths are learnt from the mark bits at the end of each collection, and
  * failures from its out-of-memory function. Both have one slot, which we hold on the host's behalf. */
-#include <dlfcn.h>
 #include <string.h>
 
 #include "profiler/hooks/count.h"
 #include "profiler/ledger/names.h"
+#include "profiler/os/finder.h"
 #include "profiler/os/patch.h"
 #include "profiler/os/program.h"
 #include "profiler/os/redirect.h"
@@ -326,7 +326,7 @@ static void notice_unseen(uintptr_t caller)
 {
     static const struct link_map *last_object;
     struct dl_find_object found;
-    if (_dl_find_object((void *)caller, &found) != 0 || HS_LOAD(last_object) == found.dlfo_link_map)
+    if (hs_find_object((void *)caller, &found) != 0 || HS_LOAD(last_object) == found.dlfo_link_map)
         return;
     HS_STORE(last_object, found.dlfo_link_map);
     if (found.dlfo_link_map != hs_objects_next(NULL)) {

@@ -1,8 +1,7 @@
 #include "profiler/runtime/script.h"
 
-#include <dlfcn.h>
-
 #include "profiler/ledger/names.h"
+#include "profiler/os/finder.h"
 #include "profiler/process/process.h"
 #include "profiler/sample/capture.h"
 #include "profiler/sample/pace.h"
@@ -65,7 +64,7 @@ uintptr_t hs_script_function_at(const struct link_map *object, uintptr_t address
 {
     struct dl_find_object found;
     struct hs_description description;
-    bool is_covered = _dl_find_object((void *)address, &found) == 0 &&
+    bool is_covered = hs_find_object((void *)address, &found) == 0 &&
                       hs_tables_find(hs_object_segments(object), found.dlfo_eh_frame, address, &description);
     return is_covered ? description.start : 0;
 }

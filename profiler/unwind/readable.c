@@ -1,10 +1,9 @@
 #include "profiler/unwind/readable.h"
 
+#include "profiler/os/libc.h"
 #include "profiler/os/system.h"
 
 enum { FIBER_RANGES = 8, LONGEST_STEP = 8 << 20, HOME_MARGIN = 64 << 10 };
-
-extern void *__libc_stack_end;
 
 /* A thread's own stack lasts as long as the thread. Others hold only until the next change to the mappings. */
 static __thread struct {
@@ -69,11 +68,11 @@ void hs_readable_doubt(struct hs_range *range, uintptr_t stack_pointer)
         range->high = HS_MIN(range->high, HS_ROUND_UP(stack_pointer, HS_PAGE_BYTES));
 }
 
-/* The main thread's stack ends near __libc_stack_end, and another's just below its thread-local storage. */
+/* The main thread's stack ends near hs_first_stack, and another's just below its thread-local storage. */
 static bool is_home(struct hs_range range)
 {
     struct hs_range near_top = {range.high - HS_PAGE_BYTES, range.high + HOME_MARGIN};
-    bool on_main_stack = holds(near_top, (uintptr_t)__libc_stack_end);
+    bool on_main_stack = holds(near_top, (uintptr_t)hs_first_stack);
     near_top.high = range.high + 2 * HS_PAGE_BYTES;
     return on_main_stack || holds(near_top, (uintptr_t)&known) || holds(known.home, range.high - 1);
 }

@@ -1,8 +1,9 @@
 #include "profiler/unwind/rules.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
+#include "profiler/arch/epilogue.h"
+#include "profiler/os/finder.h"
 #include "profiler/unwind/modules.h"
 
 _Static_assert(sizeof(union hs_rule) == 8 && HS_MAX_MODULES <= 1 << 12, "a rule is one word, and names its module");
@@ -11,6 +12,17 @@ enum { LOWEST_CODE = 64 * 1024 }; /* the kernel maps nothing below this */
 
 uint64_t hs_rule_cache[HS_RULE_CACHE_WORDS];
 uint64_t hs_rules_generation;
+
+static union hs_rule read_code(uintptr_t return_address, uintptr_t start, size_t size)
+{
+    struct hs_epilogue epilogue = hs_epilogue_after(return_address, start, start + size);
+    union hs_rule rule = {.kind = HS_RULE_STACK_POINTER};
+    if (epilogue.outcome == HS_EPILOGUE_FOUND &&
+        hs_rule_pack(&rule, epilogue.frame_bytes, epilogue.return_address, epilogue.frame_pointer))
+        return rule;
+    return (union hs_rule){.kind =
+                               epilogue.outcome == HS_EPILOGUE_NEVER_RETURNS ? HS_RULE_OUTERMOST : HS_RULE_NO_TABLES};
+}
 
 static union hs_rule decode_in(const struct dl_find_object *object, uintptr_t return_address)
 {
@@ -28,6 +40,8 @@ static union hs_rule decode_in(const struct dl_find_object *object, uintptr_t re
 
     struct hs_description description;
     if (!hs_tables_find(segments, object->dlfo_eh_frame, call, &description)) {
+        if (hs_is_musl() && object->dlfo_link_map == hs_objects_libc() && (segment->p_flags & PF_R))
+            return read_code(return_address, segments.bias + segment->p_vaddr, segment->p_memsz);
         /* Every Go program that can call C exports this. */
         if (hs_object_definition(object->dlfo_link_map, "_cgo_topofstack"))
             return (union hs_rule){.kind = HS_RULE_GO};
@@ -64,7 +78,7 @@ union hs_rule hs_rule_missed(uintptr_t return_address)
 
     /* Generated code is not cached: nothing would tell us when an object takes its place. */
     struct dl_find_object object;
-    if (_dl_find_object((void *)(return_address - 1), &object) != 0)
+    if (hs_find_object((void *)(return_address - 1), &object) != 0)
         return (union hs_rule){.kind = HS_RULE_NO_TABLES};
     rule = decode_in(&object, return_address);
     rule.module = hs_modules_note(object.dlfo_link_map);

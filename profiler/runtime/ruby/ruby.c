@@ -1,8 +1,8 @@
 /* Ruby's frames. They are read with or without the GVL: only their own thread changes them, and they keep their code
  * alive. Methods written in C have no script frame; an extension's shows as its native frames. */
-#include <dlfcn.h>
 
 #include "profiler/ledger/names.h"
+#include "profiler/os/finder.h"
 #include "profiler/os/system.h"
 #include "profiler/runtime/ruby/labels.h"
 #include "profiler/runtime/ruby/objects.h"
@@ -172,7 +172,7 @@ static bool bind_to(const struct link_map *object)
 {
     const struct link_map *loader = hs_objects_defining("__tls_get_addr", NULL);
     struct dl_find_object found;
-    if (loader && _dl_find_object(loader->l_ld, &found) == 0)
+    if (loader && hs_find_object(loader->l_ld, &found) == 0)
         ruby.loader = (struct hs_range){(uintptr_t)found.dlfo_map_start, (uintptr_t)found.dlfo_map_end};
     ruby.ractor_class = hs_script_variable(object, "rb_cRactor");
     ruby.teardown = hs_script_symbol(object, "ruby_vm_destruct");
