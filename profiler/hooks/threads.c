@@ -74,23 +74,25 @@ static void release(void *record)
     hs_list_push(&free_threads, link_of, (uint32_t)(thread - thread_at(0)));
 }
 
-/* 0 for a stack of the caller's own, which was counted when it was allocated. */
+/* 0 if threads are not followed, and for a stack of the caller's own, which was counted when it was allocated. */
 static size_t stack_size(const pthread_attr_t *attributes)
 {
     pthread_attr_t defaults;
     void *bottom;
     size_t size;
-    pthread_attr_init(&defaults); /* in glibc this cannot fail, and holds nothing that needs destroying */
-    attributes = attributes ?: &defaults;
-    if (pthread_attr_getstack(attributes, &bottom, &size) != 0 || (bottom && (uintptr_t)bottom + size != 0))
+    if (!hs_process_ready() || !has_key)
         return 0;
-    return pthread_attr_getstacksize(attributes, &size) == 0 ? HS_ROUND_UP(size, HS_PAGE_BYTES) : 0;
+    pthread_attr_init(&defaults); /* this cannot fail, and holds nothing that needs destroying */
+    attributes = attributes ?: &defaults;
+    if (HS_NEXT(pthread_attr_getstack)(attributes, &bottom, &size) == 0 && bottom && (uintptr_t)bottom + size != 0)
+        return 0;
+    return HS_NEXT(pthread_attr_getstacksize)(attributes, &size) == 0 ? HS_ROUND_UP(size, HS_PAGE_BYTES) : 0;
 }
 
 /* NULL if the thread is not to be followed. */
 static struct thread *before_creating(const pthread_attr_t *attributes, size_t size, void *routine, void *argument)
 {
-    if (!hs_process_ready() || !has_key || hs_thread.busy || size == 0)
+    if (size == 0 || hs_thread.busy)
         return NULL;
     struct thread *thread = take_thread();
     if (!thread) {
@@ -152,7 +154,7 @@ static void before_running(struct thread *thread)
     HS_REPLACE(thread->id, unknown, pthread_self());
     for (int nap = 0; nap < MOST_NAPS && HS_LOAD(thread->id) == BEING_READ; nap++)
         hs_nap(&thread->references, HS_LOAD(thread->references));
-    pthread_setspecific(end_key, thread);
+    HS_NEXT(pthread_setspecific)(end_key, thread);
 }
 
 /* These two end in tail calls, so the thread's stack has no frame of ours. */
@@ -241,16 +243,16 @@ HS_EXPORT int thrd_join(thrd_t id, int *result)
 }
 
 /* Keeps the last inline key. The host's keys then have the numbers that they would have without us, which matters to
- * code that reads key 0 before it has made one. */
+ * code that reads key 0 before it has made one. Before glibc 2.34, a program may lack libpthread, and so keys. */
 static void start(void)
 {
     pthread_key_t keys[INLINE_KEYS];
     size_t count = 0;
-    while (count < INLINE_KEYS && end_key + 1 < INLINE_KEYS && pthread_key_create(&end_key, release) == 0)
+    while (count < INLINE_KEYS && end_key + 1 < INLINE_KEYS && HS_NEXT(pthread_key_create)(&end_key, release) == 0)
         keys[count++] = end_key;
     has_key = count > 0;
     for (size_t i = 0; i + 1 < count; i++)
-        pthread_key_delete(keys[i]);
+        HS_NEXT(pthread_key_delete)(keys[i]);
 }
 
 /* A child has one thread, and libc takes back the stacks of the others. */
