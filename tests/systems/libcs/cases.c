@@ -1,4 +1,5 @@
-/* cases NAME: what depends on the C library. Each function that allocates keeps a megabyte, unless it says otherwise. */
+/* cases NAME: what depends on the C library. Each function that allocates keeps a megabyte, unless it says otherwise.
+ */
 #define _GNU_SOURCE
 #include <assert.h>
 #include <dlfcn.h>
