@@ -30,10 +30,10 @@ exporter/unlisted/new.c exporter/base/text.h its folder is not in
 END
 }
 
-@test "compile_commands.json has a working command for every source file" {
+@test "compile_commands.json has a working command for every source file of the usual build" {
     cp -r "$ROOT"/{Makefile,make,scripts,profiler,exporter,tools,include} .
     env -u MAKEFLAGS -u BUILD make -s compile_commands.json
-    find profiler exporter tools -name '*.c' \( -not -path '*/arch/*/*' -o -path "*/arch/$(uname -m)/*" \) | sort >sources
+    find profiler exporter tools -name '*.c' -not -path '*/linkage/static/*' \( -not -path '*/arch/*/*' -o -path "*/arch/$(uname -m)/*" \) | sort >sources
     jq -r '.[].file' compile_commands.json | grep -v '^build/' | sort | diff sources -
     clang-tidy --quiet -p . --checks='-*,bugprone-sizeof-expression' exporter/formats/pprof_write.c
 }
