@@ -35,6 +35,7 @@ static const struct {
 static bool read_exactly(int descriptor, void *bytes, size_t size, uint64_t offset, GError **error)
 {
     ssize_t got = pread(descriptor, bytes, size, (off_t)offset);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE); /* a system call does not keep later reads from overtaking this one */
     if (got < 0)
         return hs_fail(error, "%s", g_strerror(errno));
     return (size_t)got == size || hs_fail(error, "the ledger is cut short");

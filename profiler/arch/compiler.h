@@ -20,15 +20,22 @@
 #define HS_MAX(left, right) ((left) > (right) ? (left) : (right))
 #define HS_ROUND_UP(value, unit) (((value) + (unit)-1) / (unit) * (unit))
 
-#define HS_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+/* The orders, by the C11 model, since an emulator shows no weak-memory race:
+ *   - Whatever is published is written first and then released by one of these, and is found through one of these.
+ *   - Loads and read-modify-writes are sequentially consistent, so of two threads that each change a word and then look
+ *     at the other's, one sees the change. That costs no instruction on either CPU. A store gives no such promise.
+ *   - Plain reads of shared words either check themselves (unwind/rules.h), or are ordered by the host's own handing
+ *     over of a block (table/addresses.h).
+ *   - The collector reads with pread, and puts a fence between its reads (exporter/ledger/copy.c). */
+#define HS_LOAD(place) __atomic_load_n(&(place), __ATOMIC_SEQ_CST)
 #define HS_STORE(place, value) __atomic_store_n(&(place), (value), __ATOMIC_RELEASE)
-#define HS_ADD(place, amount) __atomic_add_fetch(&(place), (amount), __ATOMIC_ACQ_REL)
-#define HS_SUBTRACT(place, amount) __atomic_sub_fetch(&(place), (amount), __ATOMIC_ACQ_REL)
-#define HS_SET_BITS(place, bits) __atomic_or_fetch(&(place), (bits), __ATOMIC_ACQ_REL)
-#define HS_EXCHANGE(place, value) __atomic_exchange_n(&(place), (value), __ATOMIC_ACQ_REL)
+#define HS_ADD(place, amount) __atomic_add_fetch(&(place), (amount), __ATOMIC_SEQ_CST)
+#define HS_SUBTRACT(place, amount) __atomic_sub_fetch(&(place), (amount), __ATOMIC_SEQ_CST)
+#define HS_SET_BITS(place, bits) __atomic_or_fetch(&(place), (bits), __ATOMIC_SEQ_CST)
+#define HS_EXCHANGE(place, value) __atomic_exchange_n(&(place), (value), __ATOMIC_SEQ_CST)
 /* On failure, the variable `expected` gets the value that was found. */
 #define HS_REPLACE(place, expected, value) \
-    __atomic_compare_exchange_n(&(place), &(expected), (value), false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE)
+    __atomic_compare_exchange_n(&(place), &(expected), (value), false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)
 
 typedef unsigned __int128 hs_wide;
 

@@ -30,4 +30,7 @@ void *hs_detour_build(uint8_t *island, const uint8_t *function, size_t size, voi
 /* Writes a jump to the island over the function's first HS_DETOUR_BYTES, which are writable. */
 void hs_detour_install(uint8_t *function, const uint8_t *island);
 
+/* The protection with which the loader mapped the program's code. */
+int hs_program_code_protection(void);
+
 #endif

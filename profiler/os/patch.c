@@ -53,6 +53,6 @@ bool hs_patch_all(const struct hs_patch *patches, size_t count)
         *patches[i].original = originals[i];
         hs_detour_install(patches[i].function, islands + i * HS_ISLAND_BYTES);
     }
-    HS_SYSTEM_CALL(mprotect, low, high - low, PROT_READ | PROT_EXEC);
+    HS_SYSTEM_CALL(mprotect, low, high - low, hs_program_code_protection());
     return true;
 }

@@ -14,7 +14,13 @@ static void allocate(void)
 
 /* Has no unwind tables, and keeps `data` in the frame pointer. */
 void call_with_data(void (*function)(void), uintptr_t data);
+#if defined(__x86_64__)
 __asm__(".pushsection .text\ncall_with_data: push %rbp; mov %rsi, %rbp; call *%rdi; pop %rbp; ret\n.popsection\n");
+#else
+__asm__(
+    ".pushsection .text\ncall_with_data: stp x29, x30, [sp, -16]!; mov x29, x1; blr x0; ldp x29, x30, [sp], 16; ret\n"
+    ".popsection\n");
+#endif
 
 static NOINLINE void descend(int levels)
 {

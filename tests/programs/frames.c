@@ -85,7 +85,11 @@ SITE void *thread_main(void *unused)
 
 void without_tables(void (*function)(void));
 __asm__(".pushsection .text\n.type without_tables, @function\nwithout_tables:\n"
+#if defined(__x86_64__)
         "push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret; nop\n"
+#else
+        "stp x29, x30, [sp, -16]!; mov x29, sp; blr x0; ldp x29, x30, [sp], 16; ret; nop\n"
+#endif
         ".size without_tables, . - without_tables\n.popsection\n");
 
 SITE void recurse(int levels)

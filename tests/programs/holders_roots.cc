@@ -81,7 +81,8 @@ static void *hold_in_register(void *)
     struct link *list = make_list(8);
     wipe_stack();
     pthread_barrier_wait(&built);
-    __asm__ volatile("1: pause; jmp 1b" : "+r"(list));
+    for (;;)
+        __asm__ volatile("" : "+r"(list));
     return nullptr;
 }
 

@@ -1,6 +1,8 @@
 /* A patched function branches to its island, and from there to the hook. The island also holds the displaced
  * instructions, followed by a branch back. None of them is a call, so no return address ever points into an island. */
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 
 #include "profiler/arch/cpu.h"
 
@@ -75,8 +77,8 @@ static uint32_t *move_instruction(uint32_t *to, const uint32_t *from, const uint
     const uint32_t *target = from + signed_field(instruction, lowest, bits);
     if (target >= function && target < function + displaced_count(function))
         return NULL;
-    if (is_conditional) { /* It cannot reach far, so it goes two words on, to a plain branch that is otherwise skipped.
-                           */
+    /* A condition cannot reach far, so it goes two words on, to a plain branch that is otherwise skipped. */
+    if (is_conditional) {
         *to++ = (instruction & ~(((1u << bits) - 1) << lowest)) | 2 << lowest;
         *to++ = BRANCH | 2;
     }
@@ -104,4 +106,20 @@ void hs_detour_install(uint8_t *function, const uint8_t *island)
         *place++ = CALL_TARGET;
     *place = branch(place, (uintptr_t)island);
     __builtin___clear_cache((char *)function, (char *)(place + 1));
+}
+
+/* Branch targets are guarded if the CPU can, and the program's note asks for it. The features are its first property.
+ */
+int hs_program_code_protection(void)
+{
+    enum { PROPERTY_TYPE = 4, PROPERTY_VALUE = 6 }; /* words of the note */
+    const Elf64_Phdr *first = (const Elf64_Phdr *)getauxval(AT_PHDR), *end = first + getauxval(AT_PHNUM);
+    for (const Elf64_Phdr *header = first; first->p_type == PT_PHDR && header < end; header++) {
+        const uint32_t *note = (const uint32_t *)((uintptr_t)first - first->p_vaddr + header->p_vaddr);
+        if (header->p_type == PT_GNU_PROPERTY && header->p_memsz > PROPERTY_VALUE * sizeof *note &&
+            note[PROPERTY_TYPE] == GNU_PROPERTY_AARCH64_FEATURE_1_AND &&
+            (note[PROPERTY_VALUE] & GNU_PROPERTY_AARCH64_FEATURE_1_BTI) && (getauxval(AT_HWCAP2) & HWCAP2_BTI))
+            return PROT_READ | PROT_EXEC | PROT_BTI;
+    }
+    return PROT_READ | PROT_EXEC;
 }

@@ -2,6 +2,7 @@
  * also holds the displaced instructions, followed by a jump back. None of them is a call, so no return address ever
  * points into an island. */
 #include <string.h>
+#include <sys/mman.h>
 
 #include "profiler/arch/cpu.h"
 
@@ -104,4 +105,9 @@ void *hs_detour_build(uint8_t *island, const uint8_t *function, size_t size, voi
 void hs_detour_install(uint8_t *function, const uint8_t *island)
 {
     write_jump(function, island);
+}
+
+int hs_program_code_protection(void)
+{
+    return PROT_READ | PROT_EXEC;
 }

@@ -135,6 +135,19 @@ static uint32_t add_process_stack(struct hs_trace *trace, const uintptr_t *proce
     return kept;
 }
 
+/* Without a native stack, the walk has only the running function, and goes on into the scheduler. This puts the
+ * function's callers in the place of that. */
+static void add_callers(struct hs_trace *trace, uint32_t first)
+{
+    const uintptr_t *process = hs_erlang_current_process();
+    if (!process)
+        return;
+    while (first < trace->depth && hs_script_is_generated(trace->frames[first]))
+        first++;
+    trace->depth = first + hs_erlang_process_callers(process, is_code, trace->frames + first, HS_MAX_DEPTH - first);
+    trace->flags = trace->depth == HS_MAX_DEPTH ? HS_STACK_TOO_DEEP : 0;
+}
+
 /* Which code a process is running when its heap is collected is mostly chance. So the process itself gets the frame
  * that is the innermost of Erlang's, at `place`. */
 static void add_process_frame(struct hs_trace *trace, const uintptr_t *process, uint32_t place)
@@ -175,7 +188,10 @@ void hs_erlang_extend(struct hs_trace *trace)
     if (is_heap && is_in_erlang && !process)
         hs_ledger_note("The processes of this VM are unknown to heapsip, so their heaps may lack names.", "", "");
     if (is_in_erlang) {
-        check_frame_pointers();
+        if (HS_ERLANG_HAS_NATIVE_STACK)
+            check_frame_pointers();
+        else
+            add_callers(trace, first);
         name_frames(trace, first);
     } else if (process && has_jit) {
         /* The tables of code are freed once no thread can be using them. A dirty scheduler has to say that it is. */

@@ -60,6 +60,39 @@ static uintptr_t saved_frame_pointer(const uintptr_t *process)
     return 0;
 }
 
+/* A heap's start and end are followed by another word and its size. The stack fills the end of it, and its top is in a
+ * word shortly before. */
+static struct hs_range stack_of(const uintptr_t *process)
+{
+    enum { FARTHEST_TOP = 6 };
+    for (const uintptr_t *heap = process + FARTHEST_TOP; heap + 3 < process + PROCESS_WORDS_SEARCHED; heap++) {
+        if (!hs_may_be_pointer(heap[0]) || heap[1] <= heap[0] || heap[1] - heap[0] != heap[3] * sizeof *heap)
+            continue;
+        for (const uintptr_t *top = heap - 1; top >= heap - FARTHEST_TOP; top--)
+            if (*top >= heap[0] && *top <= heap[1] && *top % sizeof *top == 0)
+                return (struct hs_range){*top, heap[1]};
+    }
+    return (struct hs_range){0};
+}
+
+/* Return addresses are the only words on the stack without a tag. A heap that has just moved may be unmapped. */
+uint32_t hs_erlang_process_callers(const uintptr_t *process, bool (*is_code)(uintptr_t address), uint64_t *frames,
+                                   uint32_t room)
+{
+    enum { TAG_MASK = 3, MOST_BYTES = 64 * 1024 };
+    struct hs_range stack = stack_of(process);
+    uintptr_t end = HS_MIN(stack.high, stack.low + MOST_BYTES);
+    uint32_t depth = 0;
+    for (uintptr_t at = stack.low; at < end && depth < room; at += sizeof at) {
+        if ((at == stack.low || at % HS_PAGE_BYTES == 0) && !hs_page_is_readable(at))
+            break;
+        uintptr_t word = HS_FIELD(uintptr_t, at, 0);
+        if (!(word & TAG_MASK) && is_code(word))
+            frames[depth++] = word;
+    }
+    return depth;
+}
+
 /* The first word of a process that points into Erlang code is where it will go on. */
 uint32_t hs_erlang_process_stack(const uintptr_t *process, bool (*is_code)(uintptr_t address), uint64_t *frames,
                                  uint32_t room)
@@ -68,6 +101,8 @@ uint32_t hs_erlang_process_stack(const uintptr_t *process, bool (*is_code)(uintp
     for (size_t i = 0; i < PROCESS_WORDS_SEARCHED && depth == 0 && room > 0; i++)
         if (is_code(process[i]))
             frames[depth++] = process[i] + 1;
+    if (!HS_ERLANG_HAS_NATIVE_STACK)
+        return depth + hs_erlang_process_callers(process, is_code, frames + depth, room - depth);
     uintptr_t readable = 0, frame = saved_frame_pointer(process);
     while (frame && depth < room && frame % sizeof frame == 0) {
         const uintptr_t *words = (const uintptr_t *)frame;

@@ -30,7 +30,7 @@ bool hs_erlang_has_frame_symbols(void)
     for (const struct symbol *symbol = symbols; symbol < symbols + HS_COUNT(symbols); symbol++)
         if (!symbol->range->low && symbol->range > &hs_erlang_vm.erts_jit_asm_dump)
             return false;
-    return true;
+    return !HS_ERLANG_HAS_NATIVE_STACK || hs_erlang_vm.erts_frame_layout.low;
 }
 
 bool hs_erlang_is_vm_code(uintptr_t address)

@@ -8,12 +8,13 @@
     /* These are for the heaps. */ \
     EACH(erts_allctrs) \
     EACH(erts_alc_a2ad) \
+    /* Only a VM that can keep frame pointers has this. */ \
+    EACH(erts_frame_layout) \
     /* Only the JIT has this. */ \
     EACH(erts_jit_asm_dump) \
     /* All the others are for frames. */ \
     EACH(erl_create_process) \
     EACH(erts_alc_n2td) \
-    EACH(erts_frame_layout) \
     EACH(erts_get_scheduler_data) \
     EACH(erts_lookup_function_info) \
     EACH(erts_pd_hash_get) \
@@ -25,6 +26,9 @@
     EACH(enif_get_uint) \
     EACH(enif_make_existing_atom) \
     EACH(enif_system_info)
+
+/* Whether the JIT runs Erlang's calls on the CPU's own stack. Where calls do not push, it keeps a stack of its own. */
+enum { HS_ERLANG_HAS_NATIVE_STACK = !HS_HAS_LINK_REGISTER };
 
 /* Where each symbol lies. One that is missing has an empty range at 0. */
 #define HS_ERLANG_FIELD(name) struct hs_range name;
