@@ -230,8 +230,7 @@ static void leaks_of_20_megabytes_are_found(void **state G_GNUC_UNUSED)
             if (score.found[kind] < score.tried[kind])
                 print_message("  %s: %u of %u\n", leak_names[kind], score.found[kind], score.tried[kind]);
         assert_true(score.all_found >= 0.95 * score.all_tried);
-        /* Without an early profile, a cache or a ring on the same site adds to the rate. */
-        assert_true(score.rate_held >= (schedule == PEAK_AND_FINAL ? 0.8 : 0.88) * score.steady_found);
+        assert_true(score.rate_held >= 0.88 * score.steady_found);
     }
 }
 

@@ -105,11 +105,10 @@ bool hs_judge_group(struct hs_search *search, struct hs_group *group)
     for (unsigned age = 1; age < HS_AGES; age++)
         curves[age] = hs_curve_at_age(curves, age);
 
-    /* Where no early profile saw the working set, it would pass for growth at the age 0. */
     double freed =
         fmax(hs_freed_by(group->members), hs_freed_by(((struct hs_member *)group->members->pdata[0])->site->members));
     bool is_blind = !search->is_watched && freed >= HS_COMPARABLE * (double)gained.value;
-    group->growth = hs_judge(curves, is_blind, HS_AGES - 1, search->bar);
+    group->growth = hs_judge(curves, HS_AGES, is_blind, search->bar);
     struct hs_span block = {0};
     for (const struct hs_span *span = curves->spans; span < curves->spans + curves->span_count; span++)
         block = hs_is_held(span) && span->weight > block.weight ? *span : block;

@@ -198,10 +198,24 @@ static double relative_variance(const struct hs_growth *growth)
     return growth->variance / pow(HS_TICKS - growth->start, 2);
 }
 
-struct hs_growth hs_judge(const struct hs_curve *curves, unsigned youngest, unsigned oldest, struct hs_bar bar)
+/* The survivors of a leak are spread evenly in age. Those of a pool are what is left of its first filling, and then
+ * ever more of the younger ones. */
+static bool looks_like_a_pool(const struct hs_curve *curve, const struct hs_growth *growth)
+{
+    struct floor floor = floor_of(curve, growth->start);
+    unsigned lag = curve->age * HS_AGE_STEP, early = HS_AGE_STEP / 2;
+    struct change filling = change_of(&floor, 0, lag + early), whole = change_of(&floor, growth->start, HS_TICKS);
+    struct change first = change_of(&floor, growth->start, hs_window_edge(growth->start, 1));
+    struct change last = change_of(&floor, hs_window_edge(growth->start, 2), HS_TICKS);
+    return excess(&floor, filling, early / HS_MOST_OF / (HS_TICKS - growth->start), whole) > HS_LIKELY ||
+           excess(&floor, last, 1 / HS_MOST_OF, first) > HS_LIKELY;
+}
+
+struct hs_growth hs_judge(const struct hs_curve *curves, unsigned ages, bool is_blind, struct hs_bar bar)
 {
     struct hs_growth best = {0};
-    for (unsigned age = youngest; age <= oldest; age++) {
+    /* To the blind, the working set would pass for growth at the age 0. */
+    for (unsigned age = is_blind; age < ages; age++) {
         unsigned lag = age * HS_AGE_STEP;
         struct hs_growth growth = apply_rule(&curves[age], lag + (unsigned)(HS_WARM_UP * (HS_TICKS - lag)), bar);
 
@@ -211,12 +225,18 @@ struct hs_growth hs_judge(const struct hs_curve *curves, unsigned youngest, unsi
                 HS_FADING * HS_FADING * hs_pace(&growth) * HS_AGE_STEP / HS_TICKS)
                 growth.pattern = HS_PATTERN_NONE;
 
+        if (growth.pattern && is_blind && looks_like_a_pool(&curves[age], &growth))
+            growth.pattern = HS_PATTERN_RECENT;
+
         /* The age that gives the most precise rate speaks for all. */
-        if (growth.pattern && (!best.pattern || relative_variance(&growth) <= relative_variance(&best)))
+        if (growth.pattern > best.pattern ||
+            (growth.pattern == best.pattern && relative_variance(&growth) <= relative_variance(&best)))
             best = growth;
     }
-    if (!best.pattern)
+    if (!best.pattern) {
         best = judge_from_onset(&curves[0], bar);
+        best.pattern = is_blind ? MIN(best.pattern, HS_PATTERN_RECENT) : best.pattern;
+    }
     if (best.pattern && bar.seconds < HS_SHORTEST_HISTORY)
         best.pattern = HS_PATTERN_RECENT;
     return best;

@@ -30,7 +30,7 @@ struct hs_curve {
 
 enum hs_pattern {
     HS_PATTERN_NONE,
-    HS_PATTERN_RECENT, /* it passes the rule since a late onset, which is too lately to tell */
+    HS_PATTERN_RECENT, /* it grows, but since too lately or too unevenly to tell */
     HS_PATTERN_RISES,  /* a leak */
     HS_PATTERN_BUFFER, /* a leak: one block that is replaced by ever larger ones */
 };
@@ -64,8 +64,9 @@ double hs_visible_pace(double interval, struct hs_bar bar);
 /* The rise from `start` to the end, with no judgement. */
 struct hs_growth hs_measure(const struct hs_curve *curve, unsigned start);
 
-/* Judges one group by its curves at the ages from `youngest` to `oldest`. Those at lower ages are needed too. */
-struct hs_growth hs_judge(const struct hs_curve *curves, unsigned youngest, unsigned oldest, struct hs_bar bar);
+/* Judges one group by its curves at the first `ages` ages. It `is_blind` if it frees much, and no early profile saw
+ * what: then its curves show only the survivors. */
+struct hs_growth hs_judge(const struct hs_curve *curves, unsigned ages, bool is_blind, struct hs_bar bar);
 
 /* Judges the curve of one reallocated block, which last grew by `factor` at the tick `replaced`. */
 struct hs_growth hs_judge_buffer(const struct hs_curve *curve, double replaced, double factor, struct hs_bar bar);

@@ -237,7 +237,7 @@ void hs_find_growing_parts(struct hs_subject subject, double deviations, double 
         struct hs_suspect suspect = {.process = subject.process,
                                      .timeline = timeline,
                                      .part = part,
-                                     .growth = hs_judge(&curve, 0, 0, bar),
+                                     .growth = hs_judge(&curve, 1, false, bar),
                                      .bytes = (double)timeline->coverage.parts[part].value};
         struct hs_growth whole = hs_measure(&rss, suspect.growth.start);
         suspect.growth.pattern *= part >= HS_PART_COPIED || whole.bytes >= HS_COMPARABLE * suspect.growth.bytes;
