@@ -1,4 +1,4 @@
-# `make install`, `uninstall`, `dist` and `deb`; docs/install.md describes them.
+# `make install`, `uninstall` and `dist`; docs/install.md describes them.
 # The command and the library find each other as bin/../lib, so only PREFIX can be chosen.
 PREFIX ?= /usr/local
 # Recipes take the path from the environment, so that it may hold any character.
@@ -9,7 +9,7 @@ INSTALLED_FILES := bin/heapsip lib/libheapsip.so lib/pkgconfig/heapsip.pc includ
 	share/bash-completion/completions/heapsip share/zsh/site-functions/_heapsip lib/systemd/system/heapsip.service
 TARBALL := $(BUILD)/heapsip-$(VERSION).tar.gz
 
-.PHONY: install uninstall dist deb
+.PHONY: install uninstall dist
 # `install` replaces a file instead of writing into it, which would crash the processes that have the old one loaded.
 install: all
 	install -D -m 755 $(COMMAND) "$$TARGET_PREFIX/bin/heapsip"
@@ -32,9 +32,6 @@ uninstall:
 
 dist:
 	packaging/write-tarball $(TARBALL)
-
-deb: all
-	MAKE='$(MAKE)' packaging/write-deb $(VERSION) $(BUILD)
 
 # Before anything is compiled, but after `make deps all` has installed what is missing.
 $(PROFILER_OBJECTS) $(SCHEMAS) $(GENERATED_HEADERS) $(EXPORTER_OBJECTS) $(TOOL_OBJECTS): | $(BUILD)/packages.ok

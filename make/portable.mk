@@ -1,4 +1,5 @@
-# `make portable [ARCH=x86_64|aarch64]` writes a tarball that needs nothing of the system; docs/install.md describes it.
+# `make portable`, a tarball that needs nothing of the system, and `make deb`. Both take ARCH=x86_64 or ARCH=aarch64.
+# docs/install.md describes them.
 PORTABLE_NAME := heapsip-$(VERSION)-linux-$(ARCH)
 PORTABLE_FOLDER := $(BUILD)/portable/$(PORTABLE_NAME)
 PORTABLE_PACKAGES := scripts/packages-build.txt scripts/packages-portable.txt
@@ -24,7 +25,7 @@ TARGET_MAKE = PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) \
 portable-folder: sysroot
 endif
 
-.PHONY: portable portable-folder sysroot deps-portable
+.PHONY: portable portable-folder deb sysroot deps-portable
 portable: portable-folder
 	tar --create --gzip --owner=0 --group=0 --numeric-owner --mode=go-w,a+rX --sort=name \
 		--file=$(BUILD)/$(PORTABLE_NAME).tar.gz --directory=$(BUILD)/portable $(PORTABLE_NAME)
@@ -39,6 +40,10 @@ portable-folder: | $(filter all deps deps-build deps-portable,$(MAKECMDGOALS))
 	$(TOOL_PREFIX)objcopy --strip-debug $(TARGET_BUILD)/static/heapsip $(PORTABLE_FOLDER)/bin/heapsip
 	$(TOOL_PREFIX)objcopy --strip-debug $(TARGET_BUILD)/lib/libheapsip.so $(PORTABLE_FOLDER)/lib/libheapsip.so
 	scripts/write-licenses $(PORTABLE_FOLDER)/share/doc/heapsip/licenses $(SYSROOT) <$(TARGET_BUILD)/static/archives
+
+# The package for another CPU holds the portable binaries.
+deb: $(if $(TRIPLET),portable-folder,all)
+	MAKE='$(NATIVE_MAKE)' packaging/write-deb $(VERSION) $(BUILD) $(DEBIAN_ARCH) $(if $(TRIPLET),$(PORTABLE_FOLDER))
 
 $(STATIC_OBJECTS): | $(BUILD)/packages.ok
 $(STATIC_COMMAND): $(TOOL_OBJECTS) $(EXPORTER_OBJECTS) $(STATIC_OBJECTS) scripts/link-static

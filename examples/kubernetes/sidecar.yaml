@@ -16,7 +16,7 @@ spec:
   initContainers:
     - name: copy-library
       image: heapsip
-      command: [cp, /usr/lib/libheapsip.so, /heapsip/]
+      command: [cp, /usr/local/lib/libheapsip.so, /heapsip/]
       volumeMounts:
         - {name: library, mountPath: /heapsip}
     - name: collector

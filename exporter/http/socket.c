@@ -39,7 +39,9 @@ int hs_socket_listen(const char *host, unsigned port, double patience_seconds, G
 {
     g_autofree char *service = g_strdup_printf("%u", port);
     struct addrinfo hints = {.ai_flags = AI_PASSIVE | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM}, *addresses;
-    int failure = getaddrinfo(*host ? host : NULL, service, &hints, &addresses);
+    /* A bare root has no /etc/hosts. */
+    const char *name = g_ascii_strcasecmp(host, "localhost") == 0 ? "127.0.0.1" : host;
+    int failure = getaddrinfo(*name ? name : NULL, service, &hints, &addresses);
     if (failure) {
         g_set_error(error, HS_ERROR, HS_ERROR_USAGE, "--listen: %s: %s", host, gai_strerror(failure));
         return -1;

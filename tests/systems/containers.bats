@@ -3,6 +3,7 @@
 load ../support/common
 load ../support/systems
 load ../support/machine
+load ../support/portable
 
 # shellcheck disable=SC2034
 MACHINE_FUNCTIONS=(start_container holds_at exit_status)
@@ -12,15 +13,13 @@ copy_with_libraries() {
     ldd "${@:2}" | grep -oP '/\S+(?=:$| \()' | sort -u | xargs cp -L --parents -t "$1"
 }
 
-# The machine has no registry and no package mirror, so the image gets this build's files. Its other settings are the
-# Dockerfile's.
+# The machine has no registry, so the image is made here, with the tarball where the Dockerfile puts it. Its other
+# settings are the Dockerfile's.
 write_image() {
     local image=$BATS_FILE_TMPDIR/image
-    mkdir "$image"
-    copy_with_libraries "$image" /bin/cp /usr/lib/*/libmicrohttpd.so.12 "$BUILD/bin/heapsip"
-    install -D -s -t "$image/usr/bin" "$BUILD/bin/heapsip"
+    unpack_portable x86_64 "$image/usr/local"
+    copy_with_libraries "$image" /bin/cp "$PROGRAMS/puppet"
     install -D -t "$image/usr/bin" "$PROGRAMS/puppet"
-    install -D -t "$image/usr/lib" "$LIBRARY"
     tar -cf "$1" -C "$image" --exclude=".$BUILD" .
 }
 
