@@ -39,15 +39,24 @@ serves_seven_megabytes() {
     curl -fso served.pb.gz "http://localhost:$1/debug/pprof/heap" && [[ $(cumulative hold served.pb.gz) == 7000000 ]]
 }
 
-# Records ./puppet in the root, and there asks who holds its memory and reads its last profile.
+finds_the_holder() {
+    "${INSIDE[@]}" holders --json "$1" >holders.json
+    within "$(jq '.holders[] | select(.root == "held") | .retained' holders.json)" 7000000 5
+}
+
+# Records ./puppet in the root, and reads its last profile there. holders does not know that root's malloc, so it must
+# refuse that process, and is tried on one of this machine.
 records_serves_and_reads() {
     port=$(free_port)
     in_background "${INSIDE[@]}" run --listen "localhost:$port" --sample-bytes 1K --ledgers /ledgers --out /größe -- \
         /puppet hold 7 touch /ready await /end
     eventually test -e ready
     eventually serves_seven_megabytes "$port"
-    "${INSIDE[@]}" holders --json "$(pgrep --parent "$STARTED" --exact puppet)" >holders.json
-    within "$(jq '.holders[] | select(.root == "held") | .retained' holders.json)" 7000000 5
+    run -1 "${INSIDE[@]}" holders "$(pgrep --parent "$STARTED" --exact puppet)"
+    [[ $output == *"its heap cannot be walked"* ]]
+    "$PROGRAMS/puppet" hold 7 touch outside await end 3>&- &
+    eventually test -e outside
+    finds_the_holder $!
     touch end
     wait "$STARTED"
     "${INSIDE[@]}" top --json größe/*/*.final.pb.gz >top.json
@@ -75,20 +84,19 @@ records_serves_and_reads() {
         HEAPSIP_SAMPLE_BYTES=1K "$PROGRAMS/puppet" hold 7 touch ready await end 3>&- &
     host=$!
     eventually serves_seven_megabytes "$port"
-    "${INSIDE[@]}" holders --json "$host" >holders.json
-    within "$(jq '.holders[] | select(.root == "held") | .retained' holders.json)" 7000000 5
+    finds_the_holder "$host"
 }
 
 # bats test_tags=ci
-@test "in a root with only musl, a program is recorded, served and looked into" {
+@test "in a root with only musl, a program is recorded and served, and holders runs" {
     make_root
     install -D -t lib /lib/ld-musl-x86_64.so.1
-    build_puppet musl-gcc
+    build_puppet musl-gcc -Wl,--eh-frame-hdr
     records_serves_and_reads
 }
 
 # bats test_tags=ci
-@test "in a root with only glibc 2.17, a program is recorded, served and looked into" {
+@test "in a root with only glibc 2.17, a program is recorded and served, and holders runs" {
     make_root
     sysroot=$(conda_environment sysroot_linux-64=2.17)/x86_64-conda-linux-gnu/sysroot
     cp -a "$sysroot/lib64" lib64
