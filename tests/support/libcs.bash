@@ -42,13 +42,14 @@ debian_libraries() {
         dirname "$(find "$root" -name libc.so.6 -print -quit)"
 }
 
-# use_libc 2.17|2.31|2.41|musl: sets KIND to glibc or musl, which names the compiler of C and the folder of its programs.
+# use_libc 2.17|2.28|2.31|2.41|musl: sets KIND to glibc or musl, which names the compiler of C and the folder of its programs.
 # Debian has no C++ library for musl, so C++ programs are those built for glibc 2.17, which musl can run.
 use_libc() {
     local folder
     KIND=glibc
     case $1 in
     2.17) folder=$(old_toolchain)/x86_64-conda-linux-gnu/sysroot/lib64 ;;
+    2.28) folder=$(conda_environment sysroot_linux-64=2.28)/x86_64-conda-linux-gnu/sysroot/lib64 ;;
     2.31) folder=$(debian_libraries bullseye) ;;
     2.41) folder=$(debian_libraries trixie) ;;
     musl) KIND=musl folder=$LIBCS/for-musl ;;

@@ -19,22 +19,23 @@ static bool is_arena(const struct walk *walk, uint64_t arena)
 {
     int broken = 0;
     for (int i = 0; i < BIN_COUNT && broken <= 2; i++) {
-        uint64_t links = arena + ARENA_BINS + 2 * HS_WORD * i;
+        uint64_t links = field(walk, arena, ARENA_BINS) + 2 * HS_WORD * i;
         broken += word(walk, word(walk, links) + CHUNK_BACK_LINK) != links - CHUNK_HEADER;
     }
     return broken <= 2;
 }
 
-static bool find_arenas(struct walk *walk)
+static bool find_arenas(struct walk *walk, uint64_t shift)
 {
+    walk->shift = shift;
     for (struct hs_cursor at = hs_cursor_over(walk->heap->images->libc->range);
          hs_snapshot_next(walk->heap->snapshot, &at);) {
-        uint64_t first = at.address - ARENA_NEXT, arena = first;
+        uint64_t first = at.address - field(walk, 0, ARENA_NEXT), arena = first;
         if (!at.value || (at.value != first && at.value % HEAP_ALIGNMENT > HS_PAGE) || !is_arena(walk, first))
             continue;
         do {
             g_array_append_val(walk->arenas, arena);
-            arena = word(walk, arena + ARENA_NEXT);
+            arena = word(walk, field(walk, arena, ARENA_NEXT));
         } while (arena != first && walk->arenas->len < MAX_ARENAS && is_arena(walk, arena));
         if (arena == first)
             return true;
@@ -43,30 +44,49 @@ static bool find_arenas(struct walk *walk)
     return false;
 }
 
+static bool take_parameters(struct walk *walk, uint64_t mapped_bytes_at, uint64_t first_break_at)
+{
+    struct parameters found = {word(walk, mapped_bytes_at), word(walk, mapped_bytes_at + HS_WORD),
+                               word(walk, first_break_at)};
+    const struct hs_region *region = hs_areas_find(walk->heap->snapshot->regions, found.first_break);
+    walk->parameters = found;
+    return region && region->anonymous && (found.mapped_bytes | found.most_mapped_bytes) % HS_PAGE == 0 &&
+           chunk_size(walk, round_up(found.first_break, CHUNK_HEADER)) >= MIN_CHUNK;
+}
+
+/* By the number of cache bins, which follows the first break. */
 static bool find_parameters(struct walk *walk)
 {
     for (struct hs_cursor at = hs_cursor_over(walk->heap->images->libc->range);
          hs_snapshot_next(walk->heap->snapshot, &at);) {
-        uint64_t bins = at.address;
         if (at.value == 0 || at.value > 2 * CACHE_BINS)
             continue;
-        struct parameters found = {word(walk, bins - 3 * HS_WORD), word(walk, bins - 2 * HS_WORD),
-                                   word(walk, bins - HS_WORD), at.value};
-        uint64_t largest_cached = word(walk, bins + HS_WORD);
-        const struct hs_region *region = hs_areas_find(walk->heap->snapshot->regions, found.first_break);
-        if (region && region->anonymous && (found.mapped_bytes | found.most_mapped_bytes) % HS_PAGE == 0 &&
-            largest_cached <= 2 * CACHE_BINS * CHUNK_HEADER &&
+        uint64_t largest_cached = word(walk, at.address + HS_WORD);
+        if (largest_cached <= 2 * CACHE_BINS * CHUNK_HEADER &&
             largest_cached + 2 * MIN_CHUNK >= MIN(at.value, CACHE_BINS) * CHUNK_HEADER &&
-            chunk_size(walk, round_up(found.first_break, CHUNK_HEADER)) >= MIN_CHUNK) {
-            walk->parameters = found;
+            take_parameters(walk, at.address - 3 * HS_WORD, at.address - HS_WORD))
             return true;
-        }
     }
     return false;
 }
 
-/* To their neighbours, the chunks of fast bins and thread caches look used. Each link is stored xor its own page
- * number. It leads to a chunk in a fast bin, and to a block in a cache: `offset` is the way on to the block. */
+/* Before 2.26 there are no caches, so this goes by the default of `arena_test`. 2.24 removed a word before the break.
+ */
+static bool find_early_parameters(struct walk *walk)
+{
+    enum { ARENA_TEST = 8, MAPPED_BYTES = 4 * HS_WORD, FIRST_BREAK = 6 * HS_WORD };
+    for (struct hs_cursor at = hs_cursor_over(walk->heap->images->libc->range);
+         hs_snapshot_next(walk->heap->snapshot, &at);)
+        if (at.value == ARENA_TEST &&
+            (take_parameters(walk, at.address + MAPPED_BYTES, at.address + FIRST_BREAK) ||
+             take_parameters(walk, at.address + MAPPED_BYTES, at.address + FIRST_BREAK + HS_WORD)))
+            return true;
+    return false;
+}
+
+/* To their neighbours, the chunks of fast bins and thread caches look used. Where glibc has safe-linking, as from
+ * 2.32 on, each link is stored xor its own page number. It leads to a chunk in a fast bin, and to a block in a cache:
+ * `offset` is the way on to the block. */
 static bool free_list(struct walk *walk, uint64_t link, uint64_t offset, int bin)
 {
     while (link) {
@@ -74,17 +94,27 @@ static bool free_list(struct walk *walk, uint64_t link, uint64_t offset, int bin
         if (!block || block->flags || block->size + HS_WORD != MIN_CHUNK + (uint64_t)bin * CHUNK_HEADER)
             return false;
         block->flags = HS_BLOCK_FREE;
-        link = word(walk, link + offset) ^ (link + offset) >> 12;
+        uint64_t stored = word(walk, block->start), revealed = stored ^ (uint64_t)block->start >> 12;
+        link = !revealed || hs_heap_block(walk->heap, revealed + offset) ? revealed : stored;
     }
     return true;
 }
 
+/* The address of the lists of a block that has the size of a thread's cache, or 0. */
+static uint64_t cache_lists(const struct hs_block *block)
+{
+    for (uint64_t count_bytes = CACHE_BINS; count_bytes <= 2 * CACHE_BINS; count_bytes += CACHE_BINS)
+        if (block->size - count_bytes - CACHE_LIST_BYTES < MIN_CHUNK)
+            return block->start + count_bytes;
+    return 0;
+}
+
 static bool is_cache(const struct walk *walk, const struct hs_block *block)
 {
-    if (!block || block->flags || block->size < CACHE_BYTES || block->size >= CACHE_BYTES + MIN_CHUNK)
+    if (!block || block->flags || !cache_lists(block))
         return false;
     for (int bin = 0; bin < CACHE_BINS; bin++) {
-        uint64_t entry = word(walk, block->start + CACHE_ENTRIES + HS_WORD * bin);
+        uint64_t entry = word(walk, cache_lists(block) + HS_WORD * bin);
         if (entry && chunk_size(walk, entry - CHUNK_HEADER) != MIN_CHUNK + (uint64_t)bin * CHUNK_HEADER)
             return false;
     }
@@ -99,7 +129,7 @@ static bool free_cache(struct walk *walk, const struct hs_locals *locals)
             continue;
         cache->flags = HS_BLOCK_FREE; /* it is not the program's */
         for (int bin = 0; bin < CACHE_BINS; bin++)
-            if (!free_list(walk, word(walk, at.value + CACHE_ENTRIES + HS_WORD * bin), 0, bin))
+            if (!free_list(walk, word(walk, cache_lists(cache) + HS_WORD * bin), 0, bin))
                 return false;
     }
     return true;
@@ -108,7 +138,7 @@ static bool free_cache(struct walk *walk, const struct hs_locals *locals)
 static bool free_lists(struct walk *walk, GError **error)
 {
     for (guint i = 0; i < walk->arenas->len; i++) {
-        uint64_t bins = g_array_index(walk->arenas, uint64_t, i) + ARENA_FAST_BINS;
+        uint64_t bins = field(walk, g_array_index(walk->arenas, uint64_t, i), ARENA_FAST_BINS);
         for (int bin = 0; bin < FAST_BIN_COUNT; bin++)
             if (!free_list(walk, word(walk, bins + HS_WORD * bin), CHUNK_HEADER, bin))
                 return hs_fail(error, "a fast bin at 0x%" PRIx64 " is broken", bins);
@@ -150,12 +180,12 @@ bool hs_walk_glibc(struct hs_heap *heap, GError **error)
     g_autoptr(GArray) arenas = g_array_new(false, false, sizeof(uint64_t));
     g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
     g_autoptr(GHashTable) tops = g_hash_table_new(NULL, NULL);
-    struct walk walk = {heap, arenas, segments, tops, {0}};
+    struct walk walk = {heap, arenas, segments, tops, {0}, 0};
     if (has_untouched_arena(&walk))
         return check_unused(heap->images, error);
-    if (!find_arenas(&walk))
+    if (!find_arenas(&walk, 0) && !find_arenas(&walk, HS_WORD))
         return hs_fail_usage(error, "it does not allocate with a version of glibc's malloc that heapsip knows");
-    if (!find_parameters(&walk))
+    if (!find_parameters(&walk) && !(walk.shift && find_early_parameters(&walk)))
         return hs_fail(error, "the start of the main arena was not found");
     return hs_glibc_add_chunks(&walk, error) && free_lists(&walk, error);
 }

@@ -16,7 +16,7 @@ enum {
     CHUNK_FLAGS = 7,
     MAX_ALIGNMENT = 1 << 30,
 
-    /* struct malloc_state */
+    /* struct malloc_state, from 2.27 on; `struct walk` says how it differs before */
     ARENA_FAST_BINS = 16,
     FAST_BIN_COUNT = 10,
     ARENA_TOP = 96,
@@ -34,15 +34,14 @@ enum {
 
     /* struct tcache_perthread_struct */
     CACHE_BINS = 64,
-    CACHE_ENTRIES = 2 * CACHE_BINS,
-    CACHE_BYTES = CACHE_ENTRIES + HS_WORD * CACHE_BINS,
+    CACHE_LIST_BYTES = HS_WORD * CACHE_BINS, /* they follow a count for each, of two bytes, or of one before 2.30 */
 
     PRIVATE_CODE_BYTES = 20 << 10, /* the functions without symbols, which come before `malloc` */
 };
 
 /* From struct malloc_par. */
 struct parameters {
-    uint64_t mapped_bytes, most_mapped_bytes, first_break, cache_bins;
+    uint64_t mapped_bytes, most_mapped_bytes, first_break;
 };
 
 /* A run of chunks, or one mapped chunk. */
@@ -59,11 +58,18 @@ struct walk {
     GArray *segments;
     GHashTable *tops;
     struct parameters parameters;
+    uint64_t shift; /* before 2.27, an arena's fields lie a word lower */
 };
 
 static inline uint64_t word(const struct walk *walk, uint64_t address)
 {
     return hs_snapshot_word(walk->heap->snapshot, address);
+}
+
+/* The address of one of the ARENA_ fields. */
+static inline uint64_t field(const struct walk *walk, uint64_t arena, uint64_t offset)
+{
+    return arena + offset - walk->shift;
 }
 
 static inline uint64_t chunk_size(const struct walk *walk, uint64_t chunk)

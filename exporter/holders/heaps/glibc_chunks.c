@@ -36,14 +36,14 @@ static void add_segment(struct walk *walk, struct segment segment)
 
 static bool add_heaps(struct walk *walk, uint64_t arena)
 {
-    uint64_t header_bytes = arena % HEAP_ALIGNMENT, unseen = word(walk, arena + ARENA_SYSTEM_BYTES);
-    for (uint64_t heap = word(walk, arena + ARENA_TOP) & -(uint64_t)HEAP_ALIGNMENT; heap;
+    uint64_t header_bytes = arena % HEAP_ALIGNMENT, unseen = word(walk, field(walk, arena, ARENA_SYSTEM_BYTES));
+    for (uint64_t heap = word(walk, field(walk, arena, ARENA_TOP)) & -(uint64_t)HEAP_ALIGNMENT; heap;
          heap = word(walk, heap + HEAP_PREVIOUS)) {
         uint64_t size = word(walk, heap + HEAP_SIZE), first = heap + header_bytes;
         if (word(walk, heap) != arena || size == 0 || size > MIN(unseen, HEAP_ALIGNMENT))
             return false;
         unseen -= size;
-        first = round_up(first == arena ? arena + ARENA_BYTES : first, CHUNK_HEADER);
+        first = round_up(first == arena ? field(walk, arena, ARENA_BYTES) : first, CHUNK_HEADER);
         add_segment(walk, (struct segment){{heap, heap + size}, .first_chunk = first});
         hs_areas_add(walk->heap->bookkeeping, heap + size, heap + HEAP_ALIGNMENT); /* trimmed, but maybe not cleared */
     }
@@ -176,13 +176,13 @@ static bool find_segments(struct walk *walk, GError **error)
 {
     const uint64_t *arenas = (const uint64_t *)walk->arenas->data;
     for (guint i = 0; i < walk->arenas->len; i++) {
-        g_hash_table_add(walk->tops, GSIZE_TO_POINTER(word(walk, arenas[i] + ARENA_TOP)));
+        g_hash_table_add(walk->tops, GSIZE_TO_POINTER(word(walk, field(walk, arenas[i], ARENA_TOP))));
         if (i > 0 && !add_heaps(walk, arenas[i]))
             return hs_fail(error, "the heaps of the arena at 0x%" PRIx64 " do not add up", arenas[i]);
     }
-    hs_areas_add(walk->heap->bookkeeping, arenas[0], arenas[0] + ARENA_BYTES);
-    uint64_t top = word(walk, arenas[0] + ARENA_TOP), end = top + chunk_size(walk, top);
-    uint64_t bytes = word(walk, arenas[0] + ARENA_SYSTEM_BYTES);
+    hs_areas_add(walk->heap->bookkeeping, arenas[0], field(walk, arenas[0], ARENA_BYTES));
+    uint64_t top = word(walk, field(walk, arenas[0], ARENA_TOP)), end = top + chunk_size(walk, top);
+    uint64_t bytes = word(walk, field(walk, arenas[0], ARENA_SYSTEM_BYTES));
     bool contiguous = end - walk->parameters.first_break + CHUNK_HEADER - bytes < 2 * CHUNK_HEADER;
     guint first = walk->segments->len;
     if (contiguous && !add_break_segments(walk, end))

@@ -138,18 +138,20 @@ struct hs_images *hs_images_open(pid_t task, const GArray *regions)
     images->all = g_array_new(false, false, sizeof(struct hs_loaded));
     g_array_set_clear_func(images->all, clear_image);
     g_autofree char *link = g_strdup_printf("/proc/%d/exe", task), *program = g_file_read_link(link, NULL);
-    uint64_t covered = 0;
     for (guint i = 0; i < regions->len; i++) {
         const struct hs_region *region = &g_array_index(regions, struct hs_region, i);
         struct hs_loaded image = {
             .range.start = region->range.start, .first_mapping_end = region->range.end, .task = task};
-        if (region->range.start < covered || !starts_image(regions, i) || !read_segments(&image))
+        struct hs_loaded *around = hs_areas_find(images->all, region->range.start);
+        if ((around && g_str_equal(around->path, region->path)) || !starts_image(regions, i) || !read_segments(&image))
             continue;
-        covered = image.range.end;
+        if (around) /* the kernel leaves the gap between an old loader's segments free for other files */
+            around->range.end = region->range.start;
         image.path = g_strdup(region->path);
         image.name = strrchr(image.path, '/') ? strrchr(image.path, '/') + 1 : image.path;
         image.is_program = g_strcmp0(image.path, program) == 0;
-        image.is_of_glibc = g_regex_match_simple("^(libc|libm|ld-linux.*)\\.so", image.name, 0, 0);
+        image.is_of_glibc =
+            g_regex_match_simple("^((libc|libm|libpthread|ld)(-2\\.\\d+)?|ld-linux.*)\\.so", image.name, 0, 0);
         image.is_profiler = g_str_has_prefix(image.name, "libheapsip.so");
         g_array_append_val(images->all, image);
     }

@@ -46,13 +46,16 @@ GArray *hs_locals_list(struct hs_snapshot *snapshot, const struct hs_images *ima
     g_autoptr(GArray) maps = hs_link_maps(snapshot, images);
     if (maps->len == 0) /* linked statically */
         add_locals(list, snapshot, images->libc, 0, 1);
-    for (guint i = 0; distance_at && module_id_at && i < maps->len; i++) {
+    for (guint i = 0, modules = 0; i < maps->len; i++) {
         uint64_t map = g_array_index(maps, uint64_t, i);
         uint64_t dynamic_section = hs_snapshot_word(snapshot, map + offsetof(struct link_map, l_ld));
         struct hs_loaded *image = hs_areas_find(images->all, dynamic_section);
-        if (image)
+        if (image && distance_at && module_id_at)
             add_locals(list, snapshot, image, hs_snapshot_word(snapshot, map + distance_at),
                        hs_snapshot_word(snapshot, map + module_id_at));
+        else if (image &&
+                 image->tls_size) /* before 2.34, libc does not tell; modules are numbered as they are loaded */
+            add_locals(list, snapshot, image, 0, ++modules);
     }
     return list;
 }
