@@ -9,7 +9,7 @@
 
 enum { HIDDEN_VERSION = 0x8000 };
 
-static const struct link_map *program, *self, *last;
+static const struct link_map *program, *self, *libc, *last;
 static bool has_started;
 
 void hs_objects_start(void)
@@ -24,6 +24,7 @@ void hs_objects_start(void)
             break;
     }
     last = object;
+    libc = hs_objects_defining(hs_is_musl() ? "__dls3" : "gnu_get_libc_version", NULL);
     hs_finder_start(last);
     HS_STORE(has_started, true);
 }
@@ -42,7 +43,7 @@ const struct link_map *hs_objects_self(void)
 
 const struct link_map *hs_objects_libc(void)
 {
-    return hs_objects_defining(hs_is_musl() ? "__dls3" : "gnu_get_libc_version", NULL);
+    return libc;
 }
 
 const struct link_map *hs_objects_defining(const char *name, const struct link_map *after)
