@@ -77,8 +77,8 @@ stacks_are_whole() {
     rm -r out
     # glibc then overwrites what is freed, so a search that read a freed link_map would crash.
     MALLOC_PERTURB_=165 profile --sample-bytes 4K --budget 100 -- ./threaded reload
-    within "$(stacks_below 'main;reload;call_plugin;in_first ')" 300000000 0.1
-    within "$(stacks_below 'main;reload;call_plugin;in_the_second ')" 300000000 0.1
+    within "$(stacks_below 'main;reload;call_plugin;in_first ')" 30000000 0.1
+    within "$(stacks_below 'main;reload;call_plugin;in_the_second ')" 30000000 0.1
 }
 
 NOT_ON_OLD_GLIBC='exit_abrupt fork_spawn_family'
@@ -157,7 +157,7 @@ NOT_ON_MUSL='api_aligned api_realloc api_wrapped_malloc dl_namespaces dl_origin_
     use_libc 2.17
     build_cases
     cc -O1 -fno-inline -fno-builtin -o cases_here "$SOURCES/cases.c"
-    profile --sample-bytes 4K -- ./cases_musl through-libc './cases_glibc through-libc "./cases_here through-libc"'
+    LINGER=1 profile --sample-bytes 4K -- ./cases_musl through-libc './cases_glibc through-libc "./cases_here through-libc"'
     for kind in musl glibc here; do
         heapsip convert "out/cases_$kind".*/*.final.pb.gz -o sum.pb.gz
         within "$(cumulative through_libc sum.pb.gz)" 5000000 0.1

@@ -66,7 +66,7 @@ static void *from_plugin(const char *path, const char *name, void **plugin)
 static void call_plugin(const char *path, const char *name)
 {
     void *plugin, *(*function)(size_t) = from_plugin(path, name, &plugin);
-    kept = function(SIZE);
+    kept = function(SIZE / 10);
     dlclose(plugin);
 }
 
@@ -87,7 +87,7 @@ static void *allocate_in_generated_code(void *unused)
 #ifdef WITH_THREADS
 #include <pthread.h>
 
-/* Keeps ROUNDS megabytes in each of two plugins, which take turns at one address. A third cannot be loaded. */
+/* Keeps 30 MB in each of two plugins, which take turns at one address. A third cannot be loaded. */
 static void reload(void)
 {
     pthread_t searchers[3];
@@ -143,5 +143,7 @@ int main(int count, char **arguments)
 #endif
     else
         return 2;
+    if (getenv("LINGER")) /* a descendant that is small and brief leaves no profile */
+        sleep(2);
     return count > 2 ? system(arguments[2]) != 0 : 0;
 }
