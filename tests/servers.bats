@@ -78,8 +78,8 @@ EOF
     serve --sample-bytes 4K -- nginx -e error.log -p "$PWD" -c nginx.conf
     load_workers() {
         eventually has_workers
+        sleep 1 # a worker that is not seen to live for a second leaves no profile
         equal "$(curl -fsS "http://127.0.0.1:$PORT/?[1-1000]" | grep -c hello)" 1000
-        sleep 1 # a worker that lives under a second leaves no profile
         pgrep -P "$(cat nginx.pid)" >>workers
     }
     eventually test -s nginx.pid

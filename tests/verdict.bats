@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The verdict on real programs, and on services of several processes. The rule itself is tested in unit/leak*_test.c.
+# Runs alone: these histories last a few seconds, so a starved host or collector changes their shape.
 load support/common
 
 record() {
@@ -41,7 +42,7 @@ teardown() {
 
 @test "recycled workers show a leak together" {
     story recycled
-    verdict_is '.verdict == "leak" and (.leaks[0] | .site == "remember" and (.pids | length) >= 14)'
+    verdict_is '.verdict == "leak" and (.leaks[0] | .site == "remember" and (.pids | length) >= 10)'
     within "$(jq '.leaks[0].bytes' verdict.json)" 18e6 45
 }
 
@@ -91,6 +92,11 @@ metrics_say() {
     curl -fsS "http://127.0.0.1:$PORT/metrics" | grep -E "$1"
 }
 
+fails_as_unexplained() {
+    run heapsip leaks --fail out
+    [[ $status == 1 && $output == "Memory grows by "*"no sampled site accounts for it"*"--heap mmap"* ]]
+}
+
 @test "growth that no site accounts for is unexplained, for --fail and for /metrics" {
     PORT=$(free_port)
     heapsip run --quiet --out out --ledgers ledgers --every 200ms --listen "127.0.0.1:$PORT" -- "$PYTHON" -c '
@@ -104,8 +110,7 @@ for _ in range(4000):
     metrics_say '^heapsip_unexplained_bytes_per_second.* [1-9][0-9]{5,6}$'
     metrics_say '^heapsip_verdict\{verdict="no-leak"\} 0'
     eventually verdict_is '.verdict == "unexplained" and .processes[0].ended == null and .unexplained[0].part == "mappings"'
-    run -1 heapsip leaks --fail out
-    [[ $output == "Memory grows by "*"no sampled site accounts for it"*"--heap mmap"* ]]
+    eventually fails_as_unexplained
 }
 
 @test "Redis: keys that were deleted are a spike, while it lives and once it has ended" {

@@ -214,9 +214,12 @@ static bool notice_death(struct hs_recording *recording)
         return false;
     recording->resumed = false; /* its peak may have been deleted since */
     resume(recording);
-    bool just_died = recording->seen_alive || age < WORTHY_AGE;
+    /* If we were busy, as with debug data, it may have died long ago. To date that now would give it an idle tail. */
+    bool was_watched = recording->seen_alive && hs_now() < recording->next_sighting + 250 * MILLISECOND;
+    bool just_died = was_watched || age < WORTHY_AGE;
     hs_process_end(recording->process, just_died ? age : MAX(last_sign_of_life(recording), recording->newest_file));
-    return is_worth_a_folder(recording) || recording->views[HS_VIEW_HEAPS].sequence > 0;
+    return is_worth_a_folder(recording) || (recording->seen_alive && age >= WORTHY_AGE) ||
+           recording->views[HS_VIEW_HEAPS].sequence > 0;
 }
 
 static bool record_death(struct hs_recording *recording)

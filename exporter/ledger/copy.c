@@ -94,6 +94,7 @@ static bool read_names(int descriptor, struct hs_ledger_copy *copy, GError **err
 static struct hs_ledger_copy *new_copy(void)
 {
     struct hs_ledger_copy *copy = g_aligned_alloc0(1, sizeof *copy, _Alignof(struct hs_ledger_copy));
+    copy->read_at = hs_now();
     copy->text = g_array_new(true, false, 1);
     copy->modules = g_array_new(false, false, sizeof(struct hs_ledger_module));
     copy->frames = g_array_new(false, false, sizeof(uint64_t));

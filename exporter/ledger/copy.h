@@ -25,6 +25,7 @@ struct hs_ledger_copy {
     GArray *stacks;  /* struct hs_stack_copy; the first HS_MAX_HEAPS are the overflow stacks */
     GArray *samples; /* struct hs_ledger_sample, live at the moment, in the order of `stack`, an index in `stacks` */
     uint32_t failed_stack; /* likewise */
+    int64_t read_at;       /* by hs_now */
 };
 
 bool hs_ledger_read_header(int descriptor, struct hs_ledger_header *header, GError **error);

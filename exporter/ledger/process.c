@@ -201,10 +201,12 @@ static void add_trail(struct hs_profile *profile, const struct hs_trail *trail, 
         hs_profile_add_fact(profile, "trail", "%s", text->str);
 }
 
-static void add_time(struct hs_profile *profile, struct hs_process *process, const struct hs_ledger_header *header,
+static void add_time(struct hs_profile *profile, struct hs_process *process, const struct hs_ledger_copy *copy,
                      enum hs_mark_kind moment, enum hs_view view)
 {
-    int64_t elapsed = hs_process_elapsed(process);
+    const struct hs_ledger_header *header = &copy->header;
+    /* Naming the frames may have taken seconds since the copy was made. */
+    int64_t elapsed = MIN(hs_process_elapsed(process), MAX(copy->read_at - process->start_monotonic, 1));
     int64_t shown = (int64_t)MIN(
         moment == HS_NOW ? MAX((uint64_t)elapsed, header->last_sample_time) : header->marks[moment].time, MAX_TIME);
     /* The wall clock may have been set since the start. That matters only if we saw the process live. */
@@ -227,7 +229,7 @@ struct hs_profile *hs_process_profile(struct hs_process *process, const struct h
         take_sighting(process, moment == HS_NOW ? copy : NULL);
     struct hs_profile *profile = hs_rows_build(copy, process->namer, view, with_failure, addresses);
     add_identity(profile, process);
-    add_time(profile, process, header, moment, view);
+    add_time(profile, process, copy, moment, view);
     hs_profile_add_fact(profile, "reason", "%s", hs_reason_name(reason));
     if (view == HS_VIEW_MAPPINGS)
         hs_profile_add_fact(profile, "view", "mmap");
