@@ -33,7 +33,12 @@ void hs_roster_free(struct hs_roster *roster)
 void hs_roster_add(struct hs_roster *roster, struct hs_access *access)
 {
     HS_LOCK_FOR_SCOPE(&roster->lock);
-    g_ptr_array_add(roster->processes, hs_access_hold(access));
+    /* Oldest first. Ledgers that are found together come in any order. */
+    guint place = roster->processes->len;
+    struct hs_access **all = (struct hs_access **)roster->processes->pdata;
+    while (place > 0 && all[place - 1]->process->start_monotonic > access->process->start_monotonic)
+        place--;
+    g_ptr_array_insert(roster->processes, (int)place, hs_access_hold(access));
 }
 
 void hs_roster_remove(struct hs_roster *roster, struct hs_access *access)
