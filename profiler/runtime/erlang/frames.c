@@ -176,6 +176,15 @@ static void check_frame_pointers(void)
                    "where writable code is forbidden, as under MemoryDenyWriteExecute.");
 }
 
+/* The JIT's own fragments also run between two processes, when there is no current one. */
+static bool runs_a_function(const struct hs_trace *trace, uint32_t first)
+{
+    for (; first < trace->depth && hs_script_is_generated(trace->frames[first]); first++)
+        if (is_code(trace->frames[first] - 1))
+            return true;
+    return false;
+}
+
 void hs_erlang_extend(struct hs_trace *trace)
 {
     if (!is_known)
@@ -185,7 +194,7 @@ void hs_erlang_extend(struct hs_trace *trace)
         first++;
     bool is_in_erlang = first < trace->depth, is_heap = is_own_heap(trace);
     const uintptr_t *process = is_heap ? hs_erlang_current_process() : NULL;
-    if (is_heap && is_in_erlang && !process)
+    if (is_heap && !process && runs_a_function(trace, first))
         hs_ledger_note("The processes of this VM are unknown to heapsip, so their heaps may lack names.", "", "");
     if (is_in_erlang) {
         if (HS_ERLANG_HAS_NATIVE_STACK)
