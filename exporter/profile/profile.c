@@ -51,7 +51,15 @@ static gboolean same_line(gconstpointer left, gconstpointer right)
 
 struct hs_profile *hs_profile_new(void)
 {
-    struct hs_profile *profile = g_new0(struct hs_profile, 1);
+    struct hs_profile *profile = g_new(struct hs_profile, 1);
+    /* No table is NULL, so that `table + count` is defined for an empty one too. */
+    *profile = (struct hs_profile){.types = g_new(struct hs_value_type, 1),
+                                   .mappings = g_new(struct hs_mapping, 1),
+                                   .functions = g_new(struct hs_function, 1),
+                                   .locations = g_new(struct hs_location, 1),
+                                   .samples = g_new(struct hs_sample, 1),
+                                   .facts = g_new(struct hs_fact, 1),
+                                   .comments = g_new(const char *, 1)};
     struct hs_profile_storage *storage = profile->storage = g_new0(struct hs_profile_storage, 1);
     storage->blocks = g_ptr_array_new_with_free_func(g_free);
     storage->strings = g_hash_table_new(g_str_hash, g_str_equal);

@@ -46,8 +46,7 @@ static void read_names(const char *path)
             hs_profile_add_location(names, (struct hs_location){at->address, HS_NONE, 1, &line});
         }
     }
-    if (names->location_count)
-        qsort(names->locations, names->location_count, sizeof *names->locations, by_address);
+    qsort(names->locations, names->location_count, sizeof *names->locations, by_address);
 }
 
 /* False if the folder has nothing to add to this profile. */

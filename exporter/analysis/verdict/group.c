@@ -16,7 +16,7 @@ struct hs_curve hs_curve_of_members(struct hs_search *search, const GPtrArray *m
 struct hs_estimate hs_held_since(const struct hs_span *spans, size_t count, int tick)
 {
     struct hs_estimate held = {0};
-    for (const struct hs_span *span = spans; span < spans + count; span++)
+    for (const struct hs_span *span = spans; span && span < spans + count; span++)
         if (hs_is_held(span) && span->from[0] > tick)
             hs_estimate_add(&held, (struct hs_estimate){.value = hs_round(span->weight), .variance = span->variance});
     return held;
@@ -110,7 +110,7 @@ bool hs_judge_group(struct hs_search *search, struct hs_group *group)
     bool is_blind = !search->is_watched && freed >= HS_COMPARABLE * (double)gained.value;
     group->growth = hs_judge(curves, HS_AGES, is_blind, search->bar);
     struct hs_span block = {0};
-    for (const struct hs_span *span = curves->spans; span < curves->spans + curves->span_count; span++)
+    for (const struct hs_span *span = curves->spans; span && span < curves->spans + curves->span_count; span++)
         block = hs_is_held(span) && span->weight > block.weight ? *span : block;
     bool is_one_block = block.weight > HS_COMPARABLE * curves->level[HS_TICKS];
     if (is_one_block && !hs_is_leak(&group->growth)) {

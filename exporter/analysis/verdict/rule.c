@@ -21,7 +21,7 @@ struct change {
 struct hs_curve hs_curve_of(const struct hs_span *spans, size_t count, unsigned age, const bool *is_seen)
 {
     struct hs_curve curve = {.is_seen = is_seen, .spans = spans, .span_count = count, .age = age};
-    for (const struct hs_span *span = spans; span < spans + count; span++)
+    for (const struct hs_span *span = spans; span && span < spans + count; span++)
         for (unsigned tick = span->from[age]; tick < span->until; tick++)
             curve.level[tick] += span->weight;
     return curve;
@@ -71,7 +71,7 @@ static struct change change_of(const struct floor *floor, unsigned start, unsign
     const struct hs_curve *curve = floor->curve;
     struct change change = {.bytes = floor_at(floor, end) - floor_at(floor, start)};
     unsigned before = floor->lowest[start], after = floor->lowest[end];
-    for (const struct hs_span *span = curve->spans; span < curve->spans + curve->span_count; span++) {
+    for (const struct hs_span *span = curve->spans; span && span < curve->spans + curve->span_count; span++) {
         unsigned from = span->from[curve->age];
         if (before < from && from <= after && after < span->until) {
             change.came_variance += span->variance;

@@ -110,7 +110,7 @@ static void add_bystander(struct hs_search *search, struct hs_group *site, const
 {
     struct hs_curve curve = hs_curve_of_members(search, site->members, NULL);
     double inherited = 0, notable = fmax(HS_NOTABLE_BYTES, HS_NOTABLE_SHARE * subject->timeline->highest);
-    for (const struct hs_span *span = curve.spans; span < curve.spans + curve.span_count; span++)
+    for (const struct hs_span *span = curve.spans; span && span < curve.spans + curve.span_count; span++)
         inherited += span->is_inherited ? span->weight : 0;
     unsigned highest = HS_TICKS, settled = 0;
     for (unsigned tick = 0; tick < HS_TICKS; tick++)
@@ -217,7 +217,7 @@ unsigned hs_count_tests(const struct hs_timeline *timeline)
     for (guint i = 0; i < timeline->holdings->len; i++) {
         const struct hs_holding *holding = hs_timeline_holding(timeline, i);
         guint count = GPOINTER_TO_UINT(g_hash_table_lookup(samples, holding->stack->code));
-        for (const struct hs_span *span = holding->spans; span < holding->spans + holding->span_count; span++)
+        for (const struct hs_span *span = holding->spans; span && span < holding->spans + holding->span_count; span++)
             tests += hs_is_held(span) && span->from[0] > HS_WARM_UP_TICK && ++count == HS_TESTABLE_SAMPLES;
         g_hash_table_insert(samples, (gpointer)holding->stack->code, GUINT_TO_POINTER(count));
     }
@@ -277,7 +277,7 @@ struct hs_counterpart hs_counterpart_of(const struct hs_suspect *suspect, const 
         const struct hs_holding *holding = hs_timeline_holding(timeline, i);
         if (!has_frame(holding->stack, suspect->code))
             continue;
-        for (const struct hs_span *span = holding->spans; span < holding->spans + holding->span_count; span++) {
+        for (const struct hs_span *span = holding->spans; span && span < holding->spans + holding->span_count; span++) {
             found.is_present |= !span->is_inherited;
             for (unsigned tick = span->from[0]; !span->is_inherited && tick < span->until; tick++)
                 all.level[tick] += span->weight;
