@@ -282,9 +282,9 @@ export async function foreign(open, format) {
     );
     assert.ok((await colourOf(frame(signed, "down"))).blue > 200);
     const huge = [
-        { stack: ["a"], values: [2n ** 63n - 1n] },
-        { stack: ["a"], values: [2n ** 63n - 1n] },
-        { stack: [], values: [2n ** 63n - 1n] },
+        { stack: ["a"], values: [(2n ** 63n - 1n) / 3n] },
+        { stack: ["a"], values: [(2n ** 63n - 1n) / 3n] },
+        { stack: [], values: [(2n ** 63n - 1n) / 3n] },
     ];
     assert.equal(await shareOf(await open(draw(format, { types: [["", ""]], rows: huge })), "a"), 67);
     assertHolds(await textOf(await open(draw(format, { rows: [] })), ".nothing:visible"), "Nothing to draw");

@@ -1,7 +1,8 @@
 /* Whatever a host does to its ledger, it is refused or gives valid profiles under a harmless name.
  * The input is a list of changes to a valid ledger, since random bytes would never get past the checks. */
 #include "exporter/formats/pprof.h"
-#include "exporter/store/shelf.h"
+#include "exporter/ledger/process.h"
+#include "exporter/store/names.h"
 #include "tests/support/forged_ledger.h"
 
 enum { SET_BYTE, FILL_WORD, SEAL, CUT, CHANGE_KINDS };
