@@ -10,6 +10,7 @@ leaks_in() {
     heapsip leaks out >verdict.txt
 }
 
+# shellcheck disable=SC2016 # The backticks are text.
 # The flags that the verdict names, as a user would copy them.
 advised_flags() {
     tr -s '\n ' ' ' <verdict.txt | grep -oP 'Start (Node|Java) with `\K[^`]+' | head -n 1

@@ -9,7 +9,7 @@
 #include <sys/un.h>
 
 #include "exporter/base/folder.h"
-#include "exporter/proc/file.h"
+#include "exporter/base/kernel_file.h"
 
 #define SUFFIX ".service"
 

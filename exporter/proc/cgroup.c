@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "exporter/proc/file.h"
+#include "exporter/base/kernel_file.h"
 
 /* Version 1 shows the lack of a limit as a number near 2^63. */
 #define NO_LIMIT (UINT64_C(1) << 62)

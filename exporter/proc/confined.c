@@ -13,7 +13,7 @@
 
 #include "exporter/base/exhaustion.h"
 #include "exporter/base/folder.h"
-#include "exporter/proc/file.h"
+#include "exporter/base/kernel_file.h"
 #include "exporter/proc/room.h"
 #include "exporter/proc/status.h"
 

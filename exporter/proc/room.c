@@ -1,7 +1,7 @@
 #include "exporter/proc/room.h"
 
+#include "exporter/base/kernel_file.h"
 #include "exporter/base/text.h"
-#include "exporter/proc/file.h"
 
 static uint64_t available_memory(const char *root)
 {

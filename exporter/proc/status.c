@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "exporter/proc/file.h"
+#include "exporter/base/kernel_file.h"
 
 GArray *hs_tasks_list(pid_t pid)
 {

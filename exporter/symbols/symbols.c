@@ -233,7 +233,8 @@ static struct hs_line add_line(const struct hs_module *module, struct hs_profile
     if (!frame.name || !*frame.name) {
         frame.name = place = hs_unnamed_name(module->path, offset + (*module->path ? 0 : module->bias));
         if (frame.system_name)
-            frame.system_name = with_shape = g_strconcat(place, HS_SHAPE_MARK, frame.system_name, NULL);
+            with_shape = g_strconcat(place, HS_SHAPE_MARK, frame.system_name, NULL);
+        frame.system_name = with_shape;
     }
     struct hs_function function = {frame.name, frame.system_name, frame.file, frame.start_line};
     return (struct hs_line){hs_profile_add_function(profile, function), frame.line};

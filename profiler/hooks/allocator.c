@@ -57,7 +57,7 @@ static HS_COLD void find_allocator(void)
     next.aligned_alloc = hs_next_symbol("aligned_alloc");
     next.memalign = hs_next_symbol("memalign");
     next.valloc = hs_next_symbol("valloc");
-    next.pvalloc = hs_next_symbol("pvalloc") ?: whole_pages;
+    next.pvalloc = hs_next_symbol("pvalloc") ?: (void *)whole_pages;
     next.calloc = hs_next_symbol("calloc");
     next.realloc = hs_next_symbol("realloc");
     next.free = hs_next_symbol("free");

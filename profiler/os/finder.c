@@ -95,7 +95,7 @@ static int find_on_list(void *address, struct dl_find_object *found)
 void hs_finder_start(const struct link_map *last)
 {
     last_starting = last_settled = last;
-    hs_find_object = hs_first_symbol("_dl_find_object") ?: find_on_list;
+    hs_find_object = hs_first_symbol("_dl_find_object") ?: (void *)find_on_list;
     if (hs_find_object == find_on_list && hs_objects_libc())
         bounds_word = find_bounds_word();
 }

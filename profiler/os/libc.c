@@ -48,7 +48,7 @@ hs_clock_reader *hs_libc_clock(void)
     void *reader = hs_finder_needs_guard()
                        ? hs_first_symbol("__vdso_clock_gettime") ?: hs_first_symbol("__kernel_clock_gettime")
                        : hs_object_symbol(hs_objects_libc(), "clock_gettime");
-    return reader ?: ask_kernel_for_time;
+    return reader ?: (void *)ask_kernel_for_time;
 }
 
 void hs_libc_at_fork(void (*before)(void), void (*in_parent)(void), void (*in_child)(void))

@@ -18,11 +18,12 @@ static long refuse_by_errno(void)
 /* From 1.2.4 on, musl has only the names without the suffix, and its loader maps the others to them. */
 static void *find_without_64(const char *name)
 {
-    char plain[16] = "";
+    char plain[16];
     size_t length = strlen(name) - strlen("64");
     if (length >= sizeof plain || strcmp(name + length, "64") != 0)
         return NULL;
-    return hs_next_symbol(memcpy(plain, name, length));
+    *(char *)mempcpy(plain, name, length) = 0;
+    return hs_next_symbol(plain);
 }
 
 HS_COLD void *hs_find_next(const char *name, void **place)

@@ -7,7 +7,7 @@
 
 #include "exporter/arch/calls.h"
 #include "exporter/arch/cpu.h"
-#include "exporter/proc/file.h"
+#include "exporter/base/kernel_file.h"
 
 enum { INSTRUCTION_BYTES = 4, CALL_NUMBER = 8, FIRST_SAVED = 19, LINK_REGISTER = 30 };
 #define SYSTEM_CALL 0xd4000001u /* svc 0 */

@@ -68,7 +68,7 @@ static struct instruction decode(const uint8_t *start)
         shape = instruction.opcode & 1 ? 'z' : 'b';
     if (shape == 'b' || shape == 'B') {
         immediate_bytes = 1;
-        instruction.immediate = (int8_t)*code;
+        instruction.immediate = (int8_t)*code; // NOLINT(bugprone-signed-char-misuse): it is signed
     } else if (shape == 'z' || shape == 'Z' || shape == 'v') {
         immediate_bytes = rex & 8 ? (shape == 'v' ? 8 : 4) : wide;
         memcpy(&instruction.immediate, code, sizeof instruction.immediate);

@@ -1,4 +1,4 @@
-#include "exporter/proc/file.h"
+#include "exporter/base/kernel_file.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 /* The small text files of /proc and /sys. What cannot be read is empty, and no error. */
-#ifndef HS_PROC_FILE_H
-#define HS_PROC_FILE_H
+#ifndef HS_BASE_KERNEL_FILE_H
+#define HS_BASE_KERNEL_FILE_H
 
 #include <glib.h>
 #include <stdint.h>
