@@ -1,4 +1,5 @@
 # An arm64 system, under emulation. Load common.bash, systems.bash and machine.bash first.
+# shellcheck disable=SC2153 # common.bash sets ROOT.
 
 # arm64_root: prints a Debian 12 root for arm64. It is only unpacked, since its programs cannot run here.
 arm64_root() {
@@ -25,18 +26,20 @@ make_bootable() {
         printf '#!/bin/bash\n%s\narm64_init\n' "$(declare -f arm64_init)" >"$2/sbin/init" && chmod +x "$2/sbin/init"
 }
 
-# start_arm64_machine FILES: its CPU signs return addresses.
+# start_arm64_machine FILES: its CPU is that of Graviton 2. One that signs addresses is far slower to emulate.
 start_arm64_machine() {
     local root
     root=$(arm64_root) && root=$(cached "${root##*/}-$(declare -f arm64_init | cksum | cut -d ' ' -f 1)" make_bootable "$root") &&
-        start_machine "$root" "$1" qemu-system-aarch64 -M virt -cpu max,pauth-impdef=on,sve=off -smp 2
+        start_machine "$root" "$1" qemu-system-aarch64 -M virt -cpu neoverse-n1
 }
 
-# make_for_arm64 TARGET...: builds these files of $BUILD/aarch64, with signed return addresses.
+# make_for_arm64 TARGET...: builds these files of $BUILD/aarch64, with signed return addresses. The root
+# lacks the command's libraries, which these do not need, so the check for them is left out.
 make_for_arm64() {
     local root flags
     root=$(arm64_root) || return 1
     flags="-mbranch-protection=standard -Wno-psabi --sysroot=$root"
     (cd "$ROOT" && env -u MAKELEVEL -u MAKEFLAGS make -s -j"$(nproc)" BUILD="$BUILD/aarch64" \
+        --assume-old="$BUILD/aarch64/packages.ok" \
         CC="aarch64-linux-gnu-gcc $flags" CXX="aarch64-linux-gnu-g++ $flags" "$@")
 }

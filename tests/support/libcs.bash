@@ -1,4 +1,5 @@
 # Other C libraries, without containers. Load it after common and systems.
+# shellcheck disable=SC2153 # common.bash sets ROOT.
 #
 # Programs for glibc are built once, against 2.17. Their loader and their libraries are behind the links $LIBCS/loader
 # and $LIBCS/current, which use_libc turns. This machine's programs, when they start any, run on this machine's libc.

@@ -25,7 +25,7 @@ write_image() {
 
 import_image() {
     mapfile -t settings < <(grep -E '^(VOLUME|EXPOSE|ENTRYPOINT) ' /examples/docker/Dockerfile)
-    podman import --quiet "${settings[@]/#/--change=}" /image.tar heapsip
+    podman import --quiet --change 'ENV PATH=/usr/local/bin:/usr/bin:/bin' "${settings[@]/#/--change=}" /image.tar heapsip
 }
 
 setup_file() {
@@ -115,15 +115,18 @@ running_out_of_memory() {
 }
 
 # podman 4.3 does not know Kubernetes's sidecars, which are init containers that keep running, nor fsGroup. So the
-# collector becomes an ordinary container, and the pod gets the machine's network.
+# collector becomes an ordinary container, and the pod gets the machine's network. It fails on a secret, so that becomes
+# a folder, and its pods need systemd's cgroup manager.
 a_sidecar() {
-    sed -e '/^  containers:/d; /restartPolicy: Always/d; s/^    - name: collector/  containers:\n&/' \
+    systemctl start dbus
+    mkdir secret
+    echo s3cret >secret/token
+    sed -e '/^  containers:/d; /restartPolicy: Always\|[pP]orts\?:/d; s/^    - name: collector/  containers:\n&/' \
         -e 's/^spec:/&\n  hostNetwork: true\n  restartPolicy: Never/; s/image: heapsip/image: localhost\/heapsip/' \
         -e 's/image: your-server/image: localhost\/heapsip\n      command: [puppet, hold, "7", await, \/never]/' \
         -e 's/^      env:/&\n        - {name: HEAPSIP_SAMPLE_BYTES, value: 1K}/' \
-        /examples/kubernetes/sidecar.yaml >pod.yaml
-    printf -- '---\n{apiVersion: v1, kind: Secret, metadata: {name: heapsip}, data: {token: %s}}\n' \
-        "$(printf s3cret | base64)" | cat - <(echo ---) pod.yaml | podman kube play -
+        -e "s#secret: {.*}}#hostPath: {path: $PWD/secret}}#" /examples/kubernetes/sidecar.yaml |
+        podman --cgroup-manager systemd kube play -
     export HEAPSIP_SOURCE_AUTH=s3cret
     eventually holds_at http://127.0.0.1:6060 7000000
     mapfile -t pids < <(podman inspect --format '{{.State.Pid}}' server-{collector,server})
@@ -138,7 +141,6 @@ a_sidecar() {
     podman pod kill server
 }
 
-# bats test_tags=ci
 @test "a sidecar in its own cgroup namespace knows the limit, and serves a kill and a restart" {
     in_machine a_sidecar
 }

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The one libheapsip.so on other C libraries. docs/systems.md has the table of results.
+# shellcheck disable=SC2153 # The support files set BUILD and KIND.
 load ../support/common
 load ../support/stories
 load ../support/systems
@@ -13,11 +14,11 @@ setup_file() {
 hosts_pass() {
     local all counted host
     all=$(basename -a "$ROOT"/tests/hosts/*.c "$ROOT"/tests/hosts/*.cc | cut -d . -f 1)
-    counted=$(grep -vxFf <(tr -s ' \n' '\n' <<<"$1" | grep .) <<<"$all")
+    counted=$(grep -vxFf <(tr -s ' \n' '\n' <<<"$1") <<<"$all")
     env -u MAKEFLAGS make -sk -j"$(nproc)" -f "$ROOT/tests/hosts/Makefile" BUILD="$LIBCS/$KIND" CC="$LIBCS/$KIND-cc" \
         CXX="$LIBCS/glibc-c++" CFLAGS="-O2 -g -w -include $SOURCES/host_support.h" >built 2>&1 || true
     for host in $1; do
-        run ! env HOSTS="$host" "$ROOT/tests/hosts/run-hosts" "$LIBCS/$KIND"
+        run ! env HOSTS="$host" HOST_TIMEOUT=20 "$ROOT/tests/hosts/run-hosts" "$LIBCS/$KIND"
     done
     HOSTS=$counted HOST_TIMEOUT=120 HEAPSIP_OUT=$PWD/out HEAPSIP_LEDGERS=$PWD/ledgers HEAPSIP_SAMPLE_BYTES=4K \
         "$ROOT/tests/hosts/run-hosts" "$LIBCS/$KIND" env LD_PRELOAD="$LIBRARY"
@@ -81,10 +82,10 @@ stacks_are_whole() {
     within "$(stacks_below 'main;reload;call_plugin;in_the_second ')" 30000000 0.1
 }
 
-NOT_ON_OLD_GLIBC='exit_abrupt fork_spawn_family'
-NOT_ON_MUSL='api_aligned api_realloc api_wrapped_malloc dl_namespaces dl_origin_runpath dl_reload_same_address
-    exit_first_and_last fork_everywhere frames_fiber_shrinks frames_fiber_turnover frames_fibers limit_seccomp_strict
-    state_environment state_fp_flags thread_min_stack'
+NOT_ON_OLD_GLIBC='exit_abrupt fork_spawn_family signal_fork'
+NOT_ON_MUSL='api_aligned api_realloc api_wrapped_malloc cxx_dlopen_from_c cxx_linked_from_c dl_namespaces
+    dl_origin_runpath dl_reload_same_address exit_first_and_last fork_everywhere frames_fiber_shrinks frames_fiber_turnover
+    frames_fibers limit_seccomp_strict state_environment state_fp_flags thread_min_stack'
 
 @test "glibc 2.17: no host is harmed" {
     use_libc 2.17
@@ -93,12 +94,12 @@ NOT_ON_MUSL='api_aligned api_realloc api_wrapped_malloc dl_namespaces dl_origin_
 
 @test "glibc 2.31: no host is harmed" {
     use_libc 2.31
-    hosts_pass fork_spawn_family
+    hosts_pass ''
 }
 
 @test "glibc 2.41: no host is harmed" {
     use_libc 2.41
-    hosts_pass fork_spawn_family
+    hosts_pass ''
 }
 
 @test "musl: no host is harmed" {
@@ -162,7 +163,7 @@ NOT_ON_MUSL='api_aligned api_realloc api_wrapped_malloc dl_namespaces dl_origin_
         heapsip convert "out/cases_$kind".*/*.final.pb.gz -o sum.pb.gz
         within "$(cumulative through_libc sum.pb.gz)" 5000000 0.1
     done
-    zcat out/cases_musl.*/*.final.pb.gz | grep -a './cases_musl.through-libc.\./cases_glibc' >/dev/null
+    zcat out/cases_musl.*/*.final.pb.gz | grep -aF "command=./cases_musl through-libc './cases_glibc" >/dev/null
 }
 
 @test "musl: the libgc story" {

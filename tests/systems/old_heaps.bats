@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # `holders` on the heaps of other versions of glibc.
+# shellcheck disable=SC2154 # `start` sets $host
 load ../support/common
 load ../support/systems
 load ../support/libcs

@@ -44,19 +44,23 @@ finds_the_holder() {
     within "$(jq '.holders[] | select(.root == "held") | .retained' holders.json)" 7000000 5
 }
 
-# Records ./puppet in the root, and reads its last profile there. holders does not know that root's malloc, so it must
-# refuse that process, and is tried on one of this machine.
+# holders does not know musl's malloc, so it must refuse that process, and is tried on one of this machine.
+refuses_but_finds_another() {
+    run -1 "${INSIDE[@]}" holders "$1"
+    [[ $output == *"its heap cannot be walked"* ]]
+    "$PROGRAMS/puppet" hold 7 touch outside await end 3>&- &
+    eventually test -e outside
+    finds_the_holder $!
+}
+
+# records_serves_and_reads CHECK: records ./puppet in the root, calls CHECK with its id, and reads its last profile there.
 records_serves_and_reads() {
     port=$(free_port)
     in_background "${INSIDE[@]}" run --listen "localhost:$port" --sample-bytes 1K --ledgers /ledgers --out /größe -- \
         /puppet hold 7 touch /ready await /end
     eventually test -e ready
     eventually serves_seven_megabytes "$port"
-    run -1 "${INSIDE[@]}" holders "$(pgrep --parent "$STARTED" --exact puppet)"
-    [[ $output == *"its heap cannot be walked"* ]]
-    "$PROGRAMS/puppet" hold 7 touch outside await end 3>&- &
-    eventually test -e outside
-    finds_the_holder $!
+    "$1" "$(pgrep --parent "$STARTED" --exact puppet)"
     touch end
     wait "$STARTED"
     "${INSIDE[@]}" top --json größe/*/*.final.pb.gz >top.json
@@ -92,7 +96,7 @@ records_serves_and_reads() {
     make_root
     install -D -t lib /lib/ld-musl-x86_64.so.1
     build_puppet musl-gcc -Wl,--eh-frame-hdr
-    records_serves_and_reads
+    records_serves_and_reads refuses_but_finds_another
 }
 
 # bats test_tags=ci
@@ -101,7 +105,7 @@ records_serves_and_reads() {
     sysroot=$(conda_environment sysroot_linux-64=2.17)/x86_64-conda-linux-gnu/sysroot
     cp -a "$sysroot/lib64" lib64
     build_puppet gcc --sysroot="$sysroot" -B"$sysroot/usr/lib64"
-    records_serves_and_reads
+    records_serves_and_reads finds_the_holder
 }
 
 # bats test_tags=ci

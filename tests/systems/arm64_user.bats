@@ -1,0 +1,79 @@
+#!/usr/bin/env bats
+# The library for arm64, in programs that QEMU runs one by one, which is far quicker than a machine. This machine's own
+# command collects and reads what they record, so most tests are those of the usual suite.
+# shellcheck disable=SC2153 # The support files set BUILD and KIND.
+load ../support/common
+load ../support/systems
+load ../support/stories
+load ../support/library
+load ../support/arm64
+
+# write_script FILE LINE...
+write_script() {
+    printf '%s\n' '#!/bin/bash' "${@:2}" >"$1" && chmod +x "$1"
+}
+
+# shellcheck disable=SC2016 # The scripts expand these.
+setup_file() {
+    ARM64=$(arm64_root)
+    export ARM64 BUILT=$BUILD/aarch64 EMULATED=$BATS_FILE_TMPDIR
+    local programs=(frames libframes_plugin{,_two}.so libscript_extension.so gc_cases{,_static}
+        tagged_blocks)
+    local workloads=(warmup_vs_leak gc_list{,_static}) erlang=("$ARM64"/usr/lib/erlang/erts-*) own=(/usr/lib/erlang/erts-*)
+    make_for_arm64 "$BUILT/lib/libheapsip.so" "${programs[@]/#/$BUILT/tests/programs/}" \
+        "${workloads[@]/#/$BUILT/tests/workloads/}"
+    # With large pages, QEMU 7.2 faults in the SVE code of glibc's memcpy.
+    export QEMU_CPU=max,sve=off,pauth-impdef=on QEMU_LD_PREFIX=$ARM64
+    export QEMU_SET_ENV=LD_PRELOAD=$BUILT/lib/libheapsip.so,LD_LIBRARY_PATH=$ARM64/lib/aarch64-linux-gnu:$ARM64/usr/lib/aarch64-linux-gnu
+
+    mkdir -p "$EMULATED/bin" "$EMULATED/erlang/bin"
+    ln -s "$BUILT/tests" "$EMULATED/tests"
+    write_script "$EMULATED/bin/heapsip" 'for word; do
+        [[ ${last:-} != -- || $word == erl ]] || words+=(qemu-aarch64-static)
+        words+=("$word") last=$word
+    done' "exec ${BUILD@Q}/bin/heapsip"' "${words[@]}"'
+    # The VM starts a helper, which has to be this machine's. QEMU needs the JIT's single mapping, which -JPperf gives.
+    write_script "$EMULATED/erlang/bin/erl" "BINDIR=${own[0]}/bin exec qemu-aarch64-static ${erlang[0]@Q}/bin/beam.smp \
+        -JPperf map -sbwt none -sbwtdcpu none -sbwtdio none -- -root ${ARM64@Q}/usr/lib/erlang -bindir ${own[0]}/bin \
+        -progname erl -- -home / --"' "$@"'
+}
+
+# passes FILE PATTERN COUNT: that many tests of the file have such a name, and they pass with programs for arm64.
+passes() {
+    ERLC_EMULATOR=/usr/bin/erl BUILD=$EMULATED OTHER_RUBY=$ARM64/usr/bin/ruby OTHER_PYTHON=$ARM64/usr/bin/python3 OTHER_ERLANG=$EMULATED/erlang \
+        run bats --tap --filter "$2" "$ROOT/tests/$1"
+    echo "$output"
+    [[ $status == 0 && ${lines[0]} == "1..$3" ]]
+}
+
+# bats test_tags=ci
+@test "the leak of the C story is named, with pages of 4, 16 and 64 KiB" {
+    for bytes in 4096 16384 65536; do
+        rm -rf out
+        QEMU_PAGESIZE=$bytes WORKLOAD_SECONDS=4 profile -- qemu-aarch64-static "$BUILT/tests/workloads/warmup_vs_leak"
+        heapsip leaks --json out | jq -e '[.leaks[].site] == ["log_request"]'
+    done
+}
+
+# bats test_tags=ci
+@test "blocks are freed through pointers with another tag" {
+    record --sample-bytes 1 -- qemu-aarch64-static "$BUILT/tests/programs/tagged_blocks"
+    equal "$(cumulative keep_blocks --heap tagged out) $(cumulative drop_blocks --heap tagged out)" "100000 0"
+}
+
+# bats test_tags=ci
+@test "stacks are whole, through signed return addresses" {
+    passes unwinding.bats 'assembly without|replaces another|past 256' 3
+}
+
+@test "libgc, shared and patched into the program" {
+    passes libgc.bats '^C: |each entry point' 2
+}
+
+@test "Ruby and Python" {
+    passes scripts.bats 'event log|counted once' 2
+}
+
+@test "Erlang" {
+    passes erlang.bats 'headers|gen_server' 2
+}
