@@ -44,8 +44,8 @@ static void assert_verdict(story *tell, double every, const char *expected)
         g_autoptr(GString) found = g_string_new(hs_answer_name(verdict->answer));
         const struct hs_findings lists[] = {verdict->leaks, verdict->unexplained, verdict->resident, verdict->others};
         for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-            for (const struct hs_finding *finding = lists[i].items;
-                 finding && finding < lists[i].items + lists[i].count; finding++)
+            for (const struct hs_finding *finding = lists[i].items; finding < lists[i].items + lists[i].count;
+                 finding++)
                 g_string_append_printf(found, " %s:%s", hs_finding_kind_name(finding->kind),
                                        finding->stack ? finding->site : finding->heap);
         g_string_append_c(found, ' ');

@@ -121,7 +121,7 @@ static struct hs_findings *list_for(struct hs_verdict *verdict, const struct hs_
 
 static void fill_list(struct hs_verdict *verdict, const struct hs_trial *trial, struct hs_findings *list)
 {
-    GArray *findings = g_array_new(false, false, sizeof(struct hs_finding));
+    GArray *findings = g_array_sized_new(false, false, sizeof(struct hs_finding), 1);
     for (guint first = 0, count; first < trial->suspects->len; first += count) {
         const struct hs_suspect *suspects = &g_array_index(trial->suspects, struct hs_suspect, first);
         count = hs_count_alike(trial->suspects, first);
