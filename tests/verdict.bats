@@ -93,8 +93,9 @@ metrics_say() {
 }
 
 fails_as_unexplained() {
-    run heapsip leaks --fail out
-    [[ $status == 1 && $output == "Memory grows by "*"no sampled site accounts for it"*"--heap mmap"* ]]
+    local said code=0
+    said=$(heapsip leaks --fail out) || code=$?
+    [[ $code == 1 && $said == "Memory grows by "*"no sampled site accounts for it"*"--heap mmap"* ]]
 }
 
 @test "growth that no site accounts for is unexplained, for --fail and for /metrics" {
