@@ -47,10 +47,19 @@ passes() {
 }
 
 # bats test_tags=ci
+@test "the C story's bytes are right, with pages of 4, 16 and 64 KiB" {
+    for bytes in 4096 16384 65536; do
+        rm -rf out
+        QEMU_PAGESIZE=$bytes WORKLOAD_SECONDS=0 profile --sample-bytes 64K -- qemu-aarch64-static "$BUILT/tests/workloads/warmup_vs_leak"
+        within "$(cumulative log_request out/*/*.final.pb.gz)" 48000000 15
+    done
+}
+
+# The emulator must keep the story's pace, so this needs a quiet machine.
 @test "the leak of the C story is named, with pages of 4, 16 and 64 KiB" {
     for bytes in 4096 16384 65536; do
         rm -rf out
-        QEMU_PAGESIZE=$bytes WORKLOAD_SECONDS=4 profile -- qemu-aarch64-static "$BUILT/tests/workloads/warmup_vs_leak"
+        QEMU_PAGESIZE=$bytes WORKLOAD_SECONDS=10 profile -- qemu-aarch64-static "$BUILT/tests/workloads/warmup_vs_leak"
         heapsip leaks --json out | jq -e '[.leaks[].site] == ["log_request"]'
     done
 }
