@@ -71,10 +71,23 @@ static bool holds(const struct link_map *object, const void *address)
     return (uintptr_t)address - bounds[0] < size_by(bounds);
 }
 
+static struct hs_segments segments_of(const struct link_map *object)
+{
+    const uintptr_t *bounds = bounds_in(object, bounds_word);
+    return hs_segments_of_image((void *)bounds[0], (void *)(bounds[0] + size_by(bounds)), object->l_addr);
+}
+
+/* The kernel, which maps the program and the loader, leaves the gaps between their segments free for other objects. */
+static bool is_in_gap(const struct link_map *object, const void *address)
+{
+    struct hs_segments segments = segments_of(object);
+    return segments.count && !hs_segment_at(segments, PT_LOAD, (uintptr_t)address);
+}
+
 static int find_on_list(void *address, struct dl_find_object *found)
 {
     const struct link_map *object = NULL;
-    while ((object = hs_objects_next(object)) && !holds(object, address))
+    while ((object = hs_objects_next(object)) && (!holds(object, address) || is_in_gap(object, address)))
         continue;
     if (!object && (hs_is_musl() || HS_LOAD(is_guarded)))
         object = search_later_objects(holds, address);
@@ -85,7 +98,7 @@ static int find_on_list(void *address, struct dl_find_object *found)
     found->dlfo_map_start = (void *)bounds[0];
     found->dlfo_map_end = (void *)(bounds[0] + size_by(bounds));
     found->dlfo_eh_frame = NULL;
-    struct hs_segments segments = hs_segments_of_image(found->dlfo_map_start, found->dlfo_map_end, object->l_addr);
+    struct hs_segments segments = segments_of(object);
     for (size_t i = 0; i < segments.count; i++)
         if (segments.headers[i].p_type == PT_GNU_EH_FRAME)
             found->dlfo_eh_frame = (void *)(segments.bias + segments.headers[i].p_vaddr);

@@ -24,9 +24,9 @@ static union hs_rule read_code(uintptr_t return_address, uintptr_t start, size_t
                                epilogue.outcome == HS_EPILOGUE_NEVER_RETURNS ? HS_RULE_OUTERMOST : HS_RULE_NO_TABLES};
 }
 
-static union hs_rule decode_in(const struct dl_find_object *object, uintptr_t return_address)
+static union hs_rule decode_in(const struct dl_find_object *object, struct hs_segments segments,
+                               uintptr_t return_address)
 {
-    struct hs_segments segments = hs_object_segments(object->dlfo_link_map);
     uintptr_t call = return_address - 1;
     const Elf64_Phdr *segment = hs_segment_at(segments, PT_LOAD, call);
     if (!segment || !(segment->p_flags & PF_X))
@@ -80,7 +80,11 @@ union hs_rule hs_rule_missed(uintptr_t return_address)
     struct dl_find_object object;
     if (hs_find_object((void *)(return_address - 1), &object) != 0)
         return (union hs_rule){.kind = HS_RULE_NO_TABLES};
-    rule = decode_in(&object, return_address);
+    struct hs_segments segments = hs_object_segments(object.dlfo_link_map);
+    /* It may lie between the loader's segments, where glibc takes it for the loader. */
+    if (segments.count && !hs_segment_at(segments, PT_LOAD, return_address - 1))
+        return (union hs_rule){.kind = HS_RULE_NO_TABLES};
+    rule = decode_in(&object, segments, return_address);
     rule.module = hs_modules_note(object.dlfo_link_map);
     if (rule.module)
         write_entry(HS_LOAD(hs_rule_cache[first + 1]) ? second : first, return_address ^ rule.bits, rule.bits);

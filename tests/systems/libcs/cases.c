@@ -4,9 +4,11 @@
 #include <assert.h>
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -87,10 +89,20 @@ static void *allocate_in_generated_code(void *unused)
 #ifdef WITH_THREADS
 #include <pthread.h>
 
+/* An old loader has a gap of 2 MiB between its segments. With all room above taken, the next mappings land in it. */
+static void fill_down_to_the_loader(void)
+{
+    uintptr_t page;
+    do
+        page = (uintptr_t)mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    while (page > getauxval(AT_BASE) + (2 << 20));
+}
+
 /* Keeps 30 MB in each of two plugins, which take turns at one address. A third cannot be loaded. */
 static void reload(void)
 {
     pthread_t searchers[3];
+    fill_down_to_the_loader();
     for (int i = 0; i < 3; i++)
         assert(pthread_create(&searchers[i], NULL, allocate_in_generated_code, NULL) == 0);
     for (int round = 0; round < ROUNDS; round++) {
