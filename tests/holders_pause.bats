@@ -125,3 +125,25 @@ print(sent)' "$host" >sent 3>&- &
     [[ $output == *"no such process"* ]]
     run -2 heapsip holders 0
 }
+
+# How many times the page map was read or scanned while the process was paused.
+looks_in_pause() {
+    awk '/PTRACE_SEIZE/ { paused = 1 } paused && /pagemap>/ { looks++ } END { print looks + 0 }' calls
+}
+
+@test "the work in the pause follows the pages that were written, not the address space" {
+    start "$PROGRAMS/holders_sparse" 64 read
+    strace -fy -o calls -e trace=ptrace,pread64,ioctl heapsip holders --json "$host" >answer.json
+    retains '.anonymous mappings.' mapping 5 0
+    # Before Linux 6.7, pages of zeros are copied too.
+    grep -q 'pagemap>.*ENOTTY' calls || holds '.copied < 45e6'
+    (($(looks_in_pause) > 10 && $(looks_in_pause) < 250))
+}
+
+@test "so it does on a kernel that cannot scan the page map" {
+    start "$PROGRAMS/holders_sparse" 64
+    strace -fy -o calls -e trace=ptrace,pread64,ioctl -e inject=ioctl:error=ENOTTY heapsip holders --json "$host" >answer.json
+    retains '.anonymous mappings.' mapping 5 0
+    holds '.copied < 45e6'
+    (($(looks_in_pause) > 10 && $(looks_in_pause) < 250))
+}

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/uio.h>
 
 static void clear_region(void *region)
 {
@@ -43,6 +44,12 @@ GArray *hs_regions_read(pid_t task, GError **error)
             g_array_append_val(regions, region);
     fclose(file);
     return regions;
+}
+
+bool hs_read_process(pid_t task, uint64_t address, void *bytes, size_t size)
+{
+    struct iovec here = {bytes, size}, there = {GSIZE_TO_POINTER(address), size};
+    return process_vm_readv(task, &here, 1, &there, 1, 0) == (ssize_t)size;
 }
 
 static struct hs_area *range_at(const GArray *array, guint index)

@@ -1,4 +1,4 @@
-/* The regions of a process, from /proc/PID/maps. */
+/* The regions of a process, from /proc/PID/maps, and their bytes. */
 #ifndef HS_PROC_MAPS_H
 #define HS_PROC_MAPS_H
 
@@ -15,6 +15,8 @@ struct hs_region {
 
 /* struct hs_region, by address. `task` is any living thread. */
 GArray *hs_regions_read(pid_t task, GError **error);
+/* Reads from the process as it is now. */
+bool hs_read_process(pid_t task, uint64_t address, void *bytes, size_t size);
 /* The index of the first element that ends after `address`, in a sorted array whose elements start with a range. */
 guint hs_areas_search(const GArray *array, uint64_t address);
 /* The element around `address`, or NULL. */

@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "exporter/base/text.h"
+
 enum {
     STOP_LIMIT_MICROSECONDS = 2000000,
     NUDGE_LIMIT_MICROSECONDS = 100000,
@@ -182,28 +184,32 @@ static bool send_report(const struct keeper *keeper, int socket, struct report r
     return sent;
 }
 
-static bool wait_for_release(int socket)
+static bool wait_for_release(int socket, int64_t latest)
 {
     char beats[256];
-    while (poll(&(struct pollfd){socket, POLLIN, 0}, 1, SILENCE_LIMIT_MILLISECONDS) > 0)
+    for (int64_t left; (left = (latest - g_get_monotonic_time()) / 1000) > 0;) {
+        if (poll(&(struct pollfd){socket, POLLIN, 0}, 1, (int)MIN(left, SILENCE_LIMIT_MILLISECONDS)) <= 0)
+            break;
         if (read(socket, beats, sizeof beats) <= 0)
             return true;
+    }
     return false;
 }
 
-static _Noreturn void keep(pid_t pid, struct hs_area allocator, int socket)
+static _Noreturn void keep(pid_t pid, struct hs_area allocator, int64_t longest, int socket)
 {
     setsid();
     signal(SIGCHLD, SIG_DFL);
     struct report report = {.began = g_get_monotonic_time()};
+    int64_t latest = longest ? report.began + longest : INT64_MAX;
     struct keeper keeper = {pid, g_array_new(false, false, sizeof(struct tracee)), g_hash_table_new(NULL, NULL),
-                            report.began + STOP_LIMIT_MICROSECONDS};
+                            MIN(report.began + STOP_LIMIT_MICROSECONDS, latest)};
     report.code = stop_all(&keeper);
-    int64_t nudge_deadline = g_get_monotonic_time() + NUDGE_LIMIT_MICROSECONDS;
+    int64_t nudge_deadline = g_get_monotonic_time() + MIN(NUDGE_LIMIT_MICROSECONDS, (latest - report.began) / 4);
     while (!report.code && nudge(&keeper, allocator, g_get_monotonic_time() < nudge_deadline))
         report.code = wait_for_stops(&keeper) ?: stop_all(&keeper);
 
-    bool held = send_report(&keeper, socket, report) && wait_for_release(socket);
+    bool held = send_report(&keeper, socket, report) && wait_for_release(socket, latest);
     for (guint i = 0; i < keeper.tracees->len; i++) {
         struct tracee *tracee = tracee_at(&keeper, i);
         if (tracee->state == STOPPED && !resume(tracee, PTRACE_DETACH))
@@ -228,7 +234,7 @@ static int start_keeper(struct hs_pause *pause, pid_t pid, struct hs_area alloca
     int code = pause->keeper < 0 ? errno : 0;
     if (pause->keeper == 0) {
         close(ends[0]);
-        keep(pid, allocator, ends[1]);
+        keep(pid, allocator, pause->longest, ends[1]);
     }
     close(ends[1]);
     pause->socket = ends[0];
@@ -257,8 +263,9 @@ bool hs_pause_begin(struct hs_pause *pause, pid_t pid, struct hs_area allocator,
     }
     hs_pause_end(pause);
     if (report.code == ETIMEDOUT)
-        return hs_fail(error, "process %d: a thread did not stop within %d s (it may wait for a disk); try again", pid,
-                       STOP_LIMIT_MICROSECONDS / G_USEC_PER_SEC);
+        return hs_fail(
+            error, "process %d: a thread did not stop within %s (it may wait for a disk); try again", pid,
+            hs_format_seconds((double)MIN(pause->longest ?: INT64_MAX, STOP_LIMIT_MICROSECONDS) / G_USEC_PER_SEC).text);
     return hs_fail_access(error, pid, report.code);
 }
 

@@ -12,6 +12,8 @@
 #include "exporter/proc/maps.h"
 
 struct hs_pause {
+    int64_t
+        longest; /* set by the caller: microseconds after which the keeper lets go, whatever we do; 0 for no limit */
     pid_t keeper;
     int socket;
     int64_t began;

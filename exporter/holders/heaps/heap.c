@@ -21,6 +21,7 @@ struct hs_heap *hs_heap_new(struct hs_snapshot *snapshot, const struct hs_images
     struct hs_heap *heap = g_new0(struct hs_heap, 1);
     heap->snapshot = snapshot;
     heap->images = images;
+    heap->most_blocks = HS_NONE - 1;
     heap->locals = hs_locals_list(snapshot, images);
     heap->blocks = g_array_new(false, false, sizeof(struct hs_block));
     heap->spans = g_array_new(false, false, sizeof(struct hs_area));
@@ -44,6 +45,9 @@ void hs_heap_free(struct hs_heap *heap)
 void hs_heap_add(struct hs_heap *heap, uint64_t start, uint64_t size, unsigned flags)
 {
     struct hs_block block = {.start = start, .size = size, .flags = flags};
+    heap->overflowed |= heap->blocks->len >= heap->most_blocks;
+    if (heap->overflowed)
+        return;
     g_array_append_val(heap->blocks, block);
     if (heap->blocks->len % (1 << 18) == 0)
         hs_prefer_huge_pages(heap->blocks->data);

@@ -35,6 +35,8 @@ struct hs_heap {
     const struct hs_loaded *gc_image; /* that has libgc in it, or NULL */
     GArray *clusters;
     struct hs_area extent;
+    uint32_t most_blocks; /* that there is room for */
+    bool overflowed;      /* there are more, and hs_heap_add has dropped them */
 };
 
 struct hs_heap *hs_heap_new(struct hs_snapshot *snapshot, const struct hs_images *images);

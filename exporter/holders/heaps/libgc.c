@@ -150,7 +150,7 @@ static void free_global_lists(struct walk *walk)
                                         "GC_auobjfreelist_ptr"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         uint64_t lists;
-        if (!hs_read_process(walk->image->task, hs_loaded_symbol(walk->image, names[i]).start, &lists, sizeof lists))
+        if (!hs_images_read(walk->heap->images, hs_loaded_symbol(walk->image, names[i]).start, &lists, sizeof lists))
             continue;
         for (uint64_t granules = 1; granules <= LARGEST_SMALL_OBJECT / GRANULE; granules++)
             free_list(walk, word(walk, lists + HS_WORD * granules), granules);

@@ -8,14 +8,19 @@
 
 enum { MAX_SEGMENTS = 64, MAX_FRAMES = 512 };
 
+bool hs_images_read(const struct hs_images *images, uint64_t address, void *bytes, size_t size)
+{
+    return hs_read_process(images->task, address, bytes, size);
+}
+
 static bool read_segments(struct hs_loaded *image)
 {
     Elf64_Ehdr header;
     Elf64_Phdr segments[MAX_SEGMENTS];
     uint64_t start = image->range.start;
-    if (!hs_read_process(image->task, start, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
+    if (!hs_images_read(image->images, start, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
         header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_phnum > MAX_SEGMENTS ||
-        !hs_read_process(image->task, start + header.e_phoff, segments, header.e_phnum * sizeof *segments))
+        !hs_images_read(image->images, start + header.e_phoff, segments, header.e_phnum * sizeof *segments))
         return false;
     for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
         if (segment->p_type == PT_LOAD && !image->range.end)
@@ -52,15 +57,15 @@ static int open_regular(const char *path)
 static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base, char **file, Elf **elf)
 {
     const struct hs_loaded *image = *context;
-    g_autofree char *mapped = image->is_program ? g_strdup_printf("/proc/%d/exe", image->task)
+    g_autofree char *mapped = image->is_program ? g_strdup_printf("/proc/%d/exe", image->images->task)
                                                 : g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-                                                                  image->task, base, image->first_mapping_end);
+                                                                  image->images->task, base, image->first_mapping_end);
     int descriptor = open_regular(mapped);
     if (descriptor >= 0)
         return descriptor;
     if (g_str_has_suffix(name, " (deleted)")) /* libdw then reads the file from the process's memory */
         return dwfl_linux_proc_find_elf(module, context, name, base, file, elf);
-    g_autofree char *rooted = g_strdup_printf("/proc/%d/root%s", image->task, name);
+    g_autofree char *rooted = g_strdup_printf("/proc/%d/root%s", image->images->task, name);
     return open_regular(rooted);
 }
 
@@ -83,7 +88,10 @@ static pid_t next_thread(G_GNUC_UNUSED Dwfl *dwfl, void *context, void **thread_
 static bool read_word(G_GNUC_UNUSED Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *result, void *context)
 {
     const struct hs_images *images = context;
-    uint64_t word = hs_snapshot_word(images->snapshot, address), plain = hs_without_signature(word);
+    uint64_t word = images->snapshot ? hs_snapshot_word(images->snapshot, address) : 0;
+    if (!images->snapshot && !hs_images_read(images, address, &word, sizeof word))
+        return false;
+    uint64_t plain = hs_without_signature(word);
     *result = plain != word && hs_areas_find(images->all, plain) ? plain : word;
     return true;
 }
@@ -135,13 +143,14 @@ static void clear_image(void *element)
 struct hs_images *hs_images_open(pid_t task, const GArray *regions)
 {
     struct hs_images *images = g_new0(struct hs_images, 1);
+    images->task = task;
     images->all = g_array_new(false, false, sizeof(struct hs_loaded));
     g_array_set_clear_func(images->all, clear_image);
     g_autofree char *link = g_strdup_printf("/proc/%d/exe", task), *program = g_file_read_link(link, NULL);
     for (guint i = 0; i < regions->len; i++) {
         const struct hs_region *region = &g_array_index(regions, struct hs_region, i);
         struct hs_loaded image = {
-            .range.start = region->range.start, .first_mapping_end = region->range.end, .task = task};
+            .range.start = region->range.start, .first_mapping_end = region->range.end, .images = images};
         struct hs_loaded *around = hs_areas_find(images->all, region->range.start);
         if ((around && g_str_equal(around->path, region->path)) || !starts_image(regions, i) || !read_segments(&image))
             continue;
@@ -152,7 +161,7 @@ struct hs_images *hs_images_open(pid_t task, const GArray *regions)
         image.is_program = g_strcmp0(image.path, program) == 0;
         image.is_of_glibc =
             g_regex_match_simple("^((libc|libm|libpthread|ld)(-2\\.\\d+)?|ld-linux.*)\\.so", image.name, 0, 0);
-        image.is_profiler = g_str_has_prefix(image.name, "libheapsip.so");
+        image.is_profiler = strstr(image.name, "libheapsip.so") != NULL;
         g_array_append_val(images->all, image);
     }
     open_files(images, task);
@@ -199,7 +208,7 @@ static uint32_t describe(const struct hs_images *images, const char *prefix, con
     g_autofree char *name = g_strconcat(prefix, subject, NULL);
     uint64_t start = hs_loaded_symbol(images->libc, name).start;
     uint32_t value;
-    return start && hs_read_process(images->libc->task, start + index * sizeof value, &value, sizeof value) ? value : 0;
+    return start && hs_images_read(images, start + index * sizeof value, &value, sizeof value) ? value : 0;
 }
 
 uint32_t hs_libc_size_of(const struct hs_images *images, const char *structure)

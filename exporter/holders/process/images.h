@@ -14,7 +14,7 @@ struct hs_loaded {
     uint64_t tls_size;
     char *path;
     const char *name; /* without its folder */
-    pid_t task;
+    const struct hs_images *images;
     bool is_program, is_of_glibc, is_profiler;
     Dwfl_Module *unwinder;
     GHashTable *symbols;
@@ -22,6 +22,7 @@ struct hs_loaded {
 };
 
 struct hs_images {
+    pid_t task;
     GArray *all;            /* struct hs_loaded, by address */
     struct hs_loaded *libc; /* the program itself, if it is linked statically; NULL if there is no image at all */
     Dwfl *dwfl;
@@ -32,6 +33,9 @@ struct hs_images {
 
 struct hs_images *hs_images_open(pid_t task, const GArray *regions);
 void hs_images_free(struct hs_images *images);
+
+/* Reads what a snapshot leaves out since it was never written, such as constants. */
+bool hs_images_read(const struct hs_images *images, uint64_t address, void *bytes, size_t size);
 
 static inline struct hs_loaded *hs_loaded_at(const struct hs_images *images, guint index)
 {
@@ -52,7 +56,8 @@ struct hs_stack_frame {
     uint64_t saved[HS_SAVED_REGISTERS]; /* what the function keeps in registers across the call */
 };
 
-/* struct hs_stack_frame, innermost first; as many as could be found. */
+/* struct hs_stack_frame, innermost first; as many as could be found. Without a snapshot, it reads the paused
+ * process. */
 GArray *hs_images_unwind(struct hs_images *images, struct hs_snapshot *snapshot, const struct hs_thread *thread);
 
 #endif

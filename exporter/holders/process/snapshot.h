@@ -9,23 +9,20 @@
 struct hs_run {
     struct hs_area range;
     uint64_t *words;
-    bool copy_on_write; /* a relative of the process has the same pages */
 };
 
 struct hs_snapshot {
-    pid_t pid, task;
+    pid_t pid;
     GArray *regions; /* struct hs_region */
     GArray *runs;    /* struct hs_run, by address */
     GArray *threads; /* struct hs_thread */
-    void *pool;
+    void *pool;      /* a mapping that holds the runs' words */
     size_t pool_size, copied;
-    double pause_seconds;
-    bool outgrown;        /* the process grew past the room set aside, and nothing was copied */
     struct hs_run latest; /* that a read fell in */
 };
 
-/* Refuses, before any pause, a copy that leaves no room for its analysis. See pause.h for `allocator`. */
-struct hs_snapshot *hs_snapshot_take(pid_t pid, struct hs_area allocator, GError **error);
+/* One without regions, runs or threads. */
+struct hs_snapshot *hs_snapshot_new(pid_t pid);
 void hs_snapshot_free(struct hs_snapshot *snapshot);
 
 /* Makes `latest` the first run that ends after `address`; false if there is none. */
@@ -79,8 +76,5 @@ static inline void hs_cursor_clear(struct hs_cursor *cursor)
 {
     cursor->next[-1] = 0;
 }
-
-/* Reads from the process as it is now; constants, for one, are not in the copy. */
-bool hs_read_process(pid_t task, uint64_t address, void *bytes, size_t size);
 
 #endif

@@ -1,0 +1,35 @@
+/* The memory of a process at one moment, with its blocks found: all that the analysis starts from.
+ *     g_autoptr(hs_capture) capture = hs_capture_process(pid, limits, false, error);
+ *     struct hs_holders *answer = capture ? hs_holders_of_capture(capture, NULL, error) : NULL;
+ * Errors:  past a limit, either step fails with the reason, and the process runs on.
+ * Threads: capture a process while we have only one. */
+#ifndef HS_HOLDERS_LIVE_CAPTURE_H
+#define HS_HOLDERS_LIVE_CAPTURE_H
+
+#include "exporter/holders/heaps/heap.h"
+#include "exporter/holders/holders.h"
+#include "exporter/holders/process/allowance.h"
+
+struct hs_capture {
+    char *origin;              /* for errors: "process 12" */
+    struct hs_holders *result; /* so far the subject, the pauses and notes */
+    struct hs_allowance allowance;
+    struct hs_snapshot *snapshot;
+    struct hs_images *images;
+    struct hs_heap *heap;
+    struct hs_profile *profile; /* of the live samples, if it runs under heapsip */
+    uint64_t *sample_addresses;
+};
+
+/* Pauses the process, copies its memory and lets it run on. With `needs_samples`, it must run under heapsip. */
+struct hs_capture *hs_capture_process(int pid, struct hs_scan_limits limits, bool needs_samples, GError **error);
+/* Once for each capture. If `site` is not NULL, only the samples with a frame that matches it are traced. */
+struct hs_holders *hs_holders_of_capture(struct hs_capture *capture, const GRegex *site, GError **error);
+void hs_capture_free(struct hs_capture *capture);
+typedef struct hs_capture hs_capture; /* for g_autoptr */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_capture, hs_capture_free)
+
+/* Puts the origin before the error, and gives false. */
+bool hs_capture_fail(const struct hs_capture *capture, GError **error);
+
+#endif
