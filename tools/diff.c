@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "exporter/analysis/coverage.h"
 #include "exporter/analysis/site/builds.h"
 #include "exporter/analysis/site/describe.h"
 #include "exporter/base/text.h"
@@ -34,8 +33,8 @@ static const struct hs_value_type *type_of(const struct side *side)
 
 static bool adopt_type(const struct side *side, const struct hs_value_type *type)
 {
-    uint32_t found = hs_profile_find_type(side->profile, type->name);
-    if (found == HS_NONE || g_ascii_strcasecmp(side->profile->types[found].unit, type->unit) != 0)
+    uint32_t found = hs_diff_find_type(side->profile, type);
+    if (found == HS_NONE)
         return false;
     side->profile->default_type = found;
     return true;
@@ -100,15 +99,9 @@ static void append_heading(GString *text, const struct hs_diff *diff, const stru
 
 static void append_caveats(GString *text, const struct side *old, const struct side *new)
 {
-    g_auto(GStrv) old_caveats = hs_profile_caveats(old->profile);
-    g_auto(GStrv) new_caveats = hs_profile_caveats(new->profile);
-    for (char **caveat = old_caveats; *caveat; caveat++) {
-        bool on_both = g_strv_contains((const char *const *)new_caveats, *caveat);
-        hs_append_line(text, "Note on %s: %s", on_both ? "both profiles" : "the old profile", *caveat);
-    }
-    for (char **caveat = new_caveats; *caveat; caveat++)
-        if (!g_strv_contains((const char *const *)old_caveats, *caveat))
-            hs_append_line(text, "Note on the new profile: %s", *caveat);
+    g_auto(GStrv) caveats = hs_diff_caveats(old->profile, new->profile);
+    for (char **caveat = caveats; *caveat; caveat++)
+        hs_append_line(text, "%s", *caveat);
 }
 
 static void append_table(GString *text, const struct hs_diff *diff, const char *unit)
@@ -143,7 +136,8 @@ static bool print_diff(const struct hs_diff *diff, const struct side *old, const
 
 static bool save_diff(const struct side *old, const struct side *new, GError **error)
 {
-    struct hs_flamegraph_options drawing = {0};
+    struct hs_flamegraph_options drawing = {
+        .filter = &hs_reading.filter, .old_source = old->name, .new_source = new->name};
     if (hs_reading.output && hs_flamegraph_format_of(hs_reading.output, &drawing.format)) {
         g_autoptr(GString) picture = hs_flamegraph_diff(old->profile, new->profile, &drawing);
         return hs_save_bytes(hs_reading.output, picture->str, picture->len, error);

@@ -16,7 +16,7 @@ static const GOptionEntry options[] = {
 static int run(int count G_GNUC_UNUSED, char **arguments, GError **error)
 {
     const char *path = hs_reading.output ? hs_reading.output : "flamegraph.html";
-    struct hs_flamegraph_options settings = {.format = HS_FLAMEGRAPH_SVG, .title = title};
+    struct hs_flamegraph_options settings = {.format = HS_FLAMEGRAPH_SVG, .title = title, .filter = &hs_reading.filter};
     if (strcmp(path, "-") != 0 && !hs_flamegraph_format_of(path, &settings.format))
         return hs_fail_usage(error, "%s: the name must end in .svg or .html", path);
 

@@ -193,7 +193,7 @@ bool hs_output_is_profile(void)
 
 bool hs_output_profile(const struct hs_profile *profile, GError **error)
 {
-    struct hs_flamegraph_options options = {0};
+    struct hs_flamegraph_options options = {.filter = &hs_reading.filter};
     if (!hs_flamegraph_format_of(hs_reading.output, &options.format))
         return hs_save_profile(profile, profile->default_type, hs_reading.output, error);
     g_autoptr(GString) picture = hs_flamegraph(profile, &options);

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "exporter/analysis/coverage.h"
+
 /* The chance that sampling flags any row, and that it flags the total. */
 #define FALSE_ALARMS 0.04
 #define TOTAL_FALSE_ALARMS 0.01
@@ -216,6 +218,29 @@ bool hs_diff_exceeds(const struct hs_diff *diff, int64_t allowed)
         if (diff->rows[i].values.significant)
             certain = hs_add(certain, diff->rows[i].values.change);
     return diff->total.change > allowed && (diff->total.significant || certain > allowed);
+}
+
+uint32_t hs_diff_find_type(const struct hs_profile *profile, const struct hs_value_type *type)
+{
+    uint32_t found = hs_profile_find_type(profile, type->name);
+    return found != HS_NONE && g_ascii_strcasecmp(profile->types[found].unit, type->unit) == 0 ? found : HS_NONE;
+}
+
+char **hs_diff_caveats(const struct hs_profile *old, const struct hs_profile *new)
+{
+    g_auto(GStrv) old_caveats = hs_profile_caveats(old);
+    g_auto(GStrv) new_caveats = hs_profile_caveats(new);
+    GPtrArray *sentences = g_ptr_array_new();
+    for (char **caveat = old_caveats; *caveat; caveat++) {
+        bool on_both = g_strv_contains((const char *const *)new_caveats, *caveat);
+        g_ptr_array_add(sentences,
+                        g_strdup_printf("Note on %s: %s", on_both ? "both profiles" : "the old profile", *caveat));
+    }
+    for (char **caveat = new_caveats; *caveat; caveat++)
+        if (!g_strv_contains((const char *const *)old_caveats, *caveat))
+            g_ptr_array_add(sentences, g_strdup_printf("Note on the new profile: %s", *caveat));
+    g_ptr_array_add(sentences, NULL);
+    return (char **)g_ptr_array_free(sentences, false);
 }
 
 /* A view of `profile` without the rows that `other` has unchanged. Free its `samples`. */

@@ -46,4 +46,9 @@ bool hs_diff_exceeds(const struct hs_diff *diff, int64_t allowed);
 /* The difference as a profile, with negative values where it shrank. Fails if the two share no type. */
 struct hs_profile *hs_diff_profile(const struct hs_profile *old, const struct hs_profile *new, GError **error);
 
+/* The profile's type of that name and unit, or HS_NONE. */
+uint32_t hs_diff_find_type(const struct hs_profile *profile, const struct hs_value_type *type);
+/* The hs_profile_caveats of both, each saying which profile it is about. Free with g_strfreev. */
+char **hs_diff_caveats(const struct hs_profile *old, const struct hs_profile *new);
+
 #endif

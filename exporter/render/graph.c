@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "exporter/analysis/diff.h"
 #include "exporter/analysis/site/frames.h"
 #include "exporter/profile/filter.h"
 
@@ -91,6 +92,7 @@ struct hs_graph *hs_graph_new(const struct hs_profile *model)
     graph->frames = g_array_new(false, false, sizeof(struct hs_graph_frame));
     hs_stack_table_init(&graph->stacks);
     graph->rows = g_array_new(false, true, sizeof(struct hs_graph_row) + 2 * sizeof(double) * graph->type_count);
+    graph->wholes = g_array_new(false, true, sizeof(double));
     graph->builder = g_new0(struct hs_graph_builder, 1);
     graph->builder->frame_indexes = g_hash_table_new_full(hash_frame, same_frame, g_free, NULL);
     graph->builder->samples = g_hash_table_new(NULL, NULL);
@@ -99,6 +101,19 @@ struct hs_graph *hs_graph_new(const struct hs_profile *model)
     graph->builder->name_indexes = g_hash_table_new(NULL, NULL);
     graph->one_process = true;
     return graph;
+}
+
+struct hs_graph *hs_graph_new_shared(const struct hs_profile *old, const struct hs_profile *new)
+{
+    g_autofree struct hs_value_type *types = g_new(struct hs_value_type, new->type_count + 1);
+    struct hs_profile model = {.types = types};
+    for (uint32_t i = 0; i < new->type_count; i++) {
+        if (i == new->default_type)
+            model.default_type = model.type_count;
+        if (i == new->default_type || hs_diff_find_type(old, &new->types[i]) != HS_NONE)
+            types[model.type_count++] = new->types[i];
+    }
+    return hs_graph_new(&model);
 }
 
 void hs_graph_free(struct hs_graph *graph)
@@ -120,7 +135,9 @@ void hs_graph_free(struct hs_graph *graph)
     g_array_unref(graph->frames);
     hs_stack_table_clear(&graph->stacks);
     g_free(graph->namesakes);
+    g_free(graph->inside_sites);
     g_array_unref(graph->rows);
+    g_array_unref(graph->wholes);
     g_free(graph);
 }
 
@@ -242,6 +259,19 @@ static void add_samples(struct moment *moment)
     }
 }
 
+static void add_wholes(const struct moment *moment)
+{
+    struct hs_graph *graph = moment->graph;
+    guint first = graph->wholes->len;
+    g_array_set_size(graph->wholes, first + graph->type_count);
+    double *wholes = &g_array_index(graph->wholes, double, first);
+    const struct hs_sample *sample;
+    for (size_t i = 0; (sample = hs_any_row(moment->profile, i)); i++)
+        for (uint32_t type = 0; type < graph->type_count; type++)
+            wholes[type] += moment->types[type] == HS_NONE ? 0 : (double)sample->values[moment->types[type]];
+    graph->is_selection |= moment->profile->filtered_count > 0;
+}
+
 static uint32_t *match_types(const struct hs_graph *graph, const struct hs_profile *profile)
 {
     uint32_t *types = g_new0(uint32_t, graph->type_count);
@@ -257,7 +287,7 @@ void hs_graph_add_moment(struct hs_graph *graph, const struct hs_profile *profil
 {
     struct hs_graph_builder *builder = graph->builder;
     const char *process = hs_profile_fact(profile, "process");
-    if (!process || (graph->moment_count > 0 && g_strcmp0(process, builder->process) != 0))
+    if (!process || (builder->process && strcmp(process, builder->process) != 0))
         graph->one_process = false;
     g_free(builder->process);
     builder->process = g_strdup(process);
@@ -274,11 +304,18 @@ void hs_graph_add_moment(struct hs_graph *graph, const struct hs_profile *profil
         stack, summed_rows,     g_hash_table_new(NULL, NULL),
     };
     add_samples(&moment);
+    add_wholes(&moment);
     g_free(types);
     g_free(location_starts);
     g_hash_table_unref(builder->samples);
     builder->samples = moment.samples;
     graph->moment_count++;
+}
+
+void hs_graph_next_process(struct hs_graph *graph)
+{
+    g_hash_table_remove_all(graph->builder->samples);
+    g_clear_pointer(&graph->builder->process, g_free);
 }
 
 static int compare_rows(gconstpointer left, gconstpointer right)
@@ -365,9 +402,29 @@ static void describe_functions(struct hs_graph *graph)
     }
 }
 
+/* The site is the innermost frame of the lowest rank, as in hs_frames_site. */
+static uint32_t count_inside_site(const struct hs_graph *graph, const struct hs_stored_stack *stack)
+{
+    const uint32_t *frames = hs_stack_numbers(&graph->stacks, stack);
+    const struct hs_code *site = NULL;
+    uint32_t inside = 0;
+    for (uint32_t i = 0; i < stack->depth && !(site && site->rank == HS_RANK_OWN); i++) {
+        const struct hs_code *code =
+            graph->builder->named->pdata[hs_graph_frame(graph, frames[stack->depth - 1 - i])->name];
+        if (!site || code->rank < site->rank) {
+            site = code;
+            inside = i;
+        }
+    }
+    return inside;
+}
+
 void hs_graph_finish(struct hs_graph *graph)
 {
     describe_functions(graph);
+    graph->inside_sites = g_new0(uint32_t, graph->stacks.stacks->len);
+    for (uint32_t i = 0; i < graph->stacks.stacks->len && !graph->shows_holders; i++)
+        graph->inside_sites[i] = count_inside_site(graph, hs_stack_table_get(&graph->stacks, i));
     g_array_sort(graph->rows, compare_rows);
     fold_rows(graph, absorb_twin);
     if (graph->moment_count < 2)

@@ -38,13 +38,20 @@ struct hs_graph {
     struct hs_stack_table stacks; /* of frames, outermost first */
     /* For each stack, the first one that has the same functions, whatever its lines. NULL for one moment. */
     uint32_t *namesakes;
-    GArray *rows; /* ordered by stack */
+    uint32_t *inside_sites; /* for each stack, the number of frames that its site calls */
+    GArray *rows;           /* ordered by stack */
+    GArray *wholes;         /* of double, by moment and then by type: the totals with the rows that a filter removed */
+    bool is_selection;      /* there were such rows */
     struct hs_graph_builder *builder;
 };
 
 /* Takes the sample types of `model`. Those of other profiles are matched with them by name. */
 struct hs_graph *hs_graph_new(const struct hs_profile *model);
+/* Takes the default type of `new`, and those others that `old` has too. */
+struct hs_graph *hs_graph_new_shared(const struct hs_profile *old, const struct hs_profile *new);
 void hs_graph_add_moment(struct hs_graph *graph, const struct hs_profile *profile);
+/* The moments that follow are of another process, and will never be compared with earlier ones. */
+void hs_graph_next_process(struct hs_graph *graph);
 void hs_graph_finish(struct hs_graph *graph);
 void hs_graph_free(struct hs_graph *graph);
 typedef struct hs_graph hs_graph; /* for g_autoptr */

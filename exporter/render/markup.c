@@ -46,6 +46,14 @@ json_t *hs_markup_string(const char *text)
     return json_string_nocheck(printable ? printable : text);
 }
 
+json_t *hs_markup_strings(const GPtrArray *texts)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < texts->len; i++)
+        json_array_append_new(list, hs_markup_string(texts->pdata[i]));
+    return list;
+}
+
 /* `text` is ASCII without markup, so it may be cut anywhere. */
 static void append_data(GString *page, const char *name, const char *text, size_t size)
 {

@@ -11,6 +11,7 @@ void hs_markup(GString *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* A JSON string with visible escapes for control characters. */
 json_t *hs_markup_string(const char *text);
+json_t *hs_markup_strings(const GPtrArray *texts);
 
 /* Data for the page's script, which finds it by `name`. The first takes over the reference to `value`. */
 void hs_markup_json(GString *page, const char *name, json_t *value);

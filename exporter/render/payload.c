@@ -39,6 +39,7 @@ static void put_stacks(GString *bytes, const struct hs_graph *graph)
         const struct hs_stored_stack *stack = hs_stack_table_get(&graph->stacks, i);
         const uint32_t *frames = hs_stack_numbers(&graph->stacks, stack);
         put(bytes, graph->namesakes ? i - graph->namesakes[i] : 0);
+        put(bytes, graph->inside_sites[i]);
         put(bytes, i - stack->base);
         put(bytes, stack->shared);
         put(bytes, stack->depth - stack->shared);
@@ -74,14 +75,6 @@ static void put_rows(GString *bytes, const struct hs_graph *graph)
     }
 }
 
-static json_t *list_strings(const GPtrArray *strings)
-{
-    json_t *list = json_array();
-    for (uint32_t i = 0; i < strings->len; i++)
-        json_array_append_new(list, hs_markup_string(strings->pdata[i]));
-    return list;
-}
-
 /* "" stands for a name that is short already. */
 static json_t *list_short_names(const GPtrArray *names)
 {
@@ -94,21 +87,31 @@ static json_t *list_short_names(const GPtrArray *names)
     return list;
 }
 
+static json_t *list_numbers(const GArray *numbers)
+{
+    json_t *list = json_array();
+    for (uint32_t i = 0; i < numbers->len; i++)
+        json_array_append_new(list, json_real(g_array_index(numbers, double, i)));
+    return list;
+}
+
 void hs_payload_append(GString *page, const char *name, const struct hs_graph *graph)
 {
     json_t *strings = json_object();
-    json_object_set_new(strings, "types", list_strings(graph->type_names));
-    json_object_set_new(strings, "units", list_strings(graph->type_units));
+    json_object_set_new(strings, "types", hs_markup_strings(graph->type_names));
+    json_object_set_new(strings, "units", hs_markup_strings(graph->type_units));
     json_object_set_new(strings, "defaultType", json_integer(graph->default_type));
     json_object_set_new(strings, "showsHolders", json_boolean(graph->shows_holders));
     json_t *accumulates = json_array();
     for (uint32_t type = 0; type < graph->type_count; type++)
         json_array_append_new(accumulates, json_boolean(hs_graph_accumulates(graph, type)));
     json_object_set_new(strings, "accumulates", accumulates);
-    json_object_set_new(strings, "heaps", list_strings(graph->heaps.strings));
-    json_object_set_new(strings, "names", list_strings(graph->names.strings));
+    if (graph->is_selection)
+        json_object_set_new(strings, "wholes", list_numbers(graph->wholes));
+    json_object_set_new(strings, "heaps", hs_markup_strings(graph->heaps.strings));
+    json_object_set_new(strings, "names", hs_markup_strings(graph->names.strings));
     json_object_set_new(strings, "shortNames", list_short_names(graph->names.strings));
-    json_object_set_new(strings, "files", list_strings(graph->files.strings));
+    json_object_set_new(strings, "files", hs_markup_strings(graph->files.strings));
     g_autofree char *strings_name = g_strconcat(name, "-strings", NULL);
     hs_markup_json(page, strings_name, strings);
 

@@ -5,6 +5,7 @@
 #include "exporter/render/graph.h"
 
 /* Appends the start of an SVG document, and leaves its root element open. */
-void hs_still_open(GString *page, const struct hs_graph *graph, const char *title, const char *subtitle);
+void hs_still_open(GString *page, const struct hs_graph *graph, const char *title, const GPtrArray *remarks,
+                   const GPtrArray *notes);
 
 #endif

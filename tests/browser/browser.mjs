@@ -1,18 +1,26 @@
-/* Chromium, as found on PATH or in $CHROMIUM, and the built command. */
+/* The browsers, as found on PATH or in $CHROMIUM and $FIREFOX, and the built command. */
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+import playwright from "playwright-core";
 
 export function heapsip(...words) {
     return execFileSync(`${process.env.BUILD}/bin/heapsip`, words, { encoding: "utf8", maxBuffer: 1 << 30 });
 }
 
-export function launch() {
-    const onPath = process.env.PATH.split(":").map((folder) => `${folder}/chromium`);
-    const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
-    if (!executablePath) throw new Error("chromium is not on PATH; run `make deps`, or set CHROMIUM");
-    return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+function findProgram(name, variable) {
+    const onPath = process.env.PATH.split(":").map((folder) => `${folder}/${name}`);
+    const path = process.env[variable] ?? onPath.find(existsSync);
+    if (!path) throw new Error(`${name} is not on PATH; run \`make deps\`, or set ${variable}`);
+    return path;
+}
+
+/* Playwright's `firefox` needs a patched build. Its driver for WebDriver BiDi takes a stock one. */
+export function launch(name = "chromium") {
+    if (name === "firefox")
+        return playwright._bidiFirefox.launch({ executablePath: findProgram("firefox-esr", "FIREFOX") });
+    const executablePath = findProgram("chromium", "CHROMIUM");
+    return playwright.chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }
 
 /* `faults` collects script errors, dialogs, and requests for anything but the file itself. */

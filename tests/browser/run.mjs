@@ -1,16 +1,21 @@
-/* Usage: node run.mjs FILE CASE FORMAT...
- * Runs one function that FILE.mjs exports, once for each format. It fails if that throws, or if a page has a fault. */
+/* Usage: node run.mjs [--firefox] FILE CASE[,CASE]... FORMAT...
+ * Runs functions that FILE.mjs exports, once for each format. It fails if one throws, or if a page has a fault. */
 import assert from "node:assert/strict";
+import { parseArgs } from "node:util";
 import { launch, openFile } from "./browser.mjs";
 
-const [file, name, ...formats] = process.argv.slice(2);
+const { values, positionals } = parseArgs({ options: { firefox: { type: "boolean" } }, allowPositionals: true });
+const [file, names, ...formats] = positionals;
 const cases = await import(`./${file}.mjs`);
-const browser = await launch();
+const browser = await launch(values.firefox ? "firefox" : "chromium");
 const faults = [];
 try {
-    for (const format of formats) {
-        console.log(`as ${format}`);
-        await cases[name]((path, options) => openFile(browser, path, { faults, ...options }), format);
+    for (const name of names.split(",")) {
+        for (const format of formats) {
+            console.log(`${name} as ${format}`);
+            await cases[name]((path, options) => openFile(browser, path, { faults, ...options }), format);
+            for (const context of browser.contexts()) await context.close();
+        }
     }
 } finally {
     await browser.close();

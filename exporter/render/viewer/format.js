@@ -1,12 +1,16 @@
 /* Numbers as text, in the same units as the command prints them. */
 /* exported formatBytes, formatSeconds, formatValue, formatChange, formatShare, typeLabel, intervalOf, isNoise */
 
-/** @param {number} bytes */
-function formatBytes(bytes) {
+/**
+ * @param {number} bytes
+ * @param {boolean} isFine From 1 GB on, a tenth is too coarse to tell two boxes apart, so this adds a digit.
+ */
+function formatBytes(bytes, isFine = false) {
     const units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
     let unit = 0;
     for (; Math.abs(bytes) >= 999.95 && unit + 1 < units.length; unit++) bytes /= 1000;
-    return `${bytes.toFixed(unit ? 1 : 0)} ${units[unit]}`;
+    const digits = isFine && unit >= 3 ? bytes.toFixed(2).replace(/0$/, "") : bytes.toFixed(unit ? 1 : 0);
+    return `${digits} ${units[unit]}`;
 }
 
 /** @param {number} seconds */
@@ -25,7 +29,7 @@ const wholeNumbers = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 }
  * @param {string} unit As pprof names it.
  */
 function formatValue(value, unit) {
-    if (unit === "bytes") return formatBytes(value);
+    if (unit === "bytes") return formatBytes(value, true);
     if (unit === "nanoseconds") return formatSeconds(value / 1e9);
     return wholeNumbers.format(value) + (["count", "samples", ""].includes(unit) ? "" : ` ${unit}`);
 }

@@ -43,6 +43,7 @@ class NumberReader {
  * @property {boolean[]} accumulates Whether a later moment of that type includes an earlier one, and its variance.
  * @property {number} defaultType
  * @property {boolean} showsHolders Whether a frame holds the next one, rather than calls it.
+ * @property {number[]} [wholes] If a filter left rows out: the totals with those, by moment and then by type.
  * @property {string[]} heaps
  * @property {string[]} names
  * @property {string[]} shortNames "" where the name is short already.
@@ -58,6 +59,8 @@ class Graph {
         this.frames = Graph.readFrames(reader);
         this.stacks = Graph.readStacks(reader, this.frames.name.length);
         this.rows = Graph.readRows(reader, this.strings.types.length);
+        /** @type {string[] | null} */
+        this.knownKeys = null;
     }
 
     /** @param {NumberReader} reader */
@@ -74,7 +77,7 @@ class Graph {
     }
 
     /**
-     * Stack i is frames[start[i]] up to frames[start[i + 1]], outermost first.
+     * Stack i is frames[start[i]] up to frames[start[i + 1]], outermost first. The last inside[i] lie within its site.
      * @param {NumberReader} reader
      * @param {number} frameCount
      */
@@ -83,15 +86,17 @@ class Graph {
         const frames = new (frameCount <= 0x10000 ? Uint16Array : Int32Array)(reader.next());
         const start = new Int32Array(count + 1);
         const namesake = new Int32Array(count);
+        const inside = new Int32Array(count);
         for (let i = 0, at = 0; i < count; start[++i] = at) {
             namesake[i] = i - reader.next();
+            inside[i] = reader.next();
             const from = start[i - reader.next()];
             const shared = reader.next();
             frames.copyWithin(at, from, from + shared);
             at += shared;
             for (let fresh = reader.next(); fresh > 0; fresh--) frames[at++] = reader.next();
         }
-        return { count, frames, start, namesake };
+        return { count, frames, start, namesake, inside };
     }
 
     /**
@@ -141,6 +146,32 @@ class Graph {
             if (is && value < 0) hasNegative = true;
         }
         return { before, after, variance: variance.map(Math.abs), sampled, hasNegative };
+    }
+
+    /**
+     * Its place in `stacks.frames`. For an empty stack, that is before its start.
+     * @param {number} stack
+     */
+    siteOf(stack) {
+        return this.stacks.start[stack + 1] - 1 - this.stacks.inside[stack];
+    }
+
+    /** For each name, a short hash that no other has. It comes from texts, so that an address outlives a new recording. */
+    keys() {
+        if (this.knownKeys) return this.knownKeys;
+        const { names, files } = this.strings;
+        const fileOf = new Int32Array(names.length);
+        this.frames.name.forEach((name, frame) => (fileOf[name] = this.frames.file[frame]));
+        /** @type {Map<number, number>} */
+        const uses = new Map();
+        return (this.knownKeys = names.map((name, i) => {
+            const text = name + files[fileOf[i]];
+            let hash = 0;
+            for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193) + 1;
+            const earlier = uses.get(hash) ?? 0;
+            uses.set(hash, earlier + 1);
+            return (hash >>> 0).toString(36) + (earlier ? `-${earlier}` : "");
+        }));
     }
 
     /** @param {number} name */

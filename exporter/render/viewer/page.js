@@ -44,6 +44,9 @@ function embedded(name) {
     return Array.from(document.querySelectorAll(`script[data-name="${name}"]`), (part) => part.textContent).join("");
 }
 
+/** The state of an entry of the history that this page has shown. */
+const VISITED = "visited";
+
 /** All that the reader has chosen. It lives in the fragment, so that a link, a reload and Back keep it. */
 const view = {
     values: new URLSearchParams(location.hash.slice(1)),
@@ -53,6 +56,19 @@ const view = {
     /** @param {string} key */
     get(key) {
         return this.values.get(key) ?? "";
+    },
+
+    /** @param {string} key */
+    isOn(key) {
+        return !["", "0", "false", "no", "off"].includes(this.get(key).toLowerCase());
+    },
+
+    /**
+     * The change that turns a switch the other way.
+     * @param {string} key
+     */
+    flipped(key) {
+        return { [key]: this.isOn(key) ? "" : "1" };
     },
 
     /**
@@ -67,7 +83,7 @@ const view = {
         }
         if (this.values.toString() === before) return;
         this.listeners.forEach((listener) => listener());
-        history[isStep ? "pushState" : "replaceState"](null, "", `${location.href.split("#")[0]}#${this.values}`);
+        history[isStep ? "pushState" : "replaceState"](VISITED, "", `${location.href.split("#")[0]}#${this.values}`);
     },
 
     /** @param {() => void} listener Runs now, and after every change. */
@@ -77,8 +93,13 @@ const view = {
     },
 };
 
+history.replaceState(VISITED, "");
 addEventListener("hashchange", () => {
+    const theme = view.get("theme");
     view.values = new URLSearchParams(location.hash.slice(1));
+    // The theme is no step, so Back and Forward leave it as it is.
+    if (history.state === VISITED && view.get("theme") !== theme) return view.set({ theme }, false);
+    history.replaceState(VISITED, "");
     view.listeners.forEach((listener) => listener());
 });
 

@@ -1,7 +1,7 @@
 /* Lays a tree out and draws it. Only boxes that can hold a label become elements; the others share one path for each
  * colour, and only the rows near the window are drawn. So the cost depends on the window, not on the profile. */
-/* global svg, formatValue, formatChange, isNoise */
-/* exported Picture, swatch, colourOf */
+/* global svg, isNoise */
+/* exported Picture, swatch, colourOf, fateOf */
 
 const ROW = 20;
 const PADDING = 5;
@@ -9,16 +9,29 @@ const LETTER = 7.25; // the width of one, in a 12 px monospace font
 const LEAST_LABELLED = 2 * PADDING + 3 * LETTER;
 const NARROWEST = 1;
 const SPARE_ROWS = 80; // drawn beyond each edge of the window
+const THIN_ROWS = 3; // drawn of those whose boxes together could not hold a label
+const BEACON = 4;
 const KINDS = ["user", "library", "runtime", "runtime"];
 
 /**
  * With `crowd`, it stands for that many children of the call, which are too narrow to draw.
- * @typedef {{call: Call, x: number, width: number, row: number, crowd: number}} Box
+ * A search gives it a `state`.
+ * @typedef {{call: Call, x: number, width: number, row: number, crowd: number, state?: "match" | "holds" | "dimmed"}} Box
  */
 
 /** @param {string} colour */
 function swatch(colour) {
     return svg("svg", { viewBox: "0 0 11 11" }, svg("rect", { class: colour, width: 11, height: 11, rx: 3 }));
+}
+
+/**
+ * "new" or "gone" for what only one side of a diff has, and otherwise "".
+ * @param {Tree} tree
+ * @param {Call} call
+ */
+function fateOf(tree, { before, after }) {
+    if (!tree.isDiff || before === after) return "";
+    return before === 0 ? "new" : after === 0 ? "gone" : "";
 }
 
 /**
@@ -33,7 +46,7 @@ function colourOf(tree, call) {
     const change = call.after - call.before;
     if (change === 0) return "same";
     const strength = isNoise(call) ? 0 : Math.min(3, 1 + Math.floor((3 * Math.abs(change)) / call.width));
-    return (change > 0 ? "grew" : "shrank") + strength;
+    return (strength > 0 && fateOf(tree, call)) || (change > 0 ? "grew" : "shrank") + strength;
 }
 
 /**
@@ -70,8 +83,10 @@ class Picture {
         this.element = svg("svg", attributes, this.boxes, this.outline);
         /** @type {Box[][]} */
         this.rows = [];
-        /** @type {{tree: Tree, matches: Uint8Array | null} | null} */
-        this.shown = null;
+        /** Whether deeper rows were left out, for being nearly empty. */
+        this.isCut = false;
+        /** @type {Tree | null} */
+        this.tree = null;
         this.drawn = { from: 0, to: 0 };
         document.addEventListener("scroll", () => this.drawMissingRows(), { capture: true, passive: true });
     }
@@ -79,11 +94,11 @@ class Picture {
     /**
      * @param {Tree} tree
      * @param {Call} top
-     * @param {Uint8Array | null} matches By name, during a search.
+     * @param {Search | null} search
      */
-    show(tree, top, matches) {
+    show(tree, top, search) {
         const width = this.element.getBoundingClientRect().width + 1;
-        this.shown = { tree, matches };
+        this.tree = tree;
         this.rows = [];
         // Depth first, because the stacks of one branch then stay in the processor's cache.
         const waiting = top.width > 0 ? [{ call: top, x: 0, width, row: 0, crowd: 0 }] : [];
@@ -91,6 +106,9 @@ class Picture {
             (this.rows[box.row] ??= []).push(box);
             if (!box.crowd) waiting.push(...Picture.boxesBelow(tree, box, width / top.width).reverse());
         }
+        const thin = this.rows.findIndex((row) => row.reduce((sum, box) => sum + box.width, 0) < LEAST_LABELLED);
+        this.isCut = thin >= 0 && this.rows.splice(thin + THIN_ROWS).length > 0;
+        search?.light(this.rows);
         this.element.setAttribute("height", String(this.rows.length * ROW));
         this.draw();
     }
@@ -129,17 +147,19 @@ class Picture {
     }
 
     draw() {
-        if (!this.shown) return;
-        const { tree, matches } = this.shown;
+        const { tree } = this;
+        if (!tree) return;
         const { from, to } = this.rowsInWindow();
         this.drawn = { from: Math.max(0, from - SPARE_ROWS), to: to + SPARE_ROWS };
         const elements = document.createDocumentFragment();
         /** @type {Map<string, string>} */
         const paths = new Map();
+        let beacons = "";
         for (const box of this.rows.slice(this.drawn.from, this.drawn.to).flat()) {
             const colour = box.crowd ? "crowd" : colourOf(tree, box.call);
-            const state = !matches || box.crowd ? "" : matches[box.call.name] ? " match" : " dimmed";
+            const state = !box.state ? "" : box.state === "match" ? " match" : " dimmed";
             const width = box.width > 3 ? box.width - 1 : box.width;
+            if (box.state === "holds" || (box.state === "match" && width < BEACON)) beacons += Picture.beacon(box);
             if (box.width >= LEAST_LABELLED && !box.crowd) {
                 elements.append(Picture.labelled(tree, box, colour, state));
             } else {
@@ -148,7 +168,17 @@ class Picture {
             }
         }
         for (const [classes, shapes] of paths) elements.append(svg("path", { class: classes, d: shapes }));
+        if (beacons) elements.append(svg("path", { class: "beacon", d: beacons }));
         this.boxes.replaceChildren(elements);
+    }
+
+    /**
+     * A line at the foot of a box, which can be seen however narrow that is.
+     * @param {Box} box
+     */
+    static beacon({ x, width, row }) {
+        const length = Math.max(width - 1, BEACON);
+        return `M${Math.max(0, x + width - 1 - length)} ${(row + 1) * ROW - 1}h${length}v${-BEACON}h${-length}z`;
     }
 
     /**
@@ -159,16 +189,17 @@ class Picture {
      */
     static labelled(tree, { call, x, width, row }, colour, state) {
         const columns = Math.floor((width - 2 * PADDING) / LETTER);
+        const mark = call.folded ? "⋯ " : "";
         const name = tree.shortNameOf(call);
-        const amount = (tree.isSigned ? formatChange : formatValue)(call.after - call.before, tree.unit);
+        const amount = `${fateOf(tree, call)} ${tree.amountOf(call)}`.trim();
         const y = row * ROW;
         const frame = svg(
             "g",
             { class: `frame${state}`, "aria-label": tree.nameOf(call) },
             svg("rect", { class: colour, x, y, width: width - 1, height: ROW - 1, rx: 2 }),
-            svg("text", { x: x + PADDING, y: y + 14 }, fitName(name, columns)),
+            svg("text", { x: x + PADDING, y: y + 14 }, mark + fitName(name, columns - mark.length)),
         );
-        const needed = Array.from(name + amount, columnsOf).reduce((sum, one) => sum + one, 2);
+        const needed = Array.from(mark + name + amount, columnsOf).reduce((sum, one) => sum + one, 2);
         if (needed <= columns)
             frame.append(svg("text", { class: "amount", x: x + width - PADDING, y: y + 14 }, amount));
         return frame;

@@ -1,5 +1,5 @@
 /* All that is known of one box. */
-/* global html, swatch, colourOf, formatValue, formatChange, formatShare, typeLabel, intervalOf, isNoise */
+/* global html, swatch, colourOf, fateOf, formatValue, formatChange, formatShare, typeLabel, intervalOf, isNoise */
 /* exported describeBox */
 
 const KIND_NAMES = ["your code", "library", "runtime", "allocator"];
@@ -34,8 +34,7 @@ function placesOf(tree, call) {
 function diffRows(tree, call) {
     const { before, after, variance } = call;
     const change = after - before;
-    const ratio =
-        before === 0 ? "new" : after === 0 ? "gone" : (change > 0 ? "+" : "") + formatShare(change, Math.abs(before));
+    const ratio = fateOf(tree, call) || (change > 0 ? "+" : "") + formatShare(change, Math.abs(before));
     const margin = `± ${formatValue(1.96 * Math.sqrt(variance), tree.unit)}`;
     return [
         [
@@ -56,7 +55,7 @@ function diffRows(tree, call) {
  */
 function valueRows(tree, call, top) {
     const format = (/** @type {number} */ value) => (tree.isSigned ? formatChange : formatValue)(value, tree.unit);
-    let share = `${formatShare(call.width, tree.root.width)} of all`;
+    let share = tree.shareOf(call);
     if (top.parent && top !== call) share += `, ${formatShare(call.width, top.width)} of this view`;
     const rows = [[typeLabel(tree.graph.strings.types[tree.settings.type]), format(call.after), share]];
     if (call.variance > 0 && !tree.isSigned) {
@@ -65,7 +64,8 @@ function valueRows(tree, call, top) {
         rows.push(["95% interval", `${format(low)} to ${format(high)}`, ""]);
     }
     const itself = tree.childrenOf(call).reduce((rest, child) => rest - child.after, call.after);
-    if (call.parent && !tree.settings.callers && itself !== 0) rows.push(["Of that, its own", format(itself), ""]);
+    if (call.parent && !tree.settings.callers && itself !== 0)
+        rows.push([call.folded ? "Of that, in this run" : "Of that, its own", format(itself), ""]);
     return rows;
 }
 
@@ -103,6 +103,7 @@ function describeBox(tree, { call, crowd }, top) {
     const kind = [swatch(colourOf(tree, call)), KIND_NAMES[tree.graph.frames.kind[call.frame]]];
     const origin =
         call.parent && !tree.graph.strings.showsHolders ? [...placesOf(tree, call).map((place) => [place]), kind] : [];
+    if (call.folded) origin.push([`and up to ${call.folded} more of libraries and the runtime, folded`]);
     return [
         html("div", { class: "name" }, tree.nameOf(call)),
         ...origin.map((line) => html("p", { class: "faint" }, ...line)),

@@ -1,6 +1,6 @@
 /* The call tree. A node owns a slice of one list of stacks, and sorts that by the next name only when its children are
- * asked for. So no time goes to what is too narrow to see, and the callers view is the same tree read from the other
- * end. tree.c follows the same rules. */
+ * asked for. So no time goes to what is too narrow to see. tree.c follows the same rules. */
+/* global readStacks, formatValue, formatChange, formatShare */
 /* exported Tree */
 
 /**
@@ -15,10 +15,11 @@
  * @property {number} before
  * @property {number} after
  * @property {number} variance
+ * @property {number} folded The most frames that it hides in any of its stacks.
  * @property {Call[] | null} children
  */
 
-/** @typedef {Slice & {type: number, callers: boolean, changesOnly: boolean}} TreeSettings */
+/** @typedef {Slice & Reading & {type: number, changesOnly: boolean}} TreeSettings */
 
 class Tree {
     /**
@@ -34,6 +35,8 @@ class Tree {
         this.sums = this.sumsOf(settings.type);
         this.isDiff = settings.before >= 0;
         this.isSigned = this.isDiff || this.sums.hasNegative;
+        this.wholeName = graph.strings.wholes ? "the selection" : "all";
+        this.stacks = readStacks(graph, settings);
         this.widths = this.measure();
         this.order = new Int32Array(this.widths.length).map((_, stack) => stack);
         this.spare = new Int32Array(this.order.length);
@@ -81,6 +84,7 @@ class Tree {
             before: 0,
             after: 0,
             variance: 0,
+            folded: 0,
             children: null,
         };
     }
@@ -103,9 +107,8 @@ class Tree {
      * @param {number} depth
      */
     frameAt(stack, depth) {
-        const { frames, start } = this.graph.stacks;
-        if (depth > start[stack + 1] - start[stack]) return -1;
-        return frames[this.settings.callers ? start[stack + 1] - depth : start[stack] + depth - 1];
+        const { frames, start } = this.stacks;
+        return depth > start[stack + 1] - start[stack] ? -1 : frames[start[stack] + depth - 1];
     }
 
     /**
@@ -128,6 +131,7 @@ class Tree {
      */
     group(call) {
         const { order, groupOfName, groupOfStack } = this;
+        const { start, folded } = this.stacks;
         const nameOfFrame = this.graph.frames.name;
         const groups = [Tree.newCall(-1, -1, call)];
         for (let i = call.from; i < call.to; i++) {
@@ -139,6 +143,8 @@ class Tree {
             }
             groupOfStack[i] = group;
             this.join(groups[group], order[i]);
+            if (folded && group && this.widths[order[i]] > 0)
+                groups[group].folded = Math.max(groups[group].folded, folded[start[order[i]] + call.depth]);
         }
         for (let i = 1; i < groups.length; i++) groupOfName[groups[i].name] = -1;
         return groups;
@@ -167,12 +173,30 @@ class Tree {
 
     /** @param {Call} call */
     nameOf(call) {
-        return call.parent ? this.graph.strings.names[call.name] : "all";
+        return call.parent ? this.graph.strings.names[call.name] : this.wholeName;
     }
 
     /** @param {Call} call */
     shortNameOf(call) {
-        return call.parent ? this.graph.shortName(call.name) : "all";
+        return call.parent ? this.graph.shortName(call.name) : this.wholeName;
+    }
+
+    /** @param {Call} call */
+    amountOf(call) {
+        return (this.isSigned ? formatChange : formatValue)(call.after - call.before, this.unit);
+    }
+
+    /** @param {Call} call */
+    rangeOf(call) {
+        return `${formatValue(call.before, this.unit)} → ${formatValue(call.after, this.unit)}`;
+    }
+
+    /**
+     * Where values have signs, their sum is no whole to take a share of.
+     * @param {Call} call
+     */
+    shareOf(call) {
+        return `${formatShare(call.width, this.root.width)} of ${this.isSigned ? "the width" : this.wholeName}`;
     }
 
     /**
@@ -185,68 +209,25 @@ class Tree {
         return path.reverse();
     }
 
-    /**
-     * A short hash of the name, so that an address outlives a new recording.
-     * @param {Call} call
-     */
-    keyOf(call) {
-        let hash = 0;
-        for (const letter of this.nameOf(call)) hash = Math.imul(hash ^ (letter.codePointAt(0) ?? 0), 0x01000193) + 1;
-        return (hash >>> 0).toString(36);
-    }
-
     /** @param {Call} call */
     addressOf(call) {
         const below = Tree.pathOf(call).slice(1);
-        return below.map((step) => this.keyOf(step)).join(".");
+        return below.map((step) => this.graph.keys()[step.name]).join(".");
     }
 
     /**
-     * Goes as far along the address as this tree does.
+     * Goes as far along the address as this tree does. The callers of one function start at that function.
      * @param {string} address
      */
     find(address) {
         let call = this.root;
         for (const key of address ? address.split(".") : []) {
-            const child = this.childrenOf(call).find((candidate) => this.keyOf(candidate) === key);
+            const child = this.childrenOf(call).find((candidate) => this.graph.keys()[candidate.name] === key);
             if (!child) break;
             call = child;
         }
-        return call;
-    }
-
-    /**
-     * What the stacks with a matching name add up to, each counted once, and the first match of the widest of them.
-     * @param {Uint8Array} matches By name.
-     */
-    search(matches) {
-        const { count, frames, start } = this.graph.stacks;
-        const frameMatches = this.graph.frames.name.map((name) => matches[name]);
-        const found = Tree.newCall(-1, -1, null);
-        let widest = -1;
-        for (let stack = 0; stack < count; stack++) {
-            let at = start[stack];
-            while (at < start[stack + 1] && !frameMatches[frames[at]]) at++;
-            if (at === start[stack + 1]) continue;
-            this.join(found, stack);
-            if (this.widths[stack] > (widest < 0 ? 0 : this.widths[widest])) widest = stack;
-        }
-        return { found, widest };
-    }
-
-    /**
-     * The first call along a stack whose name matches.
-     * @param {number} stack
-     * @param {Uint8Array} matches
-     */
-    firstMatch(stack, matches) {
-        let call = this.root;
-        while (!matches[call.name]) {
-            const name = this.graph.frames.name[this.frameAt(stack, call.depth + 1)];
-            const child = this.childrenOf(call).find((candidate) => candidate.name === name);
-            if (!child) break;
-            call = child;
-        }
-        return call;
+        const { of } = this.settings;
+        if (call.parent || of < 0) return call;
+        return this.childrenOf(call)[0] ?? Tree.newCall(of, -1, call);
     }
 }

@@ -1,60 +1,11 @@
-/* The interactive flame graph: its controls, breadcrumb, mouse and keyboard. Each control changes `view`, and the
- * whole viewer follows from that. */
-/* global html, view, placeNear, formatValue, formatChange, formatShare, typeLabel, Tree, Picture, swatch, describeBox */
+/* The interactive flame graph: its controls, breadcrumb and keys. Each control changes `view`, and the whole viewer
+ * follows from that. */
+/* global html, view, typeLabel, Tree, Search, Picture, Cursor, describeBox, legendOf, legendOfKeys, describeMatches,
+   describeSelection */
 /* exported Viewer */
 
 const MOST_CRUMBS = 7;
-const CODE_LEGEND = [
-    ["user1", "your code"],
-    ["library1", "libraries"],
-    ["runtime1", "runtime and allocator"],
-];
-const CHANGE_LEGEND = [
-    ["grew3", "grew"],
-    ["shrank3", "shrank"],
-    ["same", "unchanged"],
-    ["grew0", "within sampling noise"],
-];
-const KEYS = [
-    ["← ↑ ↓ →", "move"],
-    ["Enter", "zoom"],
-    ["Backspace", "zoom out"],
-    ["Esc", "reset"],
-    ["/", "search"],
-    ["t", "type"],
-    ["c", "callers"],
-    ["d", "dark or light"],
-];
-
-/**
- * The text matches as it stands, or as a regular expression if it is one. Letter case is ignored.
- * @param {Graph} graph
- * @param {string} text
- */
-function matchNames(graph, text) {
-    const literal = text.replace(/[^\w\s]/g, "\\$&");
-    let pattern;
-    try {
-        pattern = new RegExp(`${literal}|${new RegExp(text).source}`, "i");
-    } catch {
-        pattern = new RegExp(literal, "i");
-    }
-    const { names, shortNames } = graph.strings;
-    return Uint8Array.from(names, (name, i) =>
-        Number(pattern.test(name) || (shortNames[i] && pattern.test(shortNames[i]))),
-    );
-}
-
-/**
- * @param {string} label
- * @param {string} key Of `view`.
- * @param {Attributes} attributes
- */
-function toggle(label, key, attributes) {
-    const button = html("button", { class: "control", ...attributes }, label);
-    view.watch(() => button.setAttribute("aria-pressed", String(Boolean(view.get(key)))));
-    return button;
-}
+const NO_SEARCH = { search: "", file: "", site: "" };
 
 class Viewer {
     /**
@@ -62,96 +13,135 @@ class Viewer {
      * @param {() => {graph: Graph, before: number, after: number}} source What to show; asked after each change of `view`.
      */
     constructor(parent, source) {
+        this.parent = parent;
         this.source = source;
-        this.types = html("select", { class: "control", "aria-label": "Sample type" });
-        this.heaps = html("select", { class: "control", "aria-label": "Heap" });
-        this.callers = toggle("Callers", "callers", {
-            title: "Turn each stack over, so that its innermost frame is on top",
+        this.picture = new Picture();
+        this.cursor = new Cursor(this.picture, {
+            describe: (box) => describeBox(this.tree, box, this.top),
+            open: (box) => this.zoom(box.row === 0 ? (box.call.parent ?? box.call) : box.call),
+            buttons: (box) => this.buttonsFor(box),
+        });
+        this.types = this.list("Sample type", "type");
+        this.heaps = this.list("Heap", "heap");
+        this.callers = this.button("Callers", () => this.turn(), {
+            title: "Start each stack at its site, or at the function that is zoomed to, with its callers below",
             "aria-keyshortcuts": "c",
         });
-        this.changesOnly = toggle("Changes only", "changes", { title: "Make each stack as wide as its change" });
-        this.search = html("input", {
+        this.fold = this.button("Fold libraries", () => view.set({ ...view.flipped("fold"), zoom: "" }), {
+            title: "Draw each run of library and runtime frames as one box",
+            "aria-keyshortcuts": "f",
+        });
+        this.changesOnly = this.button("Changes only", () => view.set(view.flipped("changes")), {
+            title: "Make each stack as wide as its change",
+        });
+        this.field = html("input", {
             class: "control",
             type: "search",
             placeholder: "Search names",
             "aria-label": "Search",
             spellcheck: "false",
+            autocapitalize: "off",
         });
-        this.matchedShare = html("span", { class: "matches", role: "status" });
+        this.matches = html("span", { class: "matches", role: "status" });
+        this.next = this.button("Next match", () => this.goToNextMatch(), { "aria-keyshortcuts": "n" });
         this.breadcrumb = html("nav", { class: "breadcrumb", "aria-label": "Zoom" });
+        this.whoCalls = this.button("Who calls it?", () => this.showCallersOf(this.top.name), {
+            title: "Gather this function from every stack, with all its callers below",
+        });
         this.total = html("span", { class: "total" });
-        this.picture = new Picture();
+        this.selection = html("p", { class: "faint selection" });
         this.nothing = html("p", { class: "nothing" });
         this.legend = html("div", { class: "legend" });
-        this.tooltip = html("div", { class: "tooltip", role: "tooltip", "aria-live": "polite", hidden: "" });
-        const controls = [this.types, this.heaps, this.callers, this.changesOnly, this.matchedShare, this.search];
-        const trail = html("div", { class: "trail" }, this.breadcrumb, this.total);
-        const keys = KEYS.map(([key, meaning]) => html("span", {}, html("kbd", {}, key), meaning));
-        parent.append(html("div", { class: "bar" }, html("div", { class: "controls" }, ...controls), trail));
-        parent.append(
-            this.picture.element,
-            this.nothing,
-            this.legend,
-            html("div", { class: "legend" }, ...keys),
-            this.tooltip,
-        );
+        this.arrange();
 
         this.tree = new Tree(source().graph, this.settings());
         this.top = this.tree.root;
-        /** @type {Box | undefined} The box under the pointer, or the one that the keys have reached. */
-        this.current = undefined;
-        /** @type {{text: string, tree: Tree, matches: Uint8Array, found: Call, widest: number} | null} */
-        this.searched = null;
-        this.listenToControls();
-        this.listenToPicture(parent);
+        /** @type {Search | null} */
+        this.search = null;
+        this.listen();
         view.watch(() => this.update());
+    }
+
+    arrange() {
+        const switches = [this.types, this.heaps, this.callers, this.fold, this.changesOnly];
+        const finder = html("div", { class: "finder" }, this.matches, this.next, this.field);
+        const trail = html("div", { class: "trail" }, this.breadcrumb, this.total, this.whoCalls);
+        const bar = html("div", { class: "bar" }, html("div", { class: "controls" }, ...switches, finder), trail);
+        const below = [this.nothing, this.legend, legendOfKeys(), this.cursor.tooltip];
+        this.parent.append(this.selection, bar, this.picture.element, ...below);
+    }
+
+    /** A control that the pointer has used gives the keys back to the picture. One that keys have reached keeps them. */
+    focus() {
+        this.picture.element.focus({ preventScroll: true });
+    }
+
+    /**
+     * @param {string} label
+     * @param {() => void} act
+     * @param {Attributes} attributes
+     */
+    button(label, act, attributes = {}) {
+        const button = html("button", { class: "control", ...attributes }, label);
+        button.addEventListener("click", (event) => {
+            act();
+            if (event.detail > 0) this.focus();
+        });
+        return button;
+    }
+
+    /**
+     * @param {string} label
+     * @param {string} key Of `view`.
+     */
+    list(label, key) {
+        const list = html("select", { class: "control", "aria-label": label });
+        let isByKeys = false;
+        list.addEventListener("keydown", () => (isByKeys = true));
+        for (const name of ["pointerdown", "blur"]) list.addEventListener(name, () => (isByKeys = false));
+        list.addEventListener("change", () => {
+            view.set({ [key]: list.value });
+            if (!isByKeys) this.focus();
+        });
+        return list;
+    }
+
+    /** @param {Box} box */
+    buttonsFor({ call, crowd }) {
+        const buttons = [this.button("Zoom in", () => this.zoom(call))];
+        if (!crowd && this.canGather(call))
+            buttons.push(this.button("Who calls it?", () => this.showCallersOf(call.name)));
+        return [...buttons, this.button("Close", () => this.cursor.leave())];
     }
 
     /** @returns {TreeSettings} */
     settings() {
         const { graph, before, after } = this.source();
-        const { types, heaps, defaultType } = graph.strings;
+        const { types, heaps, defaultType, showsHolders } = graph.strings;
         const type = view.get("type") ? types.indexOf(view.get("type")) : -1;
         return {
             before,
             after,
             type: type < 0 ? defaultType : type,
             heap: heaps.indexOf(view.get("heap")),
-            callers: Boolean(view.get("callers")),
-            changesOnly: before >= 0 && Boolean(view.get("changes")),
+            callers: view.isOn("callers"),
+            of: view.isOn("callers") && view.get("of") ? graph.keys().indexOf(view.get("of")) : -1,
+            fold: !showsHolders && view.isOn("fold"),
+            changesOnly: before >= 0 && view.isOn("changes"),
         };
     }
 
-    listenToControls() {
-        this.types.addEventListener("change", () => view.set({ type: this.types.value }));
-        this.heaps.addEventListener("change", () => view.set({ heap: this.heaps.value }));
-        this.callers.addEventListener("click", () => view.set({ callers: view.get("callers") ? "" : "1", zoom: "" }));
-        this.changesOnly.addEventListener("click", () => view.set({ changes: view.get("changes") ? "" : "1" }));
-        this.search.addEventListener("input", () => view.set({ search: this.search.value }, false));
+    listen() {
+        this.field.addEventListener("input", () => view.set({ ...NO_SEARCH, search: this.field.value }, false));
         addEventListener("keydown", (event) => {
-            const isShortcut = !event.altKey && (!(event.ctrlKey || event.metaKey) || event.key === "f");
-            if (isShortcut && this.press(event)) event.preventDefault();
+            if (!event.altKey && !event.ctrlKey && !event.metaKey && this.press(event)) event.preventDefault();
         });
-    }
-
-    /** @param {HTMLElement} parent */
-    listenToPicture(parent) {
-        const { element } = this.picture;
-        element.addEventListener("mousemove", (event) =>
-            this.point(this.picture.boxAt(event), event.clientX, event.clientY),
-        );
-        element.addEventListener("mouseleave", () => this.point(undefined));
-        element.addEventListener("blur", () => this.point(undefined));
-        element.addEventListener("click", (event) => {
-            const box = this.picture.boxAt(event);
-            if (box) this.zoom(box.row === 0 ? (box.call.parent ?? box.call) : box.call);
-        });
-        let width = parent.clientWidth;
+        let width = this.parent.clientWidth;
         new ResizeObserver(() => {
-            if (parent.clientWidth === width) return;
-            width = parent.clientWidth;
+            if (this.parent.clientWidth === width) return;
+            width = this.parent.clientWidth;
             requestAnimationFrame(() => this.update());
-        }).observe(parent);
+        }).observe(this.parent);
     }
 
     update() {
@@ -160,17 +150,18 @@ class Viewer {
         if (graph !== this.tree.graph || JSON.stringify(settings) !== JSON.stringify(this.tree.settings))
             this.tree = new Tree(graph, settings);
         this.top = this.tree.find(view.get("zoom"));
+        this.search = Search.ofView(this.tree, this.search);
         this.updateControls();
-        this.updateSearch();
+        this.updateWords();
         this.updateBreadcrumb();
-        this.updateLegend();
-        this.point(undefined);
-        this.picture.show(this.tree, this.top, this.searched?.matches ?? null);
+        this.picture.show(this.tree, this.top, this.search);
+        this.legend.replaceChildren(...legendOf(this.tree, this.picture));
+        this.cursor.renew();
     }
 
     updateControls() {
-        const { settings, graph, isDiff, root } = this.tree;
-        const { types, heaps } = graph.strings;
+        const { settings, graph, isDiff } = this.tree;
+        const { types, heaps, showsHolders } = graph.strings;
         const option = (/** @type {string} */ value, /** @type {string} */ label) => html("option", { value }, label);
         const labelOf = (/** @type {string} */ type) =>
             typeLabel(type) === type ? type : `${typeLabel(type)} (${type})`;
@@ -179,30 +170,27 @@ class Viewer {
         this.heaps.replaceChildren(option("", "All heaps"), ...heaps.map((heap) => option(heap, `${heap} heap`)));
         this.heaps.value = heaps[settings.heap] ?? "";
         this.heaps.hidden = heaps.length < 2;
+        this.callers.textContent = showsHolders ? "Inverted" : "Callers";
+        this.callers.ariaPressed = String(settings.callers);
+        this.fold.hidden = showsHolders;
+        this.fold.ariaPressed = String(settings.fold);
         this.changesOnly.hidden = !isDiff;
-        this.callers.textContent = graph.strings.showsHolders ? "Inverted" : "Callers";
-        this.nothing.hidden = root.width > 0;
-        this.nothing.textContent = `Nothing to draw: ${settings.changesOnly ? "no stack changed" : "there are no samples of this type"}.`;
+        this.changesOnly.ariaPressed = String(settings.changesOnly);
+        this.whoCalls.hidden = !this.canGather(this.top);
+        this.next.hidden = !this.search?.found.width;
+        if (this.field.value !== view.get("search")) this.field.value = view.get("search");
     }
 
-    /** @param {Call} call */
-    amountOf(call) {
-        return (this.tree.isSigned ? formatChange : formatValue)(call.after - call.before, this.tree.unit);
-    }
-
-    updateSearch() {
-        const text = view.get("search");
-        const { tree } = this;
-        if (this.search.value !== text) this.search.value = text;
-        if (!text) {
-            this.searched = null;
-        } else if (this.searched?.text !== text || this.searched.tree !== tree) {
-            const matches = matchNames(tree.graph, text);
-            this.searched = { text, tree, matches, ...tree.search(matches) };
-        }
-        const found = this.searched?.found;
-        const share = found && `Matched: ${this.amountOf(found)}, ${formatShare(found.width, tree.root.width)} of all`;
-        this.matchedShare.textContent = found?.width === 0 ? "No match" : (share ?? "");
+    updateWords() {
+        const { tree, top, search } = this;
+        const remark = tree.isDiff ? tree.rangeOf(top) : top.parent ? tree.shareOf(top) : "";
+        this.total.replaceChildren(html("b", {}, tree.amountOf(top)), remark && ` (${remark})`);
+        this.matches.textContent = search ? describeMatches(search, top) : "";
+        this.selection.textContent = describeSelection(tree);
+        this.selection.hidden = !this.selection.textContent;
+        this.nothing.hidden = top.width > 0;
+        const lack = top.parent ? "this function has no samples of this type" : "there are no samples of this type";
+        this.nothing.textContent = `Nothing to draw: ${tree.settings.changesOnly ? "no stack changed" : lack}.`;
     }
 
     updateBreadcrumb() {
@@ -212,102 +200,93 @@ class Viewer {
         const crumbs = shown.flatMap((call, i) => {
             const label = i === 1 && call.depth > 1 ? "…" : tree.shortNameOf(call);
             const button = html("button", { title: tree.nameOf(call) }, label);
-            button.addEventListener("click", () => this.zoom(call));
+            button.addEventListener("click", (event) => event.detail < 2 && this.zoom(call));
             return i > 0 ? [html("span", {}, "›"), button] : [button];
         });
         this.breadcrumb.replaceChildren(...crumbs);
-        const range = `${formatValue(top.before, tree.unit)} → ${formatValue(top.after, tree.unit)}`;
-        const remark = tree.isDiff ? range : top.parent ? `${formatShare(top.width, tree.root.width)} of all` : "";
-        this.total.replaceChildren(html("b", {}, this.amountOf(top)), remark && ` (${remark})`);
     }
 
-    updateLegend() {
-        const { isSigned, isDiff, settings, root } = this.tree;
-        this.legend.hidden = this.tree.graph.strings.showsHolders && !isSigned;
-        const keys = isSigned ? CHANGE_LEGEND.slice(0, root.variance > 0 ? 4 : 3) : CODE_LEGEND;
-        this.legend.replaceChildren(...keys.map(([colour, meaning]) => html("span", {}, swatch(colour), meaning)));
-        const width = isDiff && !settings.changesOnly ? "the larger of its sizes before and after" : "its change";
-        if (isSigned) this.legend.append(html("span", {}, `A stack is as wide as ${width}.`));
-        this.legend.append(
-            html(
-                "span",
-                {},
-                settings.callers ? "Callers are below what they call." : "Callers are above what they call.",
-            ),
-        );
+    /**
+     * Whether all callers of its function are something else than the tree shows.
+     * @param {Call} call
+     */
+    canGather(call) {
+        return call.name >= 0 && call.name !== this.tree.settings.of && !this.tree.graph.strings.showsHolders;
+    }
+
+    /** @param {number} name -1 for every site. */
+    showCallersOf(name) {
+        this.go({ callers: "1", of: name < 0 ? "" : this.tree.graph.keys()[name], zoom: "" });
+    }
+
+    /** The callers view opens on the function that the reader has singled out, by a zoom or a search. */
+    turn() {
+        const chosen = this.top.parent ? this.top.name : (this.search?.onlyName() ?? -1);
+        const of = chosen < 0 ? "" : this.tree.graph.keys()[chosen];
+        view.set({ ...view.flipped("callers"), of: this.tree.settings.callers ? "" : of, zoom: "" });
     }
 
     /** @param {Call} call */
     zoom(call) {
-        view.set({ zoom: this.tree.addressOf(call) });
+        this.go(call.parent ? { zoom: this.tree.addressOf(call) } : { zoom: "", of: "" });
+    }
+
+    /** @param {Record<string, string>} changes Of `view`, which give the picture another top. */
+    go(changes) {
+        view.set(changes);
+        this.focus();
         const { element } = this.picture;
-        element.focus({ preventScroll: true });
-        if (element.getBoundingClientRect().top < this.total.getBoundingClientRect().bottom) element.scrollIntoView();
+        if (element.getBoundingClientRect().top < Math.max(0, this.total.getBoundingClientRect().bottom))
+            element.scrollIntoView();
     }
 
-    /** @param {Box | undefined} box */
-    point(box, x = 0, y = 0) {
-        if (box !== this.current) {
-            this.current = box;
-            this.picture.mark(box);
-            this.tooltip.replaceChildren(...(box ? describeBox(this.tree, box, this.top) : []));
+    /** A match that the tree leaves out is shown in its whole stack. */
+    goToNextMatch() {
+        const stack = this.search?.nextStack() ?? -1;
+        if (stack < 0) return;
+        let call = this.search?.visit(stack);
+        if (!call) {
+            view.set({ callers: "", of: "", fold: "", zoom: "" });
+            call = this.search?.visit(stack);
         }
-        if (box) placeNear(this.tooltip, x, y);
-        else this.tooltip.hidden = true;
-    }
-
-    /** @param {string} key An arrow. */
-    move(key) {
-        const { rows, outline } = this.picture;
-        const from = this.current ?? rows[0]?.[0];
-        if (!from) return;
-        const row = rows[from.row].filter((box) => !box.crowd || box === from);
-        const to = {
-            ArrowLeft: row[row.indexOf(from) - 1],
-            ArrowRight: row[row.indexOf(from) + 1],
-            ArrowUp: rows[from.row - 1]?.find(
-                (box) => !box.crowd && box.call === (from.crowd ? from.call : from.call.parent),
-            ),
-            ArrowDown: rows[from.row + 1]?.find((box) => !box.crowd && box.call.parent === from.call),
-        }[key];
-        this.picture.mark(to ?? from);
-        outline.scrollIntoView({ block: "nearest" });
-        const { left, bottom } = outline.getBoundingClientRect();
-        this.point(to ?? from, left, bottom - 8);
+        if (call) this.zoom(call);
     }
 
     /**
      * Whether the key was ours.
      * @param {KeyboardEvent} event
      */
-    press({ key, target, ctrlKey, metaKey }) {
-        if (target === this.search) return this.pressInSearch(key);
-        if (key === "/" || ctrlKey || metaKey) {
-            this.search.focus();
-            this.search.select();
-            return true;
-        }
-        if (target instanceof HTMLSelectElement) return false;
-        const isInPicture = target === this.picture.element;
+    press({ key, target }) {
+        if (target === this.field) return this.pressInSearch(key);
+        if (target instanceof HTMLInputElement) return false;
+        const isOurs = target instanceof Node && this.parent.contains(target) && !(target instanceof HTMLSelectElement);
+        const pointedAt = this.cursor.box?.call ?? this.top;
         const shortcut = /^[a-z]$/.test(key) && document.querySelector(`button[aria-keyshortcuts="${key}"]`);
-        if (shortcut instanceof HTMLElement) shortcut.click();
+        if (shortcut instanceof HTMLElement && !shortcut.hidden) shortcut.click();
+        else if (key === "/") this.startSearch();
         else if (key === "t")
             view.set({ type: this.types.options[(this.types.selectedIndex + 1) % this.types.length].value });
-        else if (key === "Escape") view.set({ zoom: "", search: "" });
+        else if (key === "w" && this.canGather(pointedAt)) this.showCallersOf(pointedAt.name);
+        else if (key === "Escape") view.set({ ...NO_SEARCH, zoom: "", of: "" });
         else if (key === "Backspace") this.zoom(this.top.parent ?? this.top);
-        else if (key === "Enter" && isInPicture) this.zoom(this.current?.call ?? this.top);
-        else if (key.startsWith("Arrow") && isInPicture) this.move(key);
+        else if (key === "Enter" && target === this.picture.element) this.zoom(pointedAt);
+        else if (key.startsWith("Arrow") && isOurs) this.cursor.move(key);
         else return false;
         return true;
+    }
+
+    startSearch() {
+        this.field.focus();
+        this.field.select();
     }
 
     /** @param {string} key */
     pressInSearch(key) {
         if (key === "Escape") {
-            view.set({ search: "" }, false);
-            this.picture.element.focus({ preventScroll: true });
-        } else if (key === "Enter" && this.searched && this.searched.widest >= 0) {
-            this.zoom(this.tree.firstMatch(this.searched.widest, this.searched.matches));
+            view.set(NO_SEARCH, false);
+            this.focus();
+        } else if (key === "Enter") {
+            this.goToNextMatch();
         }
         return key === "Escape" || key === "Enter";
     }
