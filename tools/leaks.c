@@ -1,6 +1,7 @@
 /* heapsip leaks: the verdict from the whole history of a service. */
 #include "exporter/analysis/verdict/leaks.h"
 
+#include "exporter/analysis/failure.h"
 #include "exporter/analysis/site/frames.h"
 #include "exporter/analysis/verdict/wording.h"
 #include "exporter/base/text.h"
@@ -62,6 +63,28 @@ static json_t *time_as_json(double seconds)
     return text ? json_string(text) : json_null();
 }
 
+static json_t *end_as_json(const struct hs_stored_process *process)
+{
+    const struct hs_end *end = &process->end;
+    g_autoptr(hs_failure) failure = hs_failure_of_process(process);
+    g_autofree char *summary = hs_describe_fate(process, failure);
+    json_t *object = json_pack("{so ss so}", "time", time_as_json(process->until), "how", hs_end_kind_name(end->kind),
+                               "summary", hs_json_text(summary));
+    if (end->kind == HS_END_EXIT)
+        json_object_set_new(object, "status", json_integer(end->status));
+    if (end->signal)
+        json_object_set_new(object, "signal", json_integer(end->signal));
+    if (end->memory_limit)
+        json_object_set_new(object, "memory_limit", json_integer(end->memory_limit));
+    if (*end->program)
+        json_object_set_new(object, "program", hs_json_text(end->program));
+    if (failure)
+        json_object_set_new(object, "failed_allocation",
+                            json_pack("{sI ss ss sI}", "bytes", (json_int_t)hs_round(failure->bytes), "site",
+                                      failure->site, "file", failure->file, "line", (json_int_t)failure->line));
+    return object;
+}
+
 static json_t *processes_as_json(const struct hs_verdict *verdict)
 {
     json_t *list = json_array();
@@ -70,7 +93,7 @@ static json_t *processes_as_json(const struct hs_verdict *verdict)
         json_array_append_new(list, json_pack("{si ss ss so so so}", "pid", process->pid, "name", process->name,
                                               "verdict", hs_answer_name(verdict->processes[i].answer), "started",
                                               time_as_json(process->started), "ended",
-                                              process->has_ended ? time_as_json(process->until) : json_null(), "folder",
+                                              process->has_ended ? end_as_json(process) : json_null(), "folder",
                                               hs_json_text(process->folder)));
     }
     return list;

@@ -6,6 +6,7 @@
 #include <sys/types.h>
 
 #include "exporter/ledger/control.h"
+#include "exporter/profile/end.h"
 
 struct hs_client {
     int socket;
@@ -14,6 +15,7 @@ struct hs_client {
     uint64_t ledgers; /* of the family, so far */
     pid_t ended;      /* its child, once that has ended */
     int64_t ended_at;
+    struct hs_end end;
     bool all_end;  /* the whole family ends with that child */
     bool finished; /* it has had its answer to that */
 };

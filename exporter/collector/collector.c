@@ -147,6 +147,8 @@ static void handle_message(void *context, struct hs_client *client, const struct
         client->ended = message->pid;
         client->ended_at = hs_now();
         client->all_end = message->amount;
+        if (*message->text)
+            client->end = hs_end_of_status((int)g_ascii_strtoll(message->text, NULL, 10));
     } else if (message->kind == HS_MESSAGE_DUMP) {
         hs_hosts_dump(hosts, client, message->id);
     }

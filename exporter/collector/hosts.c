@@ -57,6 +57,7 @@ static void adopt(void *context, int folder, const char *name, struct hs_process
         .every = (int64_t)(options->every ? options->every : process->settings.every),
         .keep_bytes = options->keep_bytes || !has_say ? options->keep_bytes : process->settings.keep_bytes,
     };
+    hs_process_watch(process, hosts->spare_descriptors > 0);
     host->access = hs_access_new(process, folder, name, hosts->spare_descriptors == 0);
     hosts->spare_descriptors -= !host->access->parked && hosts->spare_descriptors;
     g_hash_table_insert(hosts->by_name, g_strdup(name), host);
@@ -98,7 +99,7 @@ struct hs_hosts *hs_hosts_new(const struct hs_collector_options *options, const 
         .lineage = hs_lineage_new(),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_host),
         .departures = g_array_new(false, false, sizeof(struct departure)),
-        .spare_descriptors = descriptors.rlim_cur / 2, /* the rest is for modules and clients */
+        .spare_descriptors = descriptors.rlim_cur / 4, /* the other half is for modules and clients */
     };
     hosts->finder = hs_finder_new(&(struct hs_finder_options){folder, hs_out_key(options->out), options->only_family,
                                                               hosts->symbols, hosts, adopt, stir});
@@ -136,6 +137,7 @@ static void classify(struct hs_hosts *hosts, struct host *host)
     if (watcher) {
         watcher->ledgers++;
         host->recording.descendant = process->forked || process->parent_pid != watcher->pid;
+        host->recording.awaits_status = !host->recording.descendant;
     } else {
         host->recording.descendant = hs_lineage_is_descendant(hosts->lineage, process);
     }
@@ -167,6 +169,11 @@ int64_t hs_hosts_successor_deadline(const struct hs_hosts *hosts)
     return 0;
 }
 
+static void note_survival(gpointer name G_GNUC_UNUSED, gpointer host, gpointer unused G_GNUC_UNUSED)
+{
+    hs_process_note_survival(((struct host *)host)->recording.process);
+}
+
 static void note_death(struct hs_hosts *hosts, const struct host *host)
 {
     const struct hs_recording *recording = &host->recording;
@@ -176,17 +183,25 @@ static void note_death(struct hs_hosts *hosts, const struct host *host)
     if (hosts->clients->host == recording->process->pid)
         hosts->clients->host = 0;
     hs_roster_remove(hosts->roster, host->access);
+    if (hs_process_outcome(recording->process).kind == HS_END_OOM)
+        g_hash_table_foreach(hosts->by_name, note_survival, NULL);
 }
 
-/* True if the host is done with, and its ledger removed. */
-static bool look(struct hs_hosts *hosts, const char *name, struct host *host, bool known_dead)
+/* True if the host is done with, and its ledger removed. `told` is NULL unless the process is known to be dead. */
+static bool look(struct hs_hosts *hosts, const char *name, struct host *host, const struct hs_end *told)
 {
     struct hs_recording *recording = &host->recording;
     if (!host->classified)
         classify(hosts, host);
     HS_USE_LEDGER_FOR_SCOPE(host->access);
+    if (hs_lineage_is_replaced(hosts->lineage, recording->process))
+        hs_process_learn_end(recording->process, (struct hs_end){.kind = HS_END_EXEC});
+    if (told) {
+        hs_process_learn_end(recording->process, *told);
+        recording->awaits_status = false;
+    }
     bool was_dead = recording->dead;
-    bool done = hs_recording_look(recording, known_dead || recording->process->descriptor < 0);
+    bool done = hs_recording_look(recording, told || recording->process->descriptor < 0);
     if (recording->dead && !was_dead) {
         note_death(hosts, host);
         done |= hosts->unwritten >= MAX_UNWRITTEN;
@@ -209,7 +224,7 @@ void hs_hosts_look(struct hs_hosts *hosts)
     g_hash_table_iter_init(&iterator, hosts->by_name);
     for (gpointer name, value; g_hash_table_iter_next(&iterator, &name, &value);) {
         struct host *host = value;
-        if (host->recording.next_look <= now && look(hosts, name, host, false)) {
+        if (host->recording.next_look <= now && look(hosts, name, host, NULL)) {
             g_hash_table_iter_remove(&iterator);
             continue;
         }
@@ -251,7 +266,8 @@ unsigned hs_hosts_finish(struct hs_hosts *hosts, const struct hs_client *client)
         const struct hs_process *process = host->recording.process;
         if (process->family != client->family)
             continue;
-        if (look(hosts, name, host, client->all_end || is_ended_child(client, process)))
+        const struct hs_end unknown = {.kind = HS_END_UNKNOWN}, *others = client->all_end ? &unknown : NULL;
+        if (look(hosts, name, host, is_ended_child(client, process) ? &client->end : others))
             g_hash_table_iter_remove(&iterator);
         else
             living += !host->recording.dead;

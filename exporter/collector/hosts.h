@@ -23,7 +23,7 @@ struct hs_hosts {
     struct hs_lineage *lineage;
     GHashTable *by_name;
     GArray *departures;
-    size_t spare_descriptors; /* for ledgers; further ones are parked */
+    size_t spare_descriptors; /* pairs of them, for a ledger and its witness; further ledgers are parked */
 
     /* As of the last hs_hosts_look. */
     unsigned living, unwritten; /* the latter are dead, and wait for the disk */

@@ -8,6 +8,10 @@ struct member {
     unsigned images; /* an exec makes a new one, which may be found before the old one is seen to be dead */
     int64_t until;
     bool forked;
+    struct {
+        int64_t start;
+        uint64_t family;
+    } executed; /* the latest image that no fork made */
 };
 
 struct hs_lineage {
@@ -59,6 +63,10 @@ void hs_lineage_add(struct hs_lineage *lineage, const struct hs_process *process
     }
     member->images++;
     member->forked |= process->forked;
+    if (!process->forked && process->start_monotonic > member->executed.start) {
+        member->executed.start = process->start_monotonic;
+        member->executed.family = process->family;
+    }
 }
 
 void hs_lineage_remove(struct hs_lineage *lineage, const struct hs_process *process)
@@ -71,4 +79,10 @@ void hs_lineage_remove(struct hs_lineage *lineage, const struct hs_process *proc
 bool hs_lineage_is_descendant(const struct hs_lineage *lineage, const struct hs_process *process)
 {
     return find(lineage, process, process->own_pid)->forked || find(lineage, process, process->parent_pid);
+}
+
+bool hs_lineage_is_replaced(const struct hs_lineage *lineage, const struct hs_process *process)
+{
+    const struct member *member = find(lineage, process, process->own_pid);
+    return member->executed.start > process->start_monotonic && member->executed.family == process->family;
 }

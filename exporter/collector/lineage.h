@@ -14,5 +14,7 @@ void hs_lineage_remove(struct hs_lineage *lineage, const struct hs_process *proc
 
 /* Whether a profiled process forked or started it. Ask once all that were found together have been added. */
 bool hs_lineage_is_descendant(const struct hs_lineage *lineage, const struct hs_process *process);
+/* Whether a later image has been added that this one became by exec. */
+bool hs_lineage_is_replaced(const struct hs_lineage *lineage, const struct hs_process *process);
 
 #endif

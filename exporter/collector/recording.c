@@ -8,6 +8,8 @@
 /* A descendant leaves a folder once it reaches either. */
 #define WORTHY_AGE SECOND
 #define WORTHY_BYTES (UINT64_C(8) << 20)
+/* How long a `final` waits for `run` to tell a status that the kernel did not. */
+#define STATUS_PATIENCE SECOND
 
 static const enum hs_mark_kind peak_marks[HS_VIEW_COUNT] = {HS_MARK_PEAK, HS_MARK_MAPPING_PEAK};
 
@@ -210,6 +212,7 @@ static bool notice_death(struct hs_recording *recording)
 {
     int64_t age = hs_process_elapsed(recording->process);
     recording->dead = true;
+    recording->died = hs_now();
     if (!is_worth_a_folder(recording) && age < WORTHY_AGE)
         return false;
     recording->resumed = false; /* its peak may have been deleted since */
@@ -228,6 +231,9 @@ static bool record_death(struct hs_recording *recording)
         return true;
     if (recording->views[HS_VIEW_HEAPS].has_final)
         return true;
+    recording->next_look = recording->died + STATUS_PATIENCE;
+    if (recording->awaits_status && recording->process->end.kind == HS_END_UNKNOWN && hs_now() < recording->next_look)
+        return false;
     recording->next_retry = 0;
     record_request(recording);
     record_failure(recording);

@@ -28,6 +28,7 @@ struct hs_recording {
     int64_t every;
     uint64_t keep_bytes; /* 0 if this process has no say in the cap */
     bool descendant;
+    bool awaits_status; /* its parent is `run`, which has yet to say how it ended */
 
     /* For the owner to read. */
     int64_t next_look;
@@ -38,7 +39,7 @@ struct hs_recording {
     bool resumed, complained;
     int64_t seen_alive;  /* elapsed */
     int64_t newest_file; /* elapsed */
-    int64_t next_periodic, next_sighting, next_retry, stirred;
+    int64_t next_periodic, next_sighting, next_retry, stirred, died;
     uint64_t sighted_serial, failures_written;
     int64_t failure_written_at;
 };

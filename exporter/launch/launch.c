@@ -146,7 +146,7 @@ static void await_last_profiles(struct launch *launch)
         if (link->socket < 0)
             break;
         /* As PID 1 ends, the kernel kills the rest of the tree, and with it any collector that we started. */
-        hs_link_finish(link, launch->child.pid, getpid() == 1 && launch->starts_collector);
+        hs_link_finish(link, launch->child.pid, launch->child.status, getpid() == 1 && launch->starts_collector);
         if (!await_hang_up(launch, &deadline))
             break;
     }

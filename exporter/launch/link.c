@@ -230,8 +230,9 @@ void hs_link_look_for_folder(struct hs_link *link, pid_t pid, int64_t age)
     }
 }
 
-void hs_link_finish(struct hs_link *link, pid_t ended, bool all_end)
+void hs_link_finish(struct hs_link *link, pid_t ended, int status, bool all_end)
 {
     link->heard_at = hs_now();
-    hs_control_send(link->socket, HS_MESSAGE_FINISH, ended, link->family, all_end, NULL);
+    g_autofree char *text = status < 0 ? NULL : g_strdup_printf("%d", status);
+    hs_control_send(link->socket, HS_MESSAGE_FINISH, ended, link->family, all_end, text);
 }

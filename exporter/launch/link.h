@@ -53,8 +53,8 @@ void hs_link_join(struct hs_link *link);
 /* Call when `socket` is readable, and at least once a second while there is one. */
 void hs_link_attend(struct hs_link *link);
 /* Asks for the last profiles; with `all_end`, also for those of the living. Attend until `finished`, and then until
- * `socket` is -1. */
-void hs_link_finish(struct hs_link *link, pid_t ended, bool all_end);
+ * `socket` is -1. `status` is that of `ended` as from waitpid, or -1 if unknown. */
+void hs_link_finish(struct hs_link *link, pid_t ended, int status, bool all_end);
 
 /* While we were between two collectors, a third may have served the process, which started `age` ago. */
 void hs_link_look_for_folder(struct hs_link *link, pid_t pid, int64_t age);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "exporter/analysis/failure.h"
 #include "exporter/analysis/site/frames.h"
 #include "exporter/analysis/site/stacks.h"
 #include "exporter/analysis/top.h"
@@ -56,20 +57,15 @@ static void say_ending(const struct hs_ending *ending, const struct hs_profile *
 {
     g_autofree char *name = g_path_get_basename(ending->program);
     struct hs_short_text duration = hs_format_seconds((double)ending->duration / 1e9);
-    int number = WTERMSIG(ending->status);
-    if (!WIFSIGNALED(ending->status))
-        hs_say("%s (%d) exited with status %d after %s", name, ending->pid, WEXITSTATUS(ending->status), duration.text);
-    else if (sigabbrev_np(number))
-        hs_say("%s (%d) was killed by SIG%s (signal %d) after %s", name, ending->pid, sigabbrev_np(number), number,
-               duration.text);
-    else
-        hs_say("%s (%d) was killed by signal %d after %s", name, ending->pid, number, duration.text);
+    struct hs_end end = hs_end_of_status(ending->status);
+    g_autofree char *how = hs_describe_end(&end);
+    hs_say("%s (%d) %s after %s", name, ending->pid, how, duration.text);
 
     int64_t limit = last ? hs_profile_fact_number(last, "memory_limit", 0) : 0;
     if (ending->oom_kill || (last && hs_profile_fact_number(last, "oom_kills", 0) > 0))
         hs_say("its cgroup recorded an out-of-memory (OOM) kill%s%s", limit ? "; the limit is " : "",
                limit ? hs_format_bytes((double)limit).text : "");
-    else if (WIFSIGNALED(ending->status) && number == SIGKILL && last && hs_profile_fact(last, "oom_kills"))
+    else if (end.signal == SIGKILL && last && hs_profile_fact(last, "oom_kills"))
         hs_say("its cgroup recorded no kill for lack of memory");
 }
 
@@ -139,18 +135,11 @@ static void say_memory(const struct evidence *heaps, const char *folder, bool ki
 
 static void say_failure(const struct hs_profile *profile)
 {
-    g_autoptr(hs_frames) frames = hs_frames_new(profile);
-    for (uint32_t i = 0; i < profile->sample_count; i++) {
-        const struct hs_sample *row = &profile->samples[i];
-        if (row->label_count == 0 || strcmp(row->labels[0].key, "heapsip.failed") != 0 || row->depth == 0)
-            continue;
-        struct hs_site found = hs_frames_site(frames, row->stack, row->depth);
-        const struct hs_function *function = &profile->functions[found.function];
-        g_autofree char *site = describe_site(function->name, function->file, found.line);
-        const char *size = hs_profile_fact(profile, "failed_size");
-        hs_say("an allocation of %s failed, called from %s",
-               hs_format_bytes(g_ascii_strtod(size ? size : "", NULL)).text, site);
-    }
+    g_autoptr(hs_failure) failure = hs_failure_of_profile(profile);
+    if (!failure)
+        return;
+    g_autofree char *site = describe_site(failure->site, failure->file, failure->line);
+    hs_say("an allocation of %s failed%s%s", hs_format_bytes(failure->bytes).text, *site ? ", called from " : "", site);
 }
 
 static void say_notes(struct hs_profile *profile, const struct hs_verdict *verdict, const char *out)

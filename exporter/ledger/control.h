@@ -9,7 +9,7 @@ enum hs_message_kind {
     /* To the collector. */
     HS_MESSAGE_WATCH = 1, /* tell me of the family `id`, whose first process is a child of `pid` */
     /* That process, `pid`, has ended: answer once the family's dead have their profiles. If `amount` is not 0, the
-     * living are about to be killed, and count as dead. */
+     * living are about to be killed, and count as dead. `text` is its status from waitpid in decimal, or empty. */
     HS_MESSAGE_FINISH,
     HS_MESSAGE_DUMP, /* write a profile of the process `id` */
     /* From it. */

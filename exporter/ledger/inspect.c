@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "exporter/ledger/command.h"
 #include "exporter/ledger/control.h"
 #include "exporter/ledger/process.h"
 #include "exporter/proc/maps.h"
@@ -184,7 +185,7 @@ static void add_status(GArray *statuses, GHashTable *listed, const struct found 
     struct hs_process_status status = {
         .pid = shown_pid(process),
         .name = g_strdup(process->name),
-        .command = hs_process_command(process),
+        .command = hs_quote_arguments(process->command_line),
         .out = g_strdup(hs_ledger_text(copy, copy->header.out)),
         .fault = find_fault(found),
         .alive = hs_ledger_is_alive(process->descriptor),

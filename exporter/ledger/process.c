@@ -1,6 +1,7 @@
 #include "exporter/ledger/process.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -8,7 +9,7 @@
 
 #include "exporter/base/lock.h"
 #include "exporter/base/text.h"
-#include "exporter/http/url.h"
+#include "exporter/ledger/command.h"
 #include "exporter/ledger/losses.h"
 #include "exporter/proc/status.h"
 
@@ -76,6 +77,7 @@ static void clear_process(gpointer data)
 {
     struct hs_process *process = data;
     close(process->descriptor);
+    hs_witness_close(&process->witness);
     hs_namer_free(process->namer);
     g_mutex_clear(&process->lock);
     g_free(process->name);
@@ -95,6 +97,14 @@ int64_t hs_process_elapsed(struct hs_process *process)
     return process->ended ? process->ended : MAX(hs_now() - process->start_monotonic, 1);
 }
 
+/* The kernel counts a kill, and at once sends the signal. So in this order, the count is of other victims. */
+static void count_survived_kills(struct hs_process *process)
+{
+    uint64_t kills = hs_cgroup_oom_kills(&process->cgroup);
+    if (kills > process->survived_oom_kills && !hs_is_doomed(process->pid))
+        process->survived_oom_kills = kills;
+}
+
 /* After a death or exec the id may be another image's, so a reading counts only if the ledger is alive after it. */
 static void take_sighting(struct hs_process *process, const struct hs_ledger_copy *present)
 {
@@ -107,7 +117,9 @@ static void take_sighting(struct hs_process *process, const struct hs_ledger_cop
     if (!hs_read_rss(process->pid, &sighting.usage) || !hs_ledger_is_alive(process->descriptor))
         return;
     if (hs_cgroup_locate(&process->cgroup, process->pid))
-        process->earlier_oom_kills = hs_cgroup_oom_kills(&process->cgroup);
+        process->earlier_oom_kills = process->survived_oom_kills = hs_cgroup_oom_kills(&process->cgroup);
+    else
+        count_survived_kills(process);
     hs_cgroup_read_usage(&process->cgroup, &sighting.usage);
     process->last = sighting;
     if (sighting.usage.rss >= process->highest.usage.rss)
@@ -142,24 +154,49 @@ void hs_process_extend_trail(struct hs_process *process, const struct hs_ledger_
     memcpy(trail->points[trail->count++].live_bytes, header->live_bytes, sizeof header->live_bytes);
 }
 
+void hs_process_watch(struct hs_process *process, bool may_keep_descriptor)
+{
+    process->witness = hs_witness_open(process->pid, may_keep_descriptor);
+    /* After an exec, that was the next image. */
+    if (process->witness.pid && !hs_ledger_is_alive(process->descriptor))
+        process->witness.arguments = 0;
+}
+
+void hs_process_note_survival(struct hs_process *process)
+{
+    HS_LOCK_FOR_SCOPE(&process->lock);
+    if (!process->ended && process->pid)
+        count_survived_kills(process);
+}
+
 void hs_process_end(struct hs_process *process, int64_t elapsed)
 {
     HS_LOCK_FOR_SCOPE(&process->lock);
     process->ended = CLAMP(elapsed, 1, (int64_t)MAX_TIME);
+    struct hs_end seen = hs_witness_ask(&process->witness);
+    /* The witness knows the name of the next program, but takes a quick one's end for this one's. */
+    if (process->end.kind == HS_END_UNKNOWN || seen.kind == HS_END_EXEC)
+        process->end = seen;
     uint64_t kills = hs_cgroup_oom_kills(&process->cgroup);
     hs_cgroup_forget_if_gone(&process->cgroup);
     process->oom_kills = kills - MIN(kills, process->earlier_oom_kills);
 }
 
-char *hs_process_command(const struct hs_process *process)
+void hs_process_learn_end(struct hs_process *process, struct hs_end end)
 {
-    g_auto(GStrv) words = g_strsplit(process->command_line, "\x1f", -1);
-    for (char **word = words; *word; word++) {
-        g_autofree char *given = *word;
-        g_autofree char *hidden = hs_hide_credentials(given);
-        *word = !*hidden || strpbrk(hidden, " \t\n'\"\\") ? g_shell_quote(hidden) : g_steal_pointer(&hidden);
-    }
-    return g_strjoinv(" ", words);
+    HS_LOCK_FOR_SCOPE(&process->lock);
+    if (process->end.kind == HS_END_UNKNOWN)
+        process->end = end;
+}
+
+struct hs_end hs_process_outcome(struct hs_process *process)
+{
+    HS_LOCK_FOR_SCOPE(&process->lock);
+    struct hs_end end = process->end;
+    bool is_unclaimed = process->earlier_oom_kills + process->oom_kills > process->survived_oom_kills;
+    if (process->oom_kills && is_unclaimed && (end.kind == HS_END_UNKNOWN || end.signal == SIGKILL))
+        end.kind = HS_END_OOM;
+    return end;
 }
 
 static void add_number(struct hs_profile *profile, const char *key, uint64_t value)
@@ -169,7 +206,7 @@ static void add_number(struct hs_profile *profile, const char *key, uint64_t val
 
 static void add_identity(struct hs_profile *profile, const struct hs_process *process)
 {
-    g_autofree char *command = hs_process_command(process);
+    g_autofree char *command = hs_quote_arguments(process->command_line);
     add_number(profile, "format", 1);
     hs_profile_add_fact(profile, "process", "%016" PRIx64, process->id);
     hs_profile_add_fact(profile, "name", "%s", process->name);
@@ -182,11 +219,16 @@ static void add_identity(struct hs_profile *profile, const struct hs_process *pr
 static void add_sighting(struct hs_profile *profile, struct hs_process *process, enum hs_reason reason)
 {
     HS_LOCK_FOR_SCOPE(&process->lock);
-    const struct hs_sighting *sighting = reason == HS_REASON_PEAK ? &process->highest : &process->last;
-    hs_add_usage_facts(profile, &sighting->usage);
-    hs_residence_add_facts(profile, &sighting->residence);
-    if (sighting->usage.rss)
-        add_number(profile, "rss_elapsed", (uint64_t)sighting->elapsed);
+    struct hs_sighting sighting = reason == HS_REASON_PEAK ? process->highest : process->last;
+    sighting.usage.rss_peak = process->last.usage.rss_peak;
+    /* A short peak falls between two sightings, and neither says what was resident then. */
+    if (reason == HS_REASON_PEAK && sighting.usage.rss < sighting.usage.rss_peak - sighting.usage.rss_peak / 5)
+        sighting.usage.rss = 0;
+    else
+        hs_residence_add_facts(profile, &sighting.residence);
+    hs_add_usage_facts(profile, &sighting.usage);
+    if (sighting.usage.rss)
+        add_number(profile, "rss_elapsed", (uint64_t)sighting.elapsed);
     if (reason == HS_REASON_FINAL && process->cgroup.folder)
         add_number(profile, "oom_kills", process->oom_kills);
 }
@@ -234,6 +276,10 @@ struct hs_profile *hs_process_profile(struct hs_process *process, const struct h
     if (view == HS_VIEW_MAPPINGS)
         hs_profile_add_fact(profile, "view", "mmap");
     add_sighting(profile, process, reason);
+    if (reason == HS_REASON_FINAL) {
+        struct hs_end end = hs_process_outcome(process);
+        hs_end_add_facts(profile, &end);
+    }
     add_number(profile, "mapped", hs_view_totals(copy, HS_VIEW_MAPPINGS).live_bytes);
 
     const struct hs_ledger_mark *peak = &header->marks[view == HS_VIEW_HEAPS ? HS_MARK_PEAK : HS_MARK_MAPPING_PEAK];

@@ -9,6 +9,7 @@
 #include "exporter/proc/cgroup.h"
 #include "exporter/proc/pids.h"
 #include "exporter/proc/usage.h"
+#include "exporter/proc/witness.h"
 
 struct hs_sighting {
     int64_t elapsed;
@@ -49,6 +50,9 @@ struct hs_process {
     struct hs_trail trail;
     struct hs_cgroup cgroup;
     uint64_t earlier_oom_kills, oom_kills;
+    uint64_t survived_oom_kills; /* its cgroup's count when it was last known to have been spared */
+    struct hs_witness witness;
+    struct hs_end end;
 };
 
 /* Takes over `descriptor`, also on failure. With NULL `symbols` it can give no profiles. */
@@ -64,15 +68,21 @@ int64_t hs_process_elapsed(struct hs_process *process);
 /* Records what will be gone once the process dies: its RSS, its cgroup's figures and the files of its modules. */
 void hs_process_observe(struct hs_process *process);
 void hs_process_extend_trail(struct hs_process *process, const struct hs_ledger_header *header);
+
+/* Call first, so that its end will be seen. */
+void hs_process_watch(struct hs_process *process, bool may_keep_descriptor);
+/* Another process was killed for lack of memory. That kill is then not taken for this one's, should it die soon. */
+void hs_process_note_survival(struct hs_process *process);
 void hs_process_end(struct hs_process *process, int64_t elapsed);
+/* What someone else knows of its end, before or after that call. The first word counts. */
+void hs_process_learn_end(struct hs_process *process, struct hs_end end);
+/* With the evidence of its cgroup. */
+struct hs_end hs_process_outcome(struct hs_process *process);
 
 /* The profile of a copy that was read for `moment`, with all facts but `sequence`.
  * `addresses` is as for hs_rows_build. */
 struct hs_profile *hs_process_profile(struct hs_process *process, const struct hs_ledger_copy *copy,
                                       enum hs_mark_kind moment, enum hs_view view, enum hs_reason reason,
                                       GArray *addresses);
-
-/* Quoted as for a shell where needed, and without credentials. Free with g_free. */
-char *hs_process_command(const struct hs_process *process);
 
 #endif

@@ -69,6 +69,7 @@ bool hs_read_rss(pid_t pid, struct hs_memory_usage *usage)
     if (rss == 0)
         return false;
     usage->rss = rss;
+    usage->rss_peak = hs_kernel_number(status, "VmHWM:", 0) * 1024;
     usage->rss_anonymous = hs_kernel_number(status, "RssAnon:", 0) * 1024;
     usage->rss_files = hs_kernel_number(status, "RssFile:", 0) * 1024;
     usage->rss_shared = hs_kernel_number(status, "RssShmem:", 0) * 1024;

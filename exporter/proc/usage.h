@@ -6,6 +6,7 @@
 
 struct hs_memory_usage {
     uint64_t rss, rss_anonymous, rss_files, rss_shared;
+    uint64_t rss_peak;                  /* the kernel's high-water mark */
     uint64_t memory_limit, memory_used; /* of the cgroup, or of the ancestor whose limit is lowest */
 };
 

@@ -48,8 +48,8 @@ static void add_band(struct hs_bands *bands, const struct hs_code *site)
 struct hs_bands hs_choose_bands(const struct hs_verdict *verdict, const struct hs_filter *filter)
 {
     g_autoptr(GHashTable) heights = g_hash_table_new(NULL, NULL);
-    const GArray *files =
-        verdict->principal->files[hs_filter_wants_mappings(filter) ? HS_VIEW_MAPPINGS : HS_VIEW_HEAPS];
+    g_autoptr(GArray) files = hs_history_thin(
+        verdict->principal->files[hs_filter_wants_mappings(filter) ? HS_VIEW_MAPPINGS : HS_VIEW_HEAPS], 40);
     (void)hs_history_read(files, filter, true, survey_profile, &(struct survey){verdict->stacks, heights}, NULL);
 
     struct hs_bands bands = {.stacks = verdict->stacks};

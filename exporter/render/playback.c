@@ -99,9 +99,10 @@ static void visit(void *context, const struct hs_history_file *file, struct hs_p
 struct hs_playback *hs_playback_read(const struct hs_verdict *verdict, const struct hs_filter *filter, GError **error)
 {
     const char *folder = verdict->principal->folder;
-    g_autoptr(GArray) files = hs_history_list(folder, hs_filter_wants_mappings(filter), error);
-    if (!files)
+    g_autoptr(GArray) all = hs_history_list(folder, hs_filter_wants_mappings(filter), error);
+    if (!all)
         return NULL;
+    g_autoptr(GArray) files = hs_history_thin(all, affordable_moments(all));
     g_autofree char *usual_path = NULL;
     hs_profile_free(hs_source_read_process(folder, hs_filter_wants_mappings(filter), &usual_path, NULL));
 
@@ -112,8 +113,7 @@ struct hs_playback *hs_playback_read(const struct hs_verdict *verdict, const str
                             .bands = hs_choose_bands(verdict, filter),
                             .moments = json_array()};
     recording->summary = json_pack("{so so si sI}", "moments", reader.moments, "sites", hs_bands_as_json(&reader.bands),
-                                   "profileCount", (int)files->len, "memoryLimit", (json_int_t)verdict->memory_limit);
-    hs_history_thin(files, affordable_moments(files));
+                                   "profileCount", (int)all->len, "memoryLimit", (json_int_t)verdict->memory_limit);
     g_array_sort(files, compare_files);
     if (!hs_history_read(files, NULL, false, visit, &reader, error))
         return NULL;

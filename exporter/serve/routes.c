@@ -7,7 +7,7 @@
 #include "exporter/formats/pprof.h"
 #include "exporter/formats/reshape.h"
 #include "exporter/http/socket.h"
-#include "exporter/http/url.h"
+#include "exporter/ledger/command.h"
 #include "exporter/proc/confined.h"
 #include "exporter/profile/filter.h"
 #include "exporter/profile/merge.h"
@@ -130,7 +130,7 @@ static void serve_command_line(struct hs_routes *routes, struct hs_exchange *exc
     const struct hs_live_process *process = pick_process(processes, exchange);
     if (!process)
         return;
-    char *words = hs_hide_credentials(process->command_line);
+    char *words = hs_mask_arguments(process->command_line);
     size_t size = strlen(words);
     hs_reply(exchange, PLAIN_TEXT, g_bytes_new_take(g_strdelimit(words, "\x1f", '\0'), size));
 }
@@ -228,7 +228,7 @@ static void serve_report(struct hs_routes *routes, struct hs_exchange *exchange)
 
 static void append_process_row(GString *page, const struct hs_live_process *process, const char *root)
 {
-    g_autofree char *words = hs_hide_credentials(process->command_line);
+    g_autofree char *words = hs_mask_arguments(process->command_line);
     g_autofree char *command = hs_printable(g_strdelimit(words, "\x1f", ' '));
     g_autofree char *name = hs_printable(process->name);
     g_autofree char *query = g_strdup_printf("?process=%016" PRIx64, process->id);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "exporter/base/text.h"
+#include "exporter/formats/load.h"
 #include "exporter/store/source.h"
 
 enum { MOST_NEWEST_KEPT = 3 };
@@ -30,10 +31,16 @@ static GDir *open_folder(const char *path, GError **error)
     return NULL;
 }
 
+GArray *hs_history_new(void)
+{
+    GArray *files = g_array_new(false, false, sizeof(struct hs_history_file));
+    g_array_set_clear_func(files, clear_file);
+    return files;
+}
+
 GArray *hs_history_list(const char *folder, bool mappings, GError **error)
 {
-    g_autoptr(GArray) files = g_array_new(false, false, sizeof(struct hs_history_file));
-    g_array_set_clear_func(files, clear_file);
+    g_autoptr(GArray) files = hs_history_new();
     g_autofree char *path = g_build_filename(folder, mappings ? HS_MAPPINGS_FOLDER : NULL, NULL);
     if (mappings && !g_file_test(path, G_FILE_TEST_EXISTS))
         return g_steal_pointer(&files);
@@ -41,7 +48,7 @@ GArray *hs_history_list(const char *folder, bool mappings, GError **error)
     if (!entries)
         return NULL;
     for (const char *name; (name = g_dir_read_name(entries));) {
-        struct hs_history_file file;
+        struct hs_history_file file = {0};
         if (hs_parse_profile_file_name(name, &file.sequence, &file.reason)) {
             file.path = g_build_filename(path, name, NULL);
             g_array_append_val(files, file);
@@ -63,11 +70,12 @@ static guint keep_last_of(const GArray *files, enum hs_reason reason, bool *kept
     return 0;
 }
 
-void hs_history_thin(GArray *files, guint most)
+GArray *hs_history_thin(const GArray *files, guint most)
 {
+    const struct hs_history_file *all = (const struct hs_history_file *)files->data;
+    GArray *thinned = g_array_new(false, false, sizeof *all);
     if (files->len <= most)
-        return;
-    struct hs_history_file *all = (struct hs_history_file *)files->data;
+        return g_array_append_vals(thinned, all, files->len);
     g_autofree bool *kept = g_new0(bool, files->len);
     guint newest = CLAMP(most / 8, 1, MOST_NEWEST_KEPT);
     for (guint i = 1; i <= newest; i++)
@@ -83,15 +91,17 @@ void hs_history_thin(GArray *files, guint most)
             next = all[i].sequence + (last - all[i].sequence) / spread--;
         }
     }
-    guint count = 0;
-    for (guint i = 0; i < files->len; i++) {
-        struct hs_history_file file = all[i];
-        if (kept[i]) {
-            all[i] = all[count];
-            all[count++] = file;
-        }
-    }
-    g_array_set_size(files, count);
+    for (guint i = 0; i < files->len; i++)
+        if (kept[i])
+            g_array_append_val(thinned, all[i]);
+    return thinned;
+}
+
+struct hs_profile *hs_history_load(const struct hs_history_file *file, GError **error)
+{
+    if (!file->bytes)
+        return hs_load_stored(file->path, error);
+    return hs_load_bytes(file->path, g_bytes_get_data(file->bytes, NULL), g_bytes_get_size(file->bytes), error);
 }
 
 bool hs_history_read(const GArray *files, const struct hs_filter *filter, bool quiet, hs_history_visitor *visit,
@@ -102,7 +112,7 @@ bool hs_history_read(const GArray *files, const struct hs_filter *filter, bool q
     for (guint i = 0; i < files->len; i++) {
         const struct hs_history_file *file = &g_array_index(files, struct hs_history_file, i);
         GError *fault = NULL;
-        struct hs_profile *profile = hs_load_stored(file->path, &fault);
+        struct hs_profile *profile = hs_history_load(file, &fault);
         if (profile) {
             any = true;
             hs_profile_filter(profile, filter);

@@ -11,15 +11,22 @@ struct hs_history_file {
     char *path;
     uint64_t sequence;
     enum hs_reason reason;
+    GBytes *bytes; /* borrowed; NULL unless the profile is not on disk, and `path` only names it */
 };
+
+/* An empty array of struct hs_history_file that owns their paths. */
+GArray *hs_history_new(void);
 
 /* The struct hs_history_file of a process folder, or of its mmap view, by sequence. The array may be empty, and owns
  * the paths. `peak` and `alloc-failed` show an earlier moment than their place says: see the `elapsed` fact. */
 GArray *hs_history_list(const char *folder, bool mappings, GError **error);
 
-/* Leaves at most `most` (6 or more) files: the first, the last (up to three, one for each eight), the peak, the last
- * failure, and others spread evenly over time. */
-void hs_history_thin(GArray *files, guint most);
+/* A new array, which borrows the paths, of at most `most` (6 or more) files: the first, the last (up to three, one for
+ * each eight), the peak, the last failure, and others spread evenly over time. */
+GArray *hs_history_thin(const GArray *files, guint most);
+
+/* As hs_load_stored. */
+struct hs_profile *hs_history_load(const struct hs_history_file *file, GError **error);
 
 /* Takes over `profile`. */
 typedef void hs_history_visitor(void *context, const struct hs_history_file *file, struct hs_profile *profile);

@@ -4,6 +4,7 @@
 
 #include "exporter/base/text.h"
 #include "exporter/formats/load.h"
+#include "exporter/ledger/command.h"
 #include "exporter/profile/totals.h"
 
 /* A child is short-lived beside a process that lives this many times as long, unless that is a mere launcher: one that
@@ -32,9 +33,11 @@ static const struct hs_history_file *file_at(const GArray *files, guint index)
 static struct hs_profile *load_before(const GArray *files, guint end)
 {
     struct hs_profile *profile = NULL;
-    while (!profile && end-- > 0)
-        if (!hs_reason_looks_back(file_at(files, end)->reason) || end == 0)
-            profile = hs_load_file(file_at(files, end)->path, NULL);
+    while (!profile && end-- > 0) {
+        const struct hs_history_file *file = file_at(files, end);
+        if (!hs_reason_looks_back(file->reason) || end == 0)
+            profile = file->bytes ? hs_history_load(file, NULL) : hs_load_file(file->path, NULL);
+    }
     return profile;
 }
 
@@ -48,25 +51,21 @@ static double size_of(const struct hs_profile *profile)
     return profile ? (double)MAX(hs_profile_fact_number(profile, "peak", 0), hs_profile_live_bytes(profile)) : 0;
 }
 
-static char *text_of(const struct hs_profile *profile, const char *key)
-{
-    return g_strdup(hs_profile_fact(profile, key) ? hs_profile_fact(profile, key) : "");
-}
-
 static void describe(struct hs_stored_process *process)
 {
     const GArray *heaps = process->files[HS_VIEW_HEAPS], *mappings = process->files[HS_VIEW_MAPPINGS];
     g_autoptr(hs_profile) newest = load_before(heaps, heaps->len), mapped = load_before(mappings, mappings->len);
     if (!newest)
         newest = hs_profile_new(); /* whoever reads its history is told of the damage */
-    process->name = text_of(newest, "name");
-    process->command = text_of(newest, "command");
+    process->name = g_strdup(hs_profile_fact(newest, "name") ?: "");
+    process->command = hs_mask_command(hs_profile_fact(newest, "command") ?: "");
     process->pid = (int)hs_profile_fact_number(newest, "pid", 0);
     process->parent_pid = (int)hs_profile_fact_number(newest, "parent_pid", 0);
     process->started = seconds_of(newest, "started");
     process->until = process->started + seconds_of(newest, "elapsed");
     process->has_ended = hs_profile_reason(newest) == HS_REASON_FINAL;
-    process->was_oom_killed = hs_profile_fact_number(newest, "oom_kills", 0) > 0;
+    if (process->has_ended)
+        process->end = hs_end_of_profile(newest);
     process->size = MAX(size_of(newest), size_of(mapped));
 }
 
@@ -85,19 +84,42 @@ static void drop_before(GArray *files, double elapsed)
     g_array_remove_range(files, 0, low);
 }
 
-/* Takes over `heaps`. Gives whether the folder is a process's, in the scope or not. */
-static bool add_process(GPtrArray *processes, const char *folder, GArray *heaps, const struct hs_scope *scope)
+static GArray *list_files(const char *folder, enum hs_view view)
+{
+    GArray *files = hs_history_list(folder, view == HS_VIEW_MAPPINGS, NULL);
+    return files ?: hs_history_new();
+}
+
+/* The process may have ended since. */
+static void add_present(struct hs_stored_process *process, const struct hs_present *present)
+{
+    const GArray *heaps = process->files[HS_VIEW_HEAPS];
+    process->is_running = !heaps->len || file_at(heaps, heaps->len - 1)->reason != HS_REASON_FINAL;
+    for (enum hs_view view = 0; process->is_running && view < HS_VIEW_COUNT; view++) {
+        GArray *files = process->files[view];
+        struct hs_history_file file = {.sequence = files->len ? file_at(files, files->len - 1)->sequence + 1 : 1,
+                                       .reason = HS_REASON_REQUEST,
+                                       .bytes = present->profiles[view]};
+        if (file.bytes) {
+            file.path = g_build_filename(process->folder, "now", NULL);
+            g_array_append_val(files, file);
+        }
+    }
+}
+
+/* Takes over `heaps`. `present` may be NULL. Gives whether the folder is a process's, in the scope or not. */
+static bool add_process(GPtrArray *processes, const char *folder, GArray *heaps, const struct hs_present *present,
+                        const struct hs_scope *scope)
 {
     struct hs_stored_process *process = g_new0(struct hs_stored_process, 1);
     process->folder = g_strdup(folder);
     process->files[HS_VIEW_HEAPS] = heaps;
-    process->files[HS_VIEW_MAPPINGS] = heaps && heaps->len ? hs_history_list(folder, true, NULL) : NULL;
-    bool is_process = heaps && heaps->len;
-    if (is_process) {
-        if (!process->files[HS_VIEW_MAPPINGS])
-            process->files[HS_VIEW_MAPPINGS] = g_array_new(false, false, sizeof(struct hs_history_file));
+    process->files[HS_VIEW_MAPPINGS] = heaps->len ? list_files(folder, HS_VIEW_MAPPINGS) : hs_history_new();
+    if (present)
+        add_present(process, present);
+    bool is_process = heaps->len > 0;
+    if (is_process)
         describe(process);
-    }
     if (!is_process || (scope->pid && scope->pid != process->pid) || process->until < scope->since) {
         free_process(process);
         return is_process;
@@ -115,19 +137,33 @@ static int by_start(gconstpointer left, gconstpointer right)
     return order ? order : strcmp(first->folder, second->folder);
 }
 
+/* Gives whether there are any, in the scope or not. */
+static bool add_processes(GPtrArray *processes, const char *out, const struct hs_scope *scope)
+{
+    g_autoptr(GHashTable) folders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GDir) entries = g_dir_open(out, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));)
+        g_hash_table_insert(folders, g_build_filename(out, name, NULL), NULL);
+    for (guint i = 0; scope->present && i < scope->present->len; i++) {
+        struct hs_present *present = &g_array_index(scope->present, struct hs_present, i);
+        g_hash_table_insert(folders, g_strdup(present->folder), present);
+    }
+    bool any = false;
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, folders);
+    for (gpointer folder, present; g_hash_table_iter_next(&iterator, &folder, &present);)
+        any |= add_process(processes, folder, list_files(folder, HS_VIEW_HEAPS), present, scope);
+    return any;
+}
+
 GPtrArray *hs_service_read(const char *folder, const struct hs_scope *scope, GError **error)
 {
     scope = scope ? scope : &(const struct hs_scope){0};
-    GArray *files = hs_history_list(folder, false, error);
+    GArray *files = scope->present ? hs_history_new() : hs_history_list(folder, false, error);
     if (!files)
         return NULL;
     g_autoptr(GPtrArray) processes = g_ptr_array_new_with_free_func(free_process);
-    bool any = add_process(processes, folder, files, scope);
-    g_autoptr(GDir) entries = any ? NULL : g_dir_open(folder, 0, NULL);
-    for (const char *name; entries && (name = g_dir_read_name(entries));) {
-        g_autofree char *path = g_build_filename(folder, name, NULL);
-        any |= add_process(processes, path, hs_history_list(path, false, NULL), scope);
-    }
+    bool any = add_process(processes, folder, files, NULL, scope) || add_processes(processes, folder, scope);
     g_ptr_array_sort(processes, by_start);
     if (processes->len)
         return g_steal_pointer(&processes);

@@ -4,21 +4,30 @@
 #ifndef HS_STORE_SERVICE_H
 #define HS_STORE_SERVICE_H
 
+#include "exporter/profile/end.h"
 #include "exporter/store/history.h"
 
-/* Narrows a service. Zero leaves all in. */
+/* A process that runs now. */
+struct hs_present {
+    char *folder;                    /* in the output folder; it need not exist yet */
+    GBytes *profiles[HS_VIEW_COUNT]; /* of this moment, as a file would have them; NULL where there is none */
+};
+
+/* What to take for the service. Zero takes all that is stored. */
 struct hs_scope {
     int pid;
-    double since; /* seconds since the Unix epoch */
+    double since;          /* seconds since the Unix epoch */
+    const GArray *present; /* of struct hs_present, to end their histories; it must outlive the service */
 };
 
 struct hs_stored_process {
     char *folder;
     GArray *files[HS_VIEW_COUNT]; /* as from hs_history_list, without those before `since`; the heaps have some */
-    char *name, *command;
-    int pid, parent_pid;   /* 0 if unknown */
-    double started, until; /* seconds since the Unix epoch: its start, and its newest profile */
-    bool has_ended, was_oom_killed;
+    char *name, *command;         /* the latter without its secrets */
+    int pid, parent_pid;          /* 0 if unknown */
+    double started, until;        /* seconds since the Unix epoch: its start, and its newest profile */
+    bool has_ended, is_running;   /* neither, if only its profiles are known and none is `final` */
+    struct hs_end end;
     double size; /* the most that its heaps or its mappings held */
 };
 

@@ -111,5 +111,7 @@ void hs_configuration_describe(void)
         hs_join(line + length, sizeof line - length, (const char *const[]){length ? "\x1f" : "", *argument, NULL});
         length += strlen(line + length);
     }
+    if (length + 1 == sizeof line)
+        hs_join(line + sizeof line - sizeof "…", sizeof "…", (const char *const[]){"…", NULL});
     header->command_line = hs_names_add(line);
 }

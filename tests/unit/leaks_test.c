@@ -554,12 +554,12 @@ static void a_long_history_is_read_evenly_in_time(void **state G_GNUC_UNUSED)
     for (uint64_t sequence = 1; sequence <= 10000; sequence += sequence < 9000 ? 100 : 1)
         g_array_append_vals(files, &(struct hs_history_file){.sequence = sequence, .reason = HS_REASON_PERIODIC}, 1);
     g_array_index(files, struct hs_history_file, 7).reason = HS_REASON_PEAK;
-    hs_history_thin(files, 40);
-    const struct hs_history_file *kept = (const struct hs_history_file *)files->data;
-    assert_in_range(files->len, 36, 40);
-    assert_true(kept[0].sequence == 1 && kept[files->len - 3].sequence == 9998);
+    g_autoptr(GArray) thinned = hs_history_thin(files, 40);
+    const struct hs_history_file *kept = (const struct hs_history_file *)thinned->data;
+    assert_in_range(thinned->len, 36, 40);
+    assert_true(kept[0].sequence == 1 && kept[thinned->len - 3].sequence == 9998);
     unsigned peaks = 0;
-    for (guint i = 1; i < files->len; i++) {
+    for (guint i = 1; i < thinned->len; i++) {
         assert_in_range(kept[i].sequence - kept[i - 1].sequence, 1, 400);
         peaks += kept[i].reason == HS_REASON_PEAK;
     }

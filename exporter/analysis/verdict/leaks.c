@@ -67,6 +67,26 @@ static void name_place(struct hs_finding *finding, const struct hs_suspect *susp
     }
 }
 
+static void list_charged(struct hs_verdict *verdict, struct hs_finding *leak, const struct hs_suspect *suspects,
+                         guint count)
+{
+    g_autoptr(GHashTable) stacks = g_hash_table_new(NULL, NULL);
+    for (const struct hs_suspect *suspect = suspects; suspect < suspects + count; suspect++) {
+        for (guint i = 0; i < suspect->timeline->holdings->len; i++) {
+            const struct hs_holding *holding = hs_timeline_holding(suspect->timeline, i);
+            bool is_alike = holding->stack->heap == leak->heap || holding->stack->code != suspect->code;
+            if (holding->is_charged && holding->charged_to == suspect->code && is_alike)
+                g_hash_table_add(stacks, (gpointer)holding->stack);
+        }
+    }
+    uint32_t *indexes = hs_profile_allocate(verdict->storage, g_hash_table_size(stacks) * sizeof *indexes);
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, stacks);
+    for (gpointer stack; g_hash_table_iter_next(&iterator, &stack, NULL);)
+        indexes[leak->charged_count++] = ((const struct hs_named_stack *)stack)->index;
+    leak->charged = indexes;
+}
+
 static struct hs_finding finding_of(struct hs_verdict *verdict, const struct hs_trial *trial,
                                     const struct hs_suspect *suspects, guint count)
 {
@@ -95,6 +115,8 @@ static struct hs_finding finding_of(struct hs_verdict *verdict, const struct hs_
     finding.process = largest->process;
     finding.resident_share = hs_resident_share(trial, largest);
     name_place(&finding, largest);
+    if (finding.kind == HS_FINDING_LEAK)
+        list_charged(verdict, &finding, suspects, count);
     finding.who = keep(verdict, hs_describe_processes(trial, suspects, count));
     finding.evidence = keep(verdict, hs_describe_evidence(largest, &finding));
     return finding;
@@ -176,6 +198,7 @@ static void add_answers(struct hs_verdict *verdict, const struct hs_trial *trial
         const struct hs_suspect *suspect = &g_array_index(trial->suspects, struct hs_suspect, i);
         struct hs_judged_process *process = &verdict->processes[suspect->process];
         process->answer = MIN(process->answer, answer_of(suspect));
+        process->is_fixed |= suspect->is_fixed && suspect->kind <= HS_FINDING_UNEXPLAINED;
         process->leak_rate += suspect->kind == HS_FINDING_LEAK ? suspect->rate : 0;
         process->unexplained_rate += suspect->kind == HS_FINDING_UNEXPLAINED ? suspect->rate : 0;
         /* Every process is too young at first, which does not put a service in doubt that has been watched. */

@@ -21,6 +21,8 @@ struct hs_finding {
     const struct hs_named_stack *stack; /* the largest; NULL for a part of RSS */
     uint32_t site_depth;                /* the site is its frames[site_depth - 1] */
     uint32_t stack_count, threads;
+    const uint32_t *charged; /* of a leak: the indexes of its stacks, which may be only some of its site's */
+    uint32_t charged_count;
     const int *pids; /* of the processes that show it */
     uint32_t pid_count;
     const char *who; /* "3 of 8 workers"; "" in a service of one process */
@@ -44,6 +46,7 @@ struct hs_judged_process {
     const struct hs_stored_process *stored;
     enum hs_answer answer;
     double leak_rate, unexplained_rate; /* bytes a second */
+    bool is_fixed;                      /* its alarm is one of `earlier` */
 };
 
 struct hs_verdict {

@@ -15,6 +15,14 @@ static void set_rate(struct hs_suspect *suspect, double seconds)
     suspect->deviation = sqrt(fmax(growth->variance, scatter)) * HS_TICKS / (HS_TICKS - growth->start) / seconds;
 }
 
+static void charge(const struct hs_member *member, const struct hs_group *group)
+{
+    GArray *holdings = member->subject->timeline->holdings;
+    struct hs_holding *all = (struct hs_holding *)(void *)holdings->data, *holding = &all[member->holding - all];
+    holding->is_charged = true;
+    holding->charged_to = group->code;
+}
+
 /* One process's share of a group. Stacks that stopped in the warm-up are a cache beside the leak, and do not count as
  * its bytes, unless they grew at about its pace: then only its caller changed. */
 static struct hs_suspect suspect_of(struct hs_search *search, const struct hs_group *group,
@@ -42,6 +50,8 @@ static struct hs_suspect suspect_of(struct hs_search *search, const struct hs_gr
                gained = hs_held_by(holding, group->growth.pattern ? HS_WARM_UP_TICK : -1);
         if (member->subject != subject || (has_cache && gained == 0))
             continue;
+        if (hs_is_leak(&group->growth))
+            charge(member, group);
         suspect.bytes += held;
         suspect.allocated += holding->allocated;
         suspect.stack_count += held > 0;

@@ -15,6 +15,9 @@ struct hs_holding {
     double allocated; /* in the whole life of the process */
     bool is_threads;  /* its blocks are the stacks of threads */
     bool is_backing;  /* its blocks are mappings that an allocator or a runtime hands out in pieces */
+    /* Set by the search: its blocks count towards the growth that bears the name of `charged_to`. */
+    bool is_charged;
+    const struct hs_code *charged_to;
 };
 
 struct hs_timeline {

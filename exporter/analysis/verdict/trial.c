@@ -50,12 +50,12 @@ bool hs_trial_read(struct hs_trial *trial, const char *folder, bool quiet, GErro
         all_lives += hs_process_life(trial->processes[i].stored);
     for (struct hs_watched_process *process = trial->processes; process < trial->processes + trial->count; process++) {
         double share = SERVICE_PROFILES * hs_process_life(process->stored) / all_lives;
+        guint most = (guint)fmax(FEWEST_PROFILES, fmin(share, MOST_PROFILES));
         for (enum hs_view view = 0; view < HS_VIEW_COUNT; view++) {
-            GArray *files = process->stored->files[view];
+            g_autoptr(GArray) files = hs_history_thin(process->stored->files[view], most);
             if (!files->len ||
                 (filter && filter->heap && hs_filter_wants_mappings(filter) != (view == HS_VIEW_MAPPINGS)))
                 continue;
-            hs_history_thin(files, (guint)fmax(FEWEST_PROFILES, fmin(share, MOST_PROFILES)));
             process->views[view] = hs_timeline_new(trial->stacks, fmax(0, trial->since - process->stored->started));
             g_clear_error(&fault);
             any |= hs_history_read(files, filter, quiet, add_profile, process->views[view], &fault);
@@ -206,7 +206,7 @@ static bool is_passing(const struct growing *growing)
     const struct hs_stored_process *job = NULL;
     for (guint i = 0; i < growing->count; i++) {
         const struct hs_stored_process *process = process_of(growing->trial, &growing->suspects[i]);
-        if (process->was_oom_killed)
+        if (process->end.kind == HS_END_OOM)
             return false;
         lived += hs_process_life(process);
         longest = fmax(longest, hs_process_life(process));

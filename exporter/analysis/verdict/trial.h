@@ -29,7 +29,7 @@ void hs_trial_free(struct hs_trial *trial);
 typedef struct hs_trial hs_trial; /* for g_autoptr */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_trial, hs_trial_free)
 
-/* Makes the timelines from the processes' files, which it thins. Fails, naming `folder` or a file, if none can be read.
+/* Makes the timelines from some of the processes' files. Fails, naming `folder` or a file, if none can be read.
  */
 bool hs_trial_read(struct hs_trial *trial, const char *folder, bool quiet, GError **error);
 void hs_trial_run(struct hs_trial *trial);
