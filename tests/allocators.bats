@@ -62,6 +62,19 @@ counts_each_block_once() {
     done
 }
 
+# 22,000 samples each: 4% is over five standard deviations.
+@test "calloc, realloc and the aligned calls have the right chance of a sample, and leave none behind" {
+    local allocator call
+    for allocator in "" "$SYSTEM_LIBRARIES"/lib{jemalloc.so.2,tcmalloc.so.4,mimalloc.so.2} "$PROGRAMS/liblayered_allocator.so"; do
+        rm -rf out
+        LD_PRELOAD=$allocator record --sample-bytes 16K -- "$PROGRAMS/estimates" other-calls
+        for call in calloc realloc posix_memalign aligned_alloc; do
+            within "$(cumulative "by_$call" --type alloc_space "$(finals)")" $((100000 * 4096)) 4
+            equal "$(cumulative "by_$call" "$(finals)")" 0
+        done
+    done
+}
+
 @test "C++ exceptions and new-handlers work through the hooks on other allocators" {
     # jemalloc fails cxx_new_handler by itself.
     for pair in {libjemalloc.so.2,libtcmalloc.so.4}:cxx_{sized_aligned,exceptions} libtcmalloc.so.4:cxx_new_handler; do
@@ -84,7 +97,11 @@ counts_each_block_once() {
 }
 
 @test "a tiny block that is refused under the host's own limit leaves an alloc-failed profile" {
-    record -- "$PROGRAMS/bounds" own-limit
-    equal "$(fact failed_size out/*/*.alloc-failed.pb.gz)" 100
-    (($(cumulative fill_up out/*/*.alloc-failed.pb.gz) > 10 * MIB))
+    local call
+    for call in malloc calloc realloc; do
+        rm -rf out
+        CALL=$call record -- "$PROGRAMS/bounds" own-limit
+        equal "$(fact failed_size out/*/*.alloc-failed.pb.gz)" 100
+        (($(cumulative fill_up out/*/*.alloc-failed.pb.gz) > 10 * MIB))
+    done
 }

@@ -5,6 +5,7 @@ import json
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import Callable, Iterator, Mapping, Optional, Sequence, Union
@@ -141,6 +142,15 @@ def ratios(values: Sequence[float], baselines: Sequence[float]) -> list[float]:
 
 def differences(values: Sequence[float], baselines: Sequence[float]) -> list[float]:
     return [value - baseline for value, baseline in zip(values, baselines)]
+
+
+def print_tables(*tables: Callable[[], None]) -> None:
+    """Prints them all, or those that the command line names: `calls` is calls_table."""
+    by_name = {table.__name__.removesuffix("_table"): table for table in tables}
+    if not set(sys.argv[1:]) <= set(by_name):
+        raise SystemExit(f"the tables are: {' '.join(by_name)}")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()
 
 
 def print_header(*cells: str) -> None:

@@ -9,13 +9,14 @@
 
 #define MALLOC HS_HEAP_MALLOC
 
-static void *first_malloc(size_t size);
-static void *first_calloc(size_t count, size_t size);
-static void *first_realloc(void *block, size_t size);
 static void first_free(void *block);
 static void *counted_malloc(size_t size);
+static void *counted_calloc(size_t count, size_t size);
+static void *counted_realloc(void *block, size_t size);
+static int counted_posix_memalign(void **result, size_t alignment, size_t size);
+static void *counted_aligned_alloc(size_t alignment, size_t size);
 
-/* The first four start as stubs that find the allocator, so that their hooks need no check. */
+/* `free` starts as a stub that finds the allocator, so that its hook needs no check. */
 static struct {
     void *(*malloc)(size_t);
     void *(*calloc)(size_t, size_t);
@@ -26,15 +27,22 @@ static struct {
     void *(*memalign)(size_t, size_t);
     void *(*valloc)(size_t);
     void *(*pvalloc)(size_t);
-} next = {.malloc = first_malloc, .calloc = first_calloc, .realloc = first_realloc, .free = first_free};
+} next = {.free = first_free};
 
-static void *(*unsampled_malloc)(size_t) = counted_malloc;
+/* These hooks count down first, and pass a call that is not due to unsampled_NAME, as a tail call. That is the
+ * allocator's own function where the result need not be seen. Otherwise it is counted_NAME, as for a call that is due,
+ * which undoes the subtraction and counts the block once it is there. */
+#define QUICK_HOOKS(EACH) EACH(malloc) EACH(calloc) EACH(realloc) EACH(posix_memalign) EACH(aligned_alloc)
+
+#define DEFINE_POINTER(name) static __typeof__(next.name) unsampled_##name = counted_##name;
+QUICK_HOOKS(DEFINE_POINTER)
 static bool watches_failures;
 
 void hs_allocator_watch_failures(void)
 {
     watches_failures = true;
-    HS_STORE(unsampled_malloc, counted_malloc);
+#define SEE_RESULTS(name) HS_STORE(unsampled_##name, counted_##name);
+    QUICK_HOOKS(SEE_RESULTS)
 }
 
 /* Another allocator might call our hooks from its malloc, or have a limit of its own. */
@@ -50,6 +58,20 @@ static void *whole_pages(size_t size)
     return next.valloc(size > SIZE_MAX - HS_PAGE_BYTES ? SIZE_MAX : HS_ROUND_UP(size, HS_PAGE_BYTES));
 }
 
+static void skip_results_of(const struct link_map *allocator)
+{
+    if (!is_well_known(allocator))
+        return;
+    if (hs_is_musl() && allocator == hs_objects_libc()) { /* its other functions call the first malloc */
+        unsampled_malloc = next.malloc;
+        return;
+    }
+#define SKIP_RESULTS(name) \
+    if (hs_object_symbol(allocator, #name) == (void *)next.name) \
+        unsampled_##name = next.name;
+    QUICK_HOOKS(SKIP_RESULTS)
+}
+
 static HS_COLD void find_allocator(void)
 {
     hs_objects_start();
@@ -62,37 +84,21 @@ static HS_COLD void find_allocator(void)
     next.realloc = hs_next_symbol("realloc");
     next.free = hs_next_symbol("free");
     HS_STORE(next.malloc, hs_next_symbol("malloc"));
-    if (!watches_failures && is_well_known(hs_objects_defining("malloc", hs_objects_self())))
-        unsampled_malloc = next.malloc;
+    if (!watches_failures)
+        skip_results_of(hs_objects_defining("malloc", hs_objects_self()));
 }
 
-#define NEXT(function) (HS_LOAD(next.malloc) == first_malloc ? find_allocator() : (void)0, next.function)
-
-static void *first_malloc(size_t size)
-{
-    return NEXT(malloc)(size);
-}
-
-static void *first_calloc(size_t count, size_t size)
-{
-    return NEXT(calloc)(count, size);
-}
-
-static void *first_realloc(void *block, size_t size)
-{
-    return NEXT(realloc)(block, size);
-}
+#define NEXT(function) (HS_LOAD(next.malloc) ? (void)0 : find_allocator(), next.function)
 
 static void first_free(void *block)
 {
     NEXT(free)(block);
 }
 
-/* Undoes the fast path's subtraction, and counts the block once it is there. */
 static HS_NOINLINE void *counted_malloc(size_t size)
 {
     hs_thread.countdown += size;
-    return HS_COUNT_CALL(MALLOC, size, next.malloc(size));
+    return HS_COUNT_CALL(MALLOC, size, NEXT(malloc)(size));
 }
 
 HS_EXPORT void *malloc(size_t size)
@@ -116,15 +122,38 @@ HS_EXPORT void free(void *block)
         next.free(block);
 }
 
+static HS_NOINLINE void *counted_calloc(size_t count, size_t size)
+{
+    hs_thread.countdown += count * size;
+    return HS_COUNT_CALL(MALLOC, count * size, NEXT(calloc)(count, size));
+}
+
+static HS_COLD void *impossible_calloc(size_t count, size_t size)
+{
+    return HS_COUNT_CALL(MALLOC, SIZE_MAX, NEXT(calloc)(count, size));
+}
+
 HS_EXPORT void *calloc(size_t count, size_t size)
 {
-    size_t total = hs_product(count, size);
-    return HS_COUNT_CALL(MALLOC, total, next.calloc(count, size));
+    size_t total;
+    if (HS_UNLIKELY(__builtin_mul_overflow(count, size, &total)))
+        return impossible_calloc(count, size);
+    if (hs_sampler_due(total))
+        return counted_calloc(count, size);
+    return unsampled_calloc(count, size);
+}
+
+static HS_NOINLINE void *counted_realloc(void *block, size_t size)
+{
+    hs_thread.countdown += size;
+    return HS_COUNT_RESIZE(MALLOC, block, size, NEXT(realloc)(block, size));
 }
 
 HS_EXPORT void *realloc(void *block, size_t size)
 {
-    return HS_COUNT_RESIZE(MALLOC, block, size, next.realloc(block, size));
+    if (hs_sampler_due(size) || hs_address_may_matter(block))
+        return counted_realloc(block, size);
+    return unsampled_realloc(block, size);
 }
 
 /* As libc's does, this goes to the first realloc, which may be the program's own. */
@@ -144,18 +173,34 @@ static size_t size_if_valid(size_t alignment, size_t size, const void *block)
     return block || (alignment && (alignment & (alignment - 1)) == 0) ? size : 0;
 }
 
-HS_EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
+static HS_NOINLINE int counted_posix_memalign(void **result, size_t alignment, size_t size)
 {
     int error;
+    hs_thread.countdown += size;
     (void)HS_COUNT_CALL(MALLOC, error == EINVAL ? 0 : size,
                         (error = NEXT(posix_memalign)(result, alignment, size)) ? NULL : *result);
     return error;
 }
 
-HS_EXPORT void *aligned_alloc(size_t alignment, size_t size)
+HS_EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
+{
+    if (hs_sampler_due(size))
+        return counted_posix_memalign(result, alignment, size);
+    return unsampled_posix_memalign(result, alignment, size);
+}
+
+static HS_NOINLINE void *counted_aligned_alloc(size_t alignment, size_t size)
 {
     void *block;
+    hs_thread.countdown += size;
     return HS_COUNT_CALL(MALLOC, size_if_valid(alignment, size, block), block = NEXT(aligned_alloc)(alignment, size));
+}
+
+HS_EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+    if (hs_sampler_due(size))
+        return counted_aligned_alloc(alignment, size);
+    return unsampled_aligned_alloc(alignment, size);
 }
 
 HS_EXPORT void *memalign(size_t alignment, size_t size)

@@ -77,7 +77,7 @@ void hs_count_free_within(uint32_t heap, const char *start, size_t size)
 {
     for (const char *part = start, *end = start + size; part < end; part += HS_FILTER_STRIDE) {
         const char *last = HS_MIN(part + HS_FILTER_STRIDE, end) - 1;
-        if (hs_address_may_matter(part) || hs_address_may_matter(last))
+        if (hs_address_has_neighbour(part) || hs_address_has_neighbour(last))
             for (const char *block = part; block <= last; block += HS_WORD)
                 hs_count_free(heap, block);
     }

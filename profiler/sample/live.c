@@ -221,7 +221,7 @@ uint32_t hs_live_find(uint32_t heap, uintptr_t address)
 uint32_t hs_live_detach(uint32_t heap, uintptr_t address)
 {
     uint32_t sample = 0, value;
-    while (HS_LOAD(*hs_address_counter(address)) && (value = find_value(heap, address))) {
+    while (hs_address_passes_filter(address) && (value = find_value(heap, address))) {
         if (value >= HS_MODULE_WATCH)
             hs_rules_forget(value - HS_MODULE_WATCH);
         else if (hs_address_remove(address, value))

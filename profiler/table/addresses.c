@@ -7,9 +7,11 @@ struct hs_table hs_address_table;
 HS_INLINE void change_counter(uintptr_t address, int change)
 {
     uint8_t *counter = hs_address_counter(address);
-    uint8_t seen = HS_LOAD(*counter);
-    while (seen != UINT8_MAX && !HS_REPLACE(*counter, seen, (uint8_t)(seen + change)))
-        continue;
+    for (uint8_t seen = HS_LOAD(*counter); seen != HS_FILTER_FIRST_TAG - 1;) {
+        int count = seen >= HS_FILTER_FIRST_TAG ? 1 : seen;
+        if (HS_REPLACE(*counter, seen, count ? (uint8_t)(count + change) : hs_address_tag(address)))
+            return;
+    }
 }
 
 /* The counter rises first and falls last, so that a fork in between leaves it too high and never too low. */

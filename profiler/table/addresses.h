@@ -6,7 +6,11 @@
 #include "profiler/arch/cpu.h"
 #include "profiler/table/table.h"
 
-enum { HS_FILTER_BITS = 19, HS_FILTER_STRIDE = 256 /* this many bytes in a row have at most two counters */ };
+enum {
+    HS_FILTER_BITS = 19,
+    HS_FILTER_STRIDE = 256, /* this many bytes in a row have at most two counters */
+    HS_FILTER_FIRST_TAG = 128,
+};
 
 extern HS_HIDDEN uint8_t hs_address_filter[1 << HS_FILTER_BITS];
 extern HS_HIDDEN struct hs_table hs_address_table;
@@ -18,15 +22,34 @@ HS_INLINE uint8_t *hs_address_counter(uintptr_t address)
     return &hs_address_filter[HS_MULTIPLY_SHIFT(address, 29, 32 - HS_FILTER_BITS)];
 }
 
-/* Never false for an address that was added. The allocator's own ordering makes a plain read enough. */
-HS_INLINE bool hs_address_may_matter(const void *address)
+HS_INLINE uint64_t hs_address_hash(uintptr_t address)
+{
+    return hs_mix(0, hs_untagged(address));
+}
+
+/* A counter that rises from 0 holds its one address's tag instead of 1, so that it can turn other addresses away. */
+HS_INLINE uint8_t hs_address_tag(uintptr_t address)
+{
+    return (uint8_t)(HS_FILTER_FIRST_TAG | hs_address_hash(address) >> 57);
+}
+
+/* Never false if an address with the same counter was added. The allocator's own ordering makes a plain read enough. */
+HS_INLINE bool hs_address_has_neighbour(const void *address)
 {
     return HS_UNLIKELY(*hs_address_counter((uintptr_t)address) != 0);
 }
 
-HS_INLINE uint64_t hs_address_hash(uintptr_t address)
+/* Never false for an address that was added. */
+HS_INLINE bool hs_address_passes_filter(uintptr_t address)
 {
-    return hs_mix(0, hs_untagged(address));
+    uint8_t counter = HS_LOAD(*hs_address_counter(address));
+    return counter < HS_FILTER_FIRST_TAG ? counter != 0 : counter == hs_address_tag(address);
+}
+
+/* The same for the fast path, which then reads the counter without a register. */
+HS_INLINE bool hs_address_may_matter(const void *address)
+{
+    return hs_address_has_neighbour(address) && hs_address_passes_filter((uintptr_t)address);
 }
 
 /* Values are those of hs_table; look one up with hs_table_find and hs_address_hash. */

@@ -82,7 +82,7 @@ static void check_totals(void)
         REQUIRE(!samples[i].serial || hs_stack_at(samples[i].stack)->check == samples[i].stack_check);
     }
     for (size_t i = 0; i < sizeof hs_address_filter; i++)
-        filtered += hs_address_filter[i];
+        filtered += hs_address_filter[i] >= HS_FILTER_FIRST_TAG ? 1 : hs_address_filter[i];
     REQUIRE(allocated == (uint64_t)THREADS * STEPS * SIZE);
     REQUIRE(live == MAILBOXES && filtered == MAILBOXES);
     REQUIRE(hs_ledger.header->live_bytes[HS_MARK_PEAK] == MAILBOXES * SIZE);

@@ -114,7 +114,8 @@ static void storm(void)
 
 SITE void fill_up(void)
 {
-    while (malloc(100))
+    const char *call = getenv("CALL") ?: "malloc";
+    while (*call == 'c' ? calloc(10, 10) : *call == 'r' ? realloc(NULL, 100) : malloc(100))
         continue;
 }
 

@@ -72,6 +72,41 @@ static void same_period(void)
     }
 }
 
+enum { CALLS = 100000, CALL_BYTES = INTERVAL / 4 };
+
+SITE void by_calloc(void)
+{
+    free(calloc(CALL_BYTES / 8, 8));
+}
+
+/* From nothing, and then to a block that cannot stay in place. */
+SITE void by_realloc(void)
+{
+    free(realloc(realloc(NULL, CALL_BYTES / 4), CALL_BYTES / 4 * 3));
+}
+
+SITE void by_posix_memalign(void)
+{
+    void *block;
+    CHECK(posix_memalign(&block, 16, CALL_BYTES) == 0, "posix_memalign failed");
+    free(block);
+}
+
+SITE void by_aligned_alloc(void)
+{
+    free(aligned_alloc(16, CALL_BYTES));
+}
+
+static void other_calls(void)
+{
+    for (int i = 0; i < CALLS; i++) {
+        by_calloc();
+        by_realloc();
+        by_posix_memalign();
+        by_aligned_alloc();
+    }
+}
+
 SITE void empty_blocks(void)
 {
     keep_blocks(7, 0);
@@ -121,10 +156,8 @@ static void hand_over(void)
 
 int main(int count, char **arguments)
 {
-    static const struct scenario scenarios[] = {{"sites", sites},
-                                                {"short-threads", short_threads},
-                                                {"same-period", same_period},
-                                                {"exact", exact},
-                                                {"hand-over", hand_over}};
+    static const struct scenario scenarios[] = {
+        {"sites", sites}, {"short-threads", short_threads}, {"same-period", same_period}, {"other-calls", other_calls},
+        {"exact", exact}, {"hand-over", hand_over}};
     return run_scenario(scenarios, COUNT(scenarios), arguments[count - 1]);
 }

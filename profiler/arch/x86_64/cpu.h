@@ -49,7 +49,7 @@ HS_INLINE uint64_t hs_cycles(void)
 HS_INLINE bool hs_count_down(uint64_t *counter, uint64_t amount)
 {
     bool reached;
-    __asm__("sub %2, %0" : "+m"(*counter), "=@ccbe"(reached) : "er"(amount));
+    __asm__("subq %2, %0" : "+m"(*counter), "=@ccbe"(reached) : "er"(amount));
     return reached;
 }
 
