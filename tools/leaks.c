@@ -3,6 +3,7 @@
 
 #include "exporter/analysis/failure.h"
 #include "exporter/analysis/site/frames.h"
+#include "exporter/analysis/verdict/held.h"
 #include "exporter/analysis/verdict/wording.h"
 #include "exporter/base/text.h"
 #include "tools/reading.h"
@@ -34,6 +35,22 @@ static void add_site_as_json(json_t *object, const struct hs_finding *finding)
         json_object_set_new(object, "threads", json_integer(finding->threads));
 }
 
+static json_t *time_as_json(double seconds)
+{
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((gint64)seconds);
+    g_autofree char *text = time ? g_date_time_format_iso8601(time) : NULL;
+    return text ? json_string(text) : json_null();
+}
+
+static json_t *owner_as_json(const struct hs_stored_owner *owner)
+{
+    return json_pack("{ss ss so sI sf so* so}", "root", owner->root, "kind", owner->kind, "path",
+                     hs_json_texts((const char *const *)owner->path), "bytes", (json_int_t)owner->bytes, "share",
+                     owner->share, "earlier_bytes",
+                     owner->earlier_bytes < 0 ? NULL : json_integer(owner->earlier_bytes), "scanned",
+                     time_as_json(owner->time));
+}
+
 static json_t *findings_as_json(struct hs_findings findings)
 {
     json_t *list = json_array();
@@ -45,6 +62,8 @@ static json_t *findings_as_json(struct hs_findings findings)
         else
             json_object_update_new(object, json_pack("{ss ss ss}", "part", finding->heap, "place", finding->site,
                                                      "advice", finding->advice));
+        if (finding->held_by)
+            json_object_set_new(object, "held_by", owner_as_json(finding->held_by));
         for (uint32_t j = 0; j < finding->pid_count; j++)
             json_array_append_new(pids, json_integer(finding->pids[j]));
         json_object_update_new(object,
@@ -54,13 +73,6 @@ static json_t *findings_as_json(struct hs_findings findings)
         json_array_append_new(list, object);
     }
     return list;
-}
-
-static json_t *time_as_json(double seconds)
-{
-    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc((gint64)seconds);
-    g_autofree char *text = time ? g_date_time_format_iso8601(time) : NULL;
-    return text ? json_string(text) : json_null();
 }
 
 static json_t *end_as_json(const struct hs_stored_process *process)
@@ -159,6 +171,9 @@ static void append_growth(GString *text, const struct hs_finding *finding, const
     hs_append_line(text, "  evidence  %s", finding->evidence);
     if (finding->stack)
         append_stack(text, finding);
+    g_autofree char *owner = finding->held_by ? hs_describe_owner(finding->held_by, true) : NULL;
+    if (owner)
+        hs_append_line(text, "  held by   %s", owner);
 }
 
 static void append_others(GString *text, struct hs_findings others)

@@ -119,7 +119,7 @@ void hs_volunteer_for_oom_kill(void)
 }
 
 /* RLIMIT_DATA counts all private writable mappings, so it bounds what malloc and mmap can add to them. */
-static bool limit_growth(uint64_t grant)
+bool hs_limit_growth(uint64_t grant)
 {
     struct rlimit limit;
     uint64_t mapped = (uint64_t)hs_task_status(0, "VmData") * 1024;
@@ -159,7 +159,7 @@ static G_NORETURN void serve(struct hs_confined side, hs_confined_work *work, vo
     sigaddset(&faults, SIGBUS); /* the readers of mapped files handle it */
     sigprocmask(SIG_UNBLOCK, &faults, NULL);
 
-    for (bool good = limit_growth(side.grant), unused; good; side.patience = IDLE_LOOKS) {
+    for (bool good = hs_limit_growth(side.grant), unused; good; side.patience = IDLE_LOOKS) {
         g_autoptr(GError) error = NULL;
         g_autoptr(GBytes) question = receive_parcel(&side, &unused);
         if (!question)

@@ -32,6 +32,8 @@ GBytes *hs_confined_ask(struct hs_confined *child, GBytes *question, GError **er
 bool hs_confined_has_ended(const struct hs_confined *child);
 void hs_confined_free(struct hs_confined *child);
 
+/* Lets this process take only that many more bytes. */
+bool hs_limit_growth(uint64_t grant);
 /* Asks the kernel to kill this process before any other, should memory run out. */
 void hs_volunteer_for_oom_kill(void);
 

@@ -6,6 +6,7 @@
 #include "exporter/profile/reason.h"
 
 #define HS_MAPPINGS_FOLDER "mmap"
+#define HS_OWNERS_FILE "holders.json" /* beside the profiles of the heaps */
 
 struct hs_short_text hs_profile_file_name(uint32_t sequence, enum hs_reason reason);
 /* Also takes names that we would not write: a number of any width, and a reason that we do not know. */

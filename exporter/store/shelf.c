@@ -84,17 +84,17 @@ static bool store_unnamed(int folder, const char *name, GBytes *bytes)
     return file >= 0 && write_all(file, bytes) && linkat(AT_FDCWD, path, folder, name, AT_SYMLINK_FOLLOW) == 0;
 }
 
-static bool store_by_renaming(int folder, const char *name, GBytes *bytes)
+static bool store_by_renaming(int folder, const char *partial, const char *name, GBytes *bytes)
 {
-    unlinkat(folder, PARTIAL_NAME, 0);
-    int file = openat(folder, PARTIAL_NAME, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
+    unlinkat(folder, partial, 0);
+    int file = openat(folder, partial, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600);
     if (file < 0)
         return false;
     bool written = write_all(file, bytes);
-    if (close(file) == 0 && written && renameat(folder, PARTIAL_NAME, folder, name) == 0)
+    if (close(file) == 0 && written && renameat(folder, partial, folder, name) == 0)
         return true;
     int cause = errno;
-    unlinkat(folder, PARTIAL_NAME, 0);
+    unlinkat(folder, partial, 0);
     errno = cause;
     return false;
 }
@@ -104,5 +104,11 @@ bool hs_shelf_store(int folder, const char *name, GBytes *bytes)
     if (store_unnamed(folder, name, bytes))
         return true;
     /* Network file systems have no unnamed files, and naming one takes /proc. */
-    return errno != ENOSPC && errno != EDQUOT && errno != EFBIG && store_by_renaming(folder, name, bytes);
+    return errno != ENOSPC && errno != EDQUOT && errno != EFBIG && store_by_renaming(folder, PARTIAL_NAME, name, bytes);
+}
+
+bool hs_shelf_replace(int folder, const char *name, GBytes *bytes)
+{
+    g_autofree char *partial = g_strconcat(PARTIAL_NAME ".", name, NULL);
+    return store_by_renaming(folder, partial, name, bytes);
 }

@@ -23,5 +23,7 @@ GArray *hs_shelf_list(int folder);
 
 /* The file appears whole or not at all, with mode 0600. False with errno set. */
 bool hs_shelf_store(int folder, const char *name, GBytes *bytes);
+/* The same for a file that may exist. Another process may store in the folder meanwhile. */
+bool hs_shelf_replace(int folder, const char *name, GBytes *bytes);
 
 #endif

@@ -14,7 +14,7 @@ enum { WORTH_OF_EVENT = 16 };
 struct folder {
     char *name;
     GArray *shelves[HS_VIEW_COUNT]; /* struct hs_stored_profile; a deleted one has no disk_bytes */
-    uint64_t own_bytes;             /* of the folders themselves */
+    uint64_t own_bytes;             /* of the folders themselves, and the file of owners */
     int64_t modified;
     bool current;
 };
@@ -45,6 +45,8 @@ static void survey_folder(struct survey *survey, const char *name, bool current)
         g_auto(hs_descriptor) shelf = hs_shelf_open(survey->out, name, view, false);
         struct stat status;
         if (shelf >= 0 && fstat(shelf, &status) == 0)
+            folder.own_bytes += (uint64_t)MAX(status.st_size, status.st_blocks * 512);
+        if (shelf >= 0 && fstatat(shelf, HS_OWNERS_FILE, &status, AT_SYMLINK_NOFOLLOW) == 0)
             folder.own_bytes += (uint64_t)MAX(status.st_size, status.st_blocks * 512);
         folder.shelves[view] = hs_shelf_list(shelf);
         for (guint i = 0; i < folder.shelves[view]->len; i++) {
@@ -159,6 +161,8 @@ static void empty_folder(struct survey *survey, struct folder *folder, uint64_t 
 static void delete_folder(struct survey *survey, struct folder *folder)
 {
     empty_folder(survey, folder, 0);
+    g_auto(hs_descriptor) shelf = hs_shelf_open(survey->out, folder->name, HS_VIEW_HEAPS, false);
+    unlinkat(shelf, HS_OWNERS_FILE, 0);
     hs_shelf_remove_empty(survey->out, folder->name);
     survey->used -= folder->own_bytes;
     folder->own_bytes = 0;

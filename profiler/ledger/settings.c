@@ -6,6 +6,7 @@
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
 #define TIB (UINT64_C(1) << 40)
+#define MILLISECOND (HS_SECOND / 1000)
 #define PERCENT UINT64_C(10000)
 #define BLANKS " \t\r\n"
 
@@ -18,7 +19,7 @@ struct unit {
 static const struct unit size_units[] = {{" b byte bytes ", 1}, {"k kb ki kib ", KIB}, {"m mb mi mib ", MIB},
                                          {"g gb gi gib ", GIB}, {"t tb ti tib ", TIB}, {NULL, 0}};
 static const struct unit time_units[] = {{" s sec secs second seconds ", HS_SECOND},
-                                         {"ms msec millisecond milliseconds ", HS_SECOND / 1000},
+                                         {"ms msec millisecond milliseconds ", MILLISECOND},
                                          {"m min mins minute minutes ", 60 * HS_SECOND},
                                          {"h hr hrs hour hours ", 3600 * HS_SECOND},
                                          {"d day days ", 86400 * HS_SECOND},
@@ -93,7 +94,7 @@ struct rule {
     const char *expected;
 };
 
-enum { SAMPLE_BYTES, EVERY, KEEP, BUDGET, SMALL_OBJECTS, COLLECTOR, RULE_COUNT };
+enum { SAMPLE_BYTES, EVERY, KEEP, BUDGET, SMALL_OBJECTS, COLLECTOR, HOLDERS, LONGEST_PAUSE, RULE_COUNT };
 
 static const struct rule rules[RULE_COUNT] = {
     [SAMPLE_BYTES] = {"HEAPSIP_SAMPLE_BYTES", parse_quantity, size_units, 1, TIB, 512 * KIB,
@@ -104,6 +105,9 @@ static const struct rule rules[RULE_COUNT] = {
     [BUDGET] = {"HEAPSIP_BUDGET", parse_quantity, share_units, 0, 100 * PERCENT, PERCENT, "a percentage from 0 to 100"},
     [SMALL_OBJECTS] = {"HEAPSIP_SMALL_OBJECTS", parse_word, switch_words, 0, 1, 0, "1 or 0"},
     [COLLECTOR] = {"HEAPSIP_COLLECTOR", parse_word, collector_words, 0, 1, 0, "auto or none"},
+    [HOLDERS] = {"HEAPSIP_HOLDERS", parse_word, switch_words, 0, 1, 0, "1 or 0"},
+    [LONGEST_PAUSE] = {"HEAPSIP_LONGEST_PAUSE", parse_quantity, time_units, MILLISECOND, 60 * HS_SECOND, HS_SECOND,
+                       "a time from 1ms to 60s, such as 200ms"},
 };
 
 bool hs_settings_read(struct hs_settings *settings, hs_variable_reader *read, hs_settings_complaint *complain)
@@ -128,7 +132,9 @@ bool hs_settings_read(struct hs_settings *settings, hs_variable_reader *read, hs
         .keep_bytes = values[KEEP],
         .budget = given[SAMPLE_BYTES] && !given[BUDGET] ? 0 : values[BUDGET],
         .small_objects = (uint32_t)values[SMALL_OBJECTS],
-        .no_collector = (uint32_t)values[COLLECTOR],
+        .no_collector = (uint8_t)values[COLLECTOR],
+        .holders = (uint8_t)values[HOLDERS],
+        .longest_pause = (uint16_t)(values[LONGEST_PAUSE] / MILLISECOND),
     };
     return all_good;
 }

@@ -16,7 +16,9 @@ struct hs_settings {
     uint64_t keep_bytes;
     uint64_t budget; /* millionths of one core; 0 is off */
     uint32_t small_objects;
-    uint32_t no_collector;
+    uint8_t no_collector;
+    uint8_t holders;
+    uint16_t longest_pause; /* milliseconds, of a scan for holders */
 };
 
 /* Returns a variable's value, or NULL. */

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "exporter/analysis/verdict/held.h"
 #include "exporter/analysis/verdict/wording.h"
 
 enum { MOST_NOTES = 20 };
@@ -233,6 +234,8 @@ static void add_circumstances(struct hs_verdict *verdict, const struct hs_trial 
     g_ptr_array_find(verdict->service, verdict->principal, &index);
     const struct hs_timeline *principal = timeline_of(&trial->processes[index]);
     g_autoptr(GPtrArray) notes = g_ptr_array_new();
+    hs_join_owners(verdict, verdict->leaks, notes);
+    hs_join_owners(verdict, verdict->earlier, notes);
     add_notes(notes, verdict, principal);
     for (guint i = 0; i < trial->count; i++) {
         const struct hs_stored_process *process = trial->processes[i].stored;
@@ -266,6 +269,7 @@ struct hs_verdict *hs_verdict_of_trial(struct hs_trial *trial)
     verdict->storage = hs_profile_new();
     verdict->stacks = g_steal_pointer(&trial->stacks);
     verdict->service = g_ptr_array_ref(trial->service);
+    verdict->owners = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
     struct hs_findings *lists[] = {&verdict->leaks, &verdict->unexplained, &verdict->others, &verdict->resident,
                                    &verdict->earlier};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
@@ -294,6 +298,7 @@ void hs_verdict_free(struct hs_verdict *verdict)
                                         verdict->earlier};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_free((gpointer)lists[i].items);
+    g_hash_table_unref(verdict->owners);
     g_ptr_array_unref(verdict->service);
     hs_stacks_free(verdict->stacks);
     hs_profile_free(verdict->storage);

@@ -6,6 +6,7 @@
 #define HS_ANALYSIS_VERDICT_LEAKS_H
 
 #include "exporter/analysis/verdict/trial.h"
+#include "exporter/store/held.h"
 
 /* In order of gravity. */
 enum hs_answer { HS_ANSWER_LEAK, HS_ANSWER_UNEXPLAINED, HS_ANSWER_TOO_SHORT, HS_ANSWER_NO_LEAK, HS_ANSWER_COUNT };
@@ -31,10 +32,11 @@ struct hs_finding {
     int64_t bytes;                                /* at the end; for a spike, at its height */
     double bytes_per_second, rate_low, rate_high; /* with a 95% interval; 0 unless it grows */
 
-    double resident_share; /* 1, unless it is mappings that are mostly untouched */
-    const char *evidence;  /* sentences */
-    const char *advice;    /* for a part of RSS: the next thing to try */
-    guint process;         /* the one that the evidence speaks of */
+    double resident_share;                 /* 1, unless it is mappings that are mostly untouched */
+    const char *evidence;                  /* sentences */
+    const char *advice;                    /* for a part of RSS: the next thing to try */
+    const struct hs_stored_owner *held_by; /* of a leak, if --holders found one */
+    guint process;                         /* the one that the evidence speaks of */
 };
 
 struct hs_findings {
@@ -70,6 +72,7 @@ struct hs_verdict {
     struct hs_profile *storage;
     struct hs_stacks *stacks;
     GPtrArray *service;
+    GHashTable *owners; /* from a process's folder to what is stored there */
 };
 
 /* Judges the heaps, the direct mappings and the RSS of the processes in an output folder, or in the folder of one.
@@ -83,6 +86,14 @@ struct hs_verdict *hs_verdict_of_trial(struct hs_trial *trial);
 void hs_verdict_free(struct hs_verdict *verdict);
 typedef struct hs_verdict hs_verdict; /* for g_autoptr */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_verdict, hs_verdict_free)
+
+static inline bool hs_finding_has_pid(const struct hs_finding *finding, int pid)
+{
+    for (uint32_t i = 0; i < finding->pid_count; i++)
+        if (finding->pids[i] == pid)
+            return true;
+    return false;
+}
 
 static inline bool hs_verdict_is_alarm(const struct hs_verdict *verdict)
 {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "exporter/analysis/site/frames.h"
+#include "exporter/analysis/verdict/held.h"
 #include "exporter/base/text.h"
 
 #define BYTES(value) hs_format_bytes((double)(value)).text
@@ -140,6 +141,19 @@ char *hs_finding_name(const struct hs_finding *finding)
                     : g_steal_pointer(&name);
 }
 
+/* The end of a leak's sentence. */
+static char *describe_holding(const struct hs_stored_owner *owner)
+{
+    if (!owner)
+        return g_strdup("");
+    g_autofree char *name = hs_describe_owner(owner, false);
+    const char *degree = owner->share < HS_MOST_OF ? "partly " : "";
+    if (owner->earlier_bytes < 0 || !*owner->path)
+        return g_strdup_printf(", %sheld by %s", degree, name);
+    return g_strdup_printf(", %sheld by %s, which also holds about %s from before heapsip attached", degree, name,
+                           BYTES(owner->earlier_bytes));
+}
+
 char *hs_describe_finding(const struct hs_finding *finding, bool is_earlier)
 {
     g_autofree char *name = hs_finding_name(finding);
@@ -152,9 +166,11 @@ char *hs_describe_finding(const struct hs_finding *finding, bool is_earlier)
     if (is_earlier)
         return g_strdup_printf("In an earlier run, %s %s %s an hour%s. A later run does not show that.", name,
                                finding->stack ? "leaked" : "grew by", HOURLY(finding->bytes_per_second), who);
+    g_autofree char *holding = describe_holding(finding->held_by);
     if (finding->stack)
-        return g_strdup_printf("%s leaks %s an hour, and holds %s%s%s%s.", name, HOURLY(finding->bytes_per_second),
-                               BYTES(finding->bytes), what, finding->resident_share < 1 ? resident : "", who);
+        return g_strdup_printf("%s leaks %s an hour, and %s %s%s%s%s%s.", name, HOURLY(finding->bytes_per_second),
+                               finding->held_by ? "has reached" : "holds", BYTES(finding->bytes), what,
+                               finding->resident_share < 1 ? resident : "", who, holding);
     if (finding->kind == HS_FINDING_UNEXPLAINED)
         return g_strdup_printf("Memory grows by %s an hour%s, and no sampled site accounts for it: it lies in %s.",
                                HOURLY(finding->bytes_per_second), who, name);

@@ -1,0 +1,80 @@
+#include "exporter/analysis/verdict/held.h"
+
+#include <string.h>
+
+#include "exporter/analysis/verdict/wording.h"
+
+bool hs_owner_is_of(const struct hs_stored_owner *owner, const struct hs_finding *finding)
+{
+    if (!finding->stack || strcmp(owner->heap, finding->heap) != 0)
+        return false;
+    return strcmp(owner->site, finding->site) == 0 ||
+           (g_strv_contains(finding->stack->names, owner->site) &&
+            g_strv_contains((const char *const *)owner->stack, finding->site));
+}
+
+static void add_note(struct hs_verdict *verdict, GPtrArray *notes, const char *text)
+{
+    const char *note = hs_profile_string(verdict->storage, text);
+    if (!g_ptr_array_find(notes, note, NULL))
+        g_ptr_array_add(notes, (gpointer)note);
+}
+
+static const GArray *owners_in(struct hs_verdict *verdict, const char *folder, GPtrArray *notes)
+{
+    GArray *owners = g_hash_table_lookup(verdict->owners, folder);
+    if (owners)
+        return owners;
+    g_autoptr(GError) error = NULL;
+    if (!(owners = hs_stored_owners_read(folder, &error))) {
+        add_note(verdict, notes, error->message);
+        owners = hs_stored_owners_new();
+    }
+    g_hash_table_insert(verdict->owners, (gpointer)folder, owners);
+    return owners;
+}
+
+static bool is_better(const struct hs_stored_owner *one, const struct hs_stored_owner *other)
+{
+    return !one->skipped != !other->skipped ? !one->skipped : one->time > other->time;
+}
+
+static const struct hs_stored_owner *find_owner(struct hs_verdict *verdict, const struct hs_finding *leak,
+                                                GPtrArray *notes)
+{
+    const struct hs_stored_owner *best = NULL;
+    for (uint32_t i = 0; i < verdict->process_count; i++) {
+        const struct hs_stored_process *process = verdict->processes[i].stored;
+        const GArray *owners =
+            hs_finding_has_pid(leak, process->pid) ? owners_in(verdict, process->folder, notes) : NULL;
+        for (guint j = 0; owners && j < owners->len; j++) {
+            const struct hs_stored_owner *owner = &g_array_index(owners, struct hs_stored_owner, j);
+            if (hs_owner_is_of(owner, leak) && (!best || is_better(owner, best)))
+                best = owner;
+        }
+    }
+    return best;
+}
+
+void hs_join_owners(struct hs_verdict *verdict, struct hs_findings findings, GPtrArray *notes)
+{
+    for (uint32_t i = 0; i < findings.count; i++) {
+        struct hs_finding *leak = (struct hs_finding *)&findings.items[i];
+        const struct hs_stored_owner *owner = find_owner(verdict, leak, notes);
+        if (owner && owner->skipped) {
+            g_autofree char *name = hs_finding_name(leak);
+            g_autofree char *note =
+                g_strdup_printf("What holds the blocks of %s is unknown: %s.", name, owner->skipped);
+            add_note(verdict, notes, note);
+        } else {
+            leak->held_by = owner;
+        }
+    }
+}
+
+char *hs_describe_owner(const struct hs_stored_owner *owner, bool with_path)
+{
+    if (strcmp(owner->kind, "unreachable") == 0)
+        return g_strdup("nothing: no pointer to these blocks is left");
+    return with_path && *owner->path ? g_strjoinv(" -> ", owner->path) : g_strdup(owner->root);
+}
