@@ -4,22 +4,6 @@ load support/common
 load support/library
 load support/allocators
 
-counts_each_block_once() {
-    LD_PRELOAD=$1 record --sample-bytes 1 -- "$PROGRAMS/entry_points" "$PROGRAMS/libnew_plugin.so" >called
-    local final wanted
-    final=$(finals)
-    (($(wc -l <called) >= $2))
-    for wanted in inuse_space:4096 alloc_space:8192; do
-        # Looking a function up may allocate, so only what lies directly in a via_* function counts.
-        heapsip convert --type "${wanted%:*}" --ignore 'dlsym|_dl_' "$final" -o stacks.folded
-        equal "$(sed -nE 's/.*;(via_[a-z_]+)[; ].*\b([0-9]+)$/\1 \2/p' stacks.folded |
-            awk '{ sum[$1] += $2 } END { for (name in sum) print name, sum[name] }' | sort)" \
-            "$(sed "s/$/ ${wanted#*:}/" called | sort)"
-    done
-    equal "$(cumulative first_home "$final")" 100
-    equal "$(cumulative second_home --ignore 'dlsym|_dl_' "$final")" 50000
-}
-
 @test "glibc: each entry point counts its block once" {
     counts_each_block_once "" 23
 }
@@ -93,7 +77,7 @@ counts_each_block_once() {
     equal "$(readelf -d "$LIBRARY" | grep -oP 'NEEDED.*\[\K[^]]+' | grep -v '^ld-linux')" libc.so.6
     readelf -d "$LIBRARY" | grep -q BIND_NOW
     names() { nm -D --defined-only "$1" | awk '{ sub(/@.*/, "", $3); print $3 }' | sort -u; }
-    equal "$(comm -23 <(names "$LIBRARY") <(names "$SYSTEM_LIBRARIES/libc.so.6"))" heapsip_library
+    equal "$(comm -23 <(names "$LIBRARY") <(names "$SYSTEM_LIBRARIES/libc.so.6") | xargs)" "heapsip_attach heapsip_library"
 }
 
 @test "a tiny block that is refused under the host's own limit leaves an alloc-failed profile" {

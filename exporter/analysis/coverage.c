@@ -133,9 +133,20 @@ static struct sums add_up(const struct hs_profile *profile, uint32_t in_use)
     return sums;
 }
 
-/* Each part takes its bytes from what those before it leave, so the measured ones come first. */
-static void split(const struct hs_profile *profile, const struct sums *sums, struct hs_estimate *parts)
+/* glibc's arenas held a known share of it. Another allocator's regions are known only once they hold a sample. */
+static void set_earlier_apart(const struct hs_profile *profile, struct hs_coverage *coverage)
 {
+    int64_t earlier = fact(profile, "earlier"), *kept = &coverage->parts[HS_PART_FREE].value;
+    int64_t in_arenas = take(kept, MIN(earlier, fact(profile, "earlier_arenas")));
+    int64_t elsewhere = take(&coverage->parts[HS_PART_UNSEEN].value, earlier - in_arenas);
+    coverage->earlier_in_heap = in_arenas + take(kept, earlier - in_arenas - elsewhere);
+    coverage->earlier = coverage->earlier_in_heap + elsewhere;
+}
+
+/* Each part takes its bytes from what those before it leave, so the measured ones come first. */
+static void split(const struct hs_profile *profile, const struct sums *sums, struct hs_coverage *coverage)
+{
+    struct hs_estimate *parts = coverage->parts;
     int64_t left = fact(profile, "rss"), resident = fact(profile, "rss_mappings");
     int64_t files = take(&left, fact(profile, "rss_files")), shared = take(&left, fact(profile, "rss_shared"));
     int64_t private = hs_profile_fact(profile, "rss_private_mappings") ? fact(profile, "rss_private_mappings")
@@ -157,8 +168,9 @@ static void split(const struct hs_profile *profile, const struct sums *sums, str
     /* An allocator that is not sampled may use the program break too, so no more is free than was seen allocated. */
     int64_t beyond_blocks = hs_profile_fact(profile, "rss_backing") ? fact(profile, "rss_backing") - heaps
                                                                     : fact(profile, "rss_arenas") - sums->from_malloc;
-    parts[HS_PART_FREE].value = take(&left, MIN(beyond_blocks, sums->ever_allocated));
+    parts[HS_PART_FREE].value = take(&left, MIN(beyond_blocks, hs_add(sums->ever_allocated, fact(profile, "earlier"))));
     parts[HS_PART_UNSEEN].value = left;
+    set_earlier_apart(profile, coverage);
     parts[HS_PART_HEAPS].variance = parts[HS_PART_FREE].variance = parts[HS_PART_UNSEEN].variance =
         sums->heaps.variance;
     parts[HS_PART_COPIED].value = fact(profile, "rss_copied");
@@ -190,7 +202,7 @@ struct hs_coverage hs_coverage_of(const struct hs_profile *profile)
         return (struct hs_coverage){0};
     struct sums sums = add_up(profile, type);
     const struct hs_estimate *parts = coverage.parts;
-    split(profile, &sums, coverage.parts);
+    split(profile, &sums, &coverage);
     coverage.heaps = parts[HS_PART_HEAPS].value;
     coverage.mappings = parts[HS_PART_MAPPINGS].value + parts[HS_PART_SHARED_MAPPINGS].value;
     coverage.stacks = parts[HS_PART_STACKS].value;
@@ -221,6 +233,7 @@ char *hs_coverage_describe(const struct hs_coverage *coverage)
                  {coverage->mappings, "direct mappings"},
                  {coverage->stacks, "stacks"},
                  {coverage->files, "files"},
+                 {coverage->earlier, "earlier memory (from before attaching)"},
                  {coverage->rest, "other"}};
     GString *text = g_string_new(NULL);
     g_string_printf(text, "RSS %s", hs_format_bytes((double)coverage->rss).text);

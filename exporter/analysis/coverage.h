@@ -6,7 +6,7 @@
 #include "exporter/ledger/managers.h"
 
 enum hs_part_kind {
-    /* These add up to RSS. */
+    /* These add up to RSS, with the `earlier` memory of a process that was attached to. */
     HS_PART_HEAPS,           /* the resident share of the sampled heaps */
     HS_PART_FREE,            /* what backs those heaps beyond their live blocks */
     HS_PART_MAPPINGS,        /* the private pages of the mmap view, without threads' stacks */
@@ -30,6 +30,9 @@ struct hs_coverage {
     int64_t heaps, mappings, stacks, files, rest; /* the parts of RSS in five groups, for display */
     int64_t kept_free;                            /* of `rest`: the least that HS_PART_FREE can be */
     const char *kept_free_place;
+    /* A sixth group: as much as can be left of what was resident when heapsip attached. `earlier_in_heap` of it would
+     * otherwise be HS_PART_FREE, and the rest HS_PART_UNSEEN. */
+    int64_t earlier, earlier_in_heap;
     int64_t explained;  /* heaps and mappings: what has a call stack */
     bool mostly_unseen; /* `rest` is most of `rss`, beyond sampling error and the cost of being a process */
     const char *advice; /* sentences if `rest` or a runtime's own heap is most of `rss`, else NULL; never freed */

@@ -338,13 +338,15 @@ static bool is_mapped_by_host(const struct hs_ledger_header *header)
     return false;
 }
 
-/* A beacon cannot be seen from another IPC namespace. From outside a container, its process can. */
+/* A beacon cannot be seen from another IPC namespace. From outside a container, its process can.
+ * The lock can outlast a detach, in a child that was forked while the ledger was being made. */
 bool hs_ledger_is_alive(int descriptor)
 {
-    if (flock(descriptor, LOCK_SH | LOCK_NB) != 0)
-        return true;
+    bool is_locked = flock(descriptor, LOCK_SH | LOCK_NB) != 0;
     struct hs_ledger_header header = {0};
-    if (pread(descriptor, &header, sizeof header, 0) < 0 || header.beacon.size == 0)
+    if (pread(descriptor, &header, sizeof header, 0) < 0 || is_locked)
+        return is_locked && !(header.flags & HS_LEDGER_DETACHED);
+    if (header.beacon.size == 0)
         return false;
     struct shmid_ds status = {0};
     int segment = shmctl(header.beacon.segment, SHM_STAT_ANY, &status);

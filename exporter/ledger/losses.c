@@ -8,6 +8,8 @@ static const struct {
     enum hs_ledger_flag flag;
     const char *note;
 } losses[] = {
+    {HS_LEDGER_ATTACHED, "heapsip was attached to a running process, so this covers only what was allocated since "
+                         "attaching. Earlier memory has no stacks, and its frees are unseen."},
     {HS_LEDGER_LOST_LABELS, "The ledger had no room for more labels, so some samples have none."},
     {HS_LEDGER_LOST_NAMES, "The ledger had no room for more names, so some frames have none."},
     {HS_LEDGER_LOST_NOTES, "The ledger had no room for more notes, so something else may be unseen too."},

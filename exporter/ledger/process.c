@@ -55,6 +55,8 @@ struct hs_process *hs_process_open(int descriptor, struct hs_symbols *symbols, G
         .parent_pid = header->parent_pid,
         .pid = hs_ledger_is_alive(descriptor) ? hs_find_pid(header->pid_namespace, header->pid) : 0,
         .forked = header->flags & HS_LEDGER_FORKED,
+        .attached = header->flags & HS_LEDGER_ATTACHED,
+        .earlier_bytes = header->earlier_bytes,
         .start_realtime = (int64_t)MIN(header->start_realtime, MAX_TIME),
         .start_monotonic = hs_ledger_start(header),
         .settings = header->settings,
@@ -121,6 +123,8 @@ static void take_sighting(struct hs_process *process, const struct hs_ledger_cop
     else
         count_survived_kills(process);
     hs_cgroup_read_usage(&process->cgroup, &sighting.usage);
+    if (!process->earlier_bytes) /* the host has no /proc */
+        process->earlier_bytes = sighting.usage.rss_anonymous;
     process->last = sighting;
     if (sighting.usage.rss >= process->highest.usage.rss)
         process->highest = sighting;
@@ -225,8 +229,10 @@ static void add_sighting(struct hs_profile *profile, struct hs_process *process,
     if (reason == HS_REASON_PEAK && sighting.usage.rss < sighting.usage.rss_peak - sighting.usage.rss_peak / 5)
         sighting.usage.rss = 0;
     else
-        hs_residence_add_facts(profile, &sighting.residence);
+        hs_residence_add_facts(profile, &sighting.residence, process->attached);
     hs_add_usage_facts(profile, &sighting.usage);
+    if (process->attached)
+        add_number(profile, "earlier", process->earlier_bytes);
     if (sighting.usage.rss)
         add_number(profile, "rss_elapsed", (uint64_t)sighting.elapsed);
     if (reason == HS_REASON_FINAL && process->cgroup.folder)

@@ -36,7 +36,7 @@ struct hs_process {
     uint64_t id, family, pid_namespace;
     pid_t own_pid, parent_pid; /* in its namespace */
     pid_t pid;                 /* in ours; 0 if it is out of sight or was dead when opened */
-    bool forked;
+    bool forked, attached;
     int64_t start_realtime, start_monotonic;
     struct hs_settings settings;
     char *name;         /* only A-Za-z0-9_- */
@@ -47,6 +47,7 @@ struct hs_process {
     GMutex lock;   /* for the rest */
     int64_t ended; /* the elapsed time at its death; 0 while it lives */
     struct hs_sighting last, highest;
+    uint64_t earlier_bytes; /* if attached: the anonymous memory that was resident then */
     struct hs_trail trail;
     struct hs_cgroup cgroup;
     uint64_t earlier_oom_kills, oom_kills;

@@ -157,9 +157,11 @@ static void place_regions(struct survey *survey)
 /* Libraries come and go, so they are looked at each time. The program is read once. */
 static void notice_files(struct hs_residence *residence, const GArray *regions, pid_t pid)
 {
-    residence->mapped_files = 0;
+    residence->mapped_files = residence->accessible = 0;
     for (guint i = 0; i < regions->len; i++) {
         const struct hs_region *region = &g_array_index(regions, struct hs_region, i);
+        if (region->readable && !strstr(region->path, HS_LEDGER_SUFFIX))
+            residence->accessible += region->range.end - region->range.start;
         if (region->executable && !region->anonymous)
             hs_managers_notice_file(&residence->managers, region->path);
         else if (!region->anonymous && region->readable && !is_open(region) && !strstr(region->path, ".so") &&
@@ -196,6 +198,8 @@ static void measure(struct hs_residence *residence, int page_map, GArray *region
     residence->private_mappings = mappings.anonymous;
     residence->stacks = hs_pages_count(page_map, survey.lists[STACKS]).anonymous;
     residence->arenas = hs_pages_count(page_map, survey.lists[ARENAS]).anonymous;
+    if (residence->measures == 0)
+        residence->first_arenas = residence->arenas;
     residence->backing = residence->arenas + hs_pages_count(page_map, survey.lists[OTHER_BACKING]).anonymous;
     residence->untouched = hs_pages_count(page_map, survey.lists[LARGE_BLOCKS]).absent;
     if (copy->header.flags & HS_LEDGER_FORKED)
@@ -234,7 +238,7 @@ void hs_residence_update(struct hs_residence *residence, pid_t pid, int ledger, 
     residence->cost = thread_time() - begun;
 }
 
-void hs_residence_add_facts(struct hs_profile *profile, const struct hs_residence *residence)
+void hs_residence_add_facts(struct hs_profile *profile, const struct hs_residence *residence, bool is_attached)
 {
     if (residence->measures == 0)
         return;
@@ -253,5 +257,9 @@ void hs_residence_add_facts(struct hs_profile *profile, const struct hs_residenc
     };
     for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
         hs_profile_add_fact(profile, facts[i].key, "%" PRIu64, facts[i].bytes);
+    if (is_attached) {
+        hs_profile_add_fact(profile, "earlier_arenas", "%" PRIu64, residence->first_arenas);
+        hs_profile_add_fact(profile, "accessible", "%" PRIu64, residence->accessible);
+    }
     hs_managers_add_facts(profile, residence->managers);
 }

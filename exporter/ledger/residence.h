@@ -21,6 +21,8 @@ struct hs_residence {
     uint64_t inherited;    /* shared with other processes at the first measure, if it is a fork's child */
     uint64_t copied;       /* of those, what has become private */
     uint64_t mapped_files; /* resident or not, without code */
+    uint64_t first_arenas; /* `arenas` at the first measure */
+    uint64_t accessible;   /* the size of all mappings but reservations, resident or not */
     struct hs_managers managers;
     int64_t time, cost; /* of the latest measure, in microseconds */
 };
@@ -30,6 +32,6 @@ struct hs_residence {
  * Without permission to read its page map, nothing is known. */
 void hs_residence_update(struct hs_residence *residence, pid_t pid, int ledger, const struct hs_ledger_copy *present);
 
-void hs_residence_add_facts(struct hs_profile *profile, const struct hs_residence *residence);
+void hs_residence_add_facts(struct hs_profile *profile, const struct hs_residence *residence, bool is_attached);
 
 #endif

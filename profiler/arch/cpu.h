@@ -24,11 +24,18 @@ struct hs_registers {
 
 #include HS_CPU_HEADER
 
-/* Fills an island with a jump to `hook`, and with a copy of the function's first instructions that then jumps back.
- * Returns that copy, or NULL if the instructions cannot be moved. */
-void *hs_detour_build(uint8_t *island, const uint8_t *function, size_t size, void *hook);
-/* Writes a jump to the island over the function's first HS_DETOUR_BYTES, which are writable. */
-void hs_detour_install(uint8_t *function, const uint8_t *island);
+/* What a patch writes. */
+struct hs_detour {
+    /* For a place near the function: a jump to the hook, and a copy of the function's first instructions that then
+     * jumps back. */
+    uint8_t island[HS_ISLAND_BYTES];
+    uint8_t jump[HS_DETOUR_BYTES]; /* for the function's start; it leads to the hook */
+    uint8_t jump_size;
+    uint8_t moved[HS_DETOUR_BYTES]; /* by an instruction's offset in the function, that of its copy in the island */
+};
+
+/* Fills a zeroed detour for an island at that address. False if the instructions cannot be moved. */
+bool hs_detour_build(struct hs_detour *detour, uintptr_t island, const uint8_t *function, size_t size, void *hook);
 
 /* The protection with which the loader mapped the program's code. */
 int hs_program_code_protection(void);

@@ -58,10 +58,34 @@ static void *whole_pages(size_t size)
     return next.valloc(size > SIZE_MAX - HS_PAGE_BYTES ? SIZE_MAX : HS_ROUND_UP(size, HS_PAGE_BYTES));
 }
 
+/* glibc passes a new block on to its malloc. */
+static void *realloc_unless_new(void *block, size_t size)
+{
+    return HS_LIKELY(block) ? next.realloc(block, size) : counted_realloc(block, size);
+}
+
+/* In a late copy the allocator's own calls reach our hooks too, and a tail call would count their bytes twice. So it is
+ * only for functions that call no other entry point. A short malloc can do nothing else. */
+static void skip_results_of_patched(const struct link_map *allocator)
+{
+    enum { SHORTEST_OWN_MALLOC = 48 };
+    if (hs_object_definition(allocator, "malloc")->st_size < SHORTEST_OWN_MALLOC)
+        return;
+    unsampled_malloc = next.malloc;
+    if (hs_object_definition(allocator, "mi_malloc"))
+        return;
+    unsampled_calloc = next.calloc;
+    unsampled_realloc = allocator == hs_objects_libc() ? realloc_unless_new : next.realloc;
+}
+
 static void skip_results_of(const struct link_map *allocator)
 {
     if (!is_well_known(allocator))
         return;
+    if (hs_is_late) {
+        skip_results_of_patched(allocator);
+        return;
+    }
     if (hs_is_musl() && allocator == hs_objects_libc()) { /* its other functions call the first malloc */
         unsampled_malloc = next.malloc;
         return;
@@ -85,7 +109,7 @@ static HS_COLD void find_allocator(void)
     next.free = hs_next_symbol("free");
     HS_STORE(next.malloc, hs_next_symbol("malloc"));
     if (!watches_failures)
-        skip_results_of(hs_objects_defining("malloc", hs_objects_self()));
+        skip_results_of(hs_objects_next_defining("malloc"));
 }
 
 #define NEXT(function) (HS_LOAD(next.malloc) ? (void)0 : find_allocator(), next.function)

@@ -35,8 +35,9 @@ static void take_sample(struct hs_block *block)
 
 void hs_count_due(uint32_t heap, const void *address, uint64_t size)
 {
+    HS_VISIT;
     if (!hs_process_ready()) {
-        hs_sampler_skip(HS_LOAD(*hs_process_state) == HS_PROCESS_OFF ? INT64_MAX : 0);
+        hs_sampler_skip(hs_process_rest());
         return;
     }
     struct hs_block block = {.heap = heap, .address = (uintptr_t)address, .size = size};
@@ -51,19 +52,24 @@ void hs_count_due(uint32_t heap, const void *address, uint64_t size)
 
 uint32_t hs_count_detach(uint32_t heap, const void *block)
 {
-    return hs_process_ready() ? hs_live_detach(heap, (uintptr_t)block) : 0;
+    hs_visit_begin();
+    uint32_t sample = hs_process_ready() ? hs_live_detach(heap, (uintptr_t)block) : 0;
+    if (!sample)
+        hs_visit_end();
+    return sample;
 }
 
 void hs_count_settle(uint32_t sample, bool is_gone)
 {
-    if (!hs_process_ready())
-        return;
-    hs_thread.busy++;
-    if (is_gone)
-        hs_live_end(sample);
-    else
-        hs_live_attach(sample);
-    hs_thread.busy--;
+    if (hs_process_ready()) {
+        hs_thread.busy++;
+        if (is_gone)
+            hs_live_end(sample);
+        else
+            hs_live_attach(sample);
+        hs_thread.busy--;
+    }
+    hs_visit_end();
 }
 
 void hs_count_drop(uint32_t heap, const void *block)
@@ -99,6 +105,7 @@ static void store_failure(uint64_t size, uint32_t stack)
 
 HS_COLD void hs_count_failure(uint32_t heap, uint64_t size)
 {
+    HS_VISIT;
     if (size == 0 || !hs_process_ready() || hs_thread.busy)
         return;
     hs_thread.busy++;

@@ -7,7 +7,8 @@
 #include "profiler/sample/sampler.h"
 #include "profiler/table/addresses.h"
 
-/* The slow paths of the functions below. */
+/* The slow paths of the functions below. A sample that is detached holds a visit (process/visit.h) until it is settled.
+ */
 void hs_count_due(uint32_t heap, const void *block, uint64_t size);
 uint32_t hs_count_detach(uint32_t heap, const void *block);
 void hs_count_settle(uint32_t sample, bool is_gone);

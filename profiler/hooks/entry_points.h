@@ -72,7 +72,8 @@ HS_INLINE size_t hs_string_size(const char *text)
         return error; \
     }
 
-static HS_NOINLINE size_t hs_counted_free(HS_FREE_PARAMETERS, size_t (*next)(HS_FREE_PARAMETERS))
+static HS_NOINLINE __attribute__((unused)) size_t hs_counted_free(HS_FREE_PARAMETERS,
+                                                                  size_t (*next)(HS_FREE_PARAMETERS))
 {
     hs_count_drop(HS_HEAP_MALLOC, (void *)first);
     return next(HS_FREE_ARGUMENTS);

@@ -101,13 +101,13 @@ static void start(void)
     if (first == program && !is_patched)
         hs_ledger_note("The program has a malloc of its own, so its heap is unseen unless that calls the next one. ",
                        "Try the mmap view (--heap mmap).", "");
-    else if (first != program && first != self)
+    else if (first != program && first != self && !hs_is_late)
         hs_ledger_note(first->l_name, " comes before libheapsip.so, so its heap may be unseen. ",
                        "Put libheapsip.so first in LD_PRELOAD.");
     /* With a free that we do not see, every sample would look like a leak. */
-    if (first != self)
+    if (hs_is_late ? first == program : first != self)
         return;
-    for (const struct link_map *object = self; (object = hs_objects_next(object));)
+    for (const struct link_map *object = hs_is_late ? program : self; (object = hs_objects_next(object));)
         if (object != libc && is_allocator(object))
             take_over(object);
 }

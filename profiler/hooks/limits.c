@@ -58,6 +58,7 @@ static void before_restriction(unsigned restriction)
 
 static void after_restriction(unsigned restriction, bool is_refused)
 {
+    HS_VISIT;
     if (!is_refused) {
         if (restriction == STRICT_MODE && hs_process_ready())
             hs_ledger_lost(HS_LEDGER_LOST_STRICT_THREAD);

@@ -97,6 +97,7 @@ bool hs_linked_allocator_start(void)
     }
     if (!prefix)
         return false;
+    mapper_count = 0;
     hs_program_functions("", collect);
     if (has_unknown_free || !hs_patch_all(patches, patch_count)) {
         hs_ledger_note("The jemalloc inside this program cannot be hooked, so its heap is unseen. ",

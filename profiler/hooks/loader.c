@@ -45,10 +45,10 @@ static void free_for_loader(void *block)
 
 static void start(void)
 {
-    if (!hs_finder_needs_guard())
+    if (!hs_finder_needs_guard() || host_free)
         return;
     host_free = hs_first_symbol("free");
-    if (hs_redirect_pointers(hs_objects_defining("_r_debug", hs_objects_self()), host_free, free_for_loader))
+    if (hs_redirect_pointers(hs_objects_next_defining("_r_debug"), host_free, free_for_loader))
         hs_finder_guarded();
     else
         hs_ledger_note("The loader cannot be hooked, so stacks may end in libraries that were opened with dlopen.", "",

@@ -147,14 +147,21 @@ static bool free_area(const void *heap, const struct area *area, void *block, si
     return true;
 }
 
+static HS_COLD void note_unvisited(void)
+{
+    HS_VISIT;
+    if (hs_process_ready())
+        hs_ledger_note("This mimalloc has no mi_heap_visit_blocks, so the blocks of a destroyed heap look live.", "",
+                       "");
+}
+
 /* Frees all of a heap's blocks at once. */
 static void hook_mi_heap_destroy(void *heap)
 {
     if (heap && visit_blocks)
         visit_blocks(heap, false, free_area, NULL);
-    else if (heap && hs_process_ready())
-        hs_ledger_note("This mimalloc has no mi_heap_visit_blocks, so the blocks of a destroyed heap look live.", "",
-                       "");
+    else if (heap)
+        note_unvisited();
     next_mi_heap_destroy(heap);
 }
 

@@ -52,6 +52,7 @@ static enum hs_access access_by(int protection)
 
 static void *after_mapping(void *start, size_t size, int protection, int flags, const void *caller)
 {
+    HS_VISIT;
     if (flags & MAP_FIXED)
         hs_readable_changed();
     if (!hs_process_ready())
@@ -81,6 +82,7 @@ HS_EXPORT void *mmap64(void *hint, size_t size, int protection, int flags, int d
 
 HS_EXPORT int munmap(void *start, size_t size)
 {
+    HS_VISIT;
     uint64_t ticket = hs_mappings_ticket();
     hs_readable_changed();
     int result = HS_NEXT(munmap)(start, size);
@@ -91,6 +93,7 @@ HS_EXPORT int munmap(void *start, size_t size)
 
 HS_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 {
+    HS_VISIT;
     va_list list;
     va_start(list, flags);
     void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(list, void *) : NULL;
@@ -112,6 +115,7 @@ HS_EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 
 static int after_protecting(int result, void *start, size_t size, int protection)
 {
+    HS_VISIT;
     if (!(protection & PROT_READ))
         hs_readable_changed();
     if (result == 0 && size > 0 && hs_process_ready())
@@ -132,5 +136,5 @@ HS_EXPORT int pkey_mprotect(void *start, size_t size, int protection, int key)
     return after_protecting(HS_NEXT(pkey_mprotect)(start, size, protection, key), start, size, protection);
 }
 
-static const struct hs_part mappings = {.after_fork = hs_mappings_after_fork};
+static const struct hs_part mappings = {.after_fork = hs_mappings_after_fork, .stop = hs_mappings_stop};
 HS_REGISTER_PART(mappings);

@@ -67,10 +67,13 @@ static void end_sample(struct thread *thread)
 
 static void release(void *record)
 {
+    HS_VISIT;
     struct thread *thread = record;
-    if (!hs_process_ready() || HS_SUBTRACT(thread->references, 1) > 0)
+    bool is_ready = hs_process_ready();
+    if (HS_SUBTRACT(thread->references, 1) > 0)
         return;
-    end_sample(thread);
+    if (is_ready)
+        end_sample(thread);
     hs_list_push(&free_threads, link_of, (uint32_t)(thread - thread_at(0)));
 }
 
@@ -174,6 +177,7 @@ static int run_standard(void *record)
 
 HS_EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*routine)(void *), void *argument)
 {
+    HS_VISIT;
     size_t size = stack_size(attributes);
     struct thread *thread = before_creating(attributes, size, routine, argument);
     if (!thread)
@@ -185,6 +189,7 @@ HS_EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, vo
 
 HS_EXPORT int thrd_create(thrd_t *id, thrd_start_t routine, void *argument)
 {
+    HS_VISIT;
     size_t size = stack_size(NULL);
     struct thread *thread = before_creating(NULL, size, routine, argument);
     if (!thread)
@@ -248,6 +253,8 @@ static void start(void)
 {
     pthread_key_t keys[INLINE_KEYS];
     size_t count = 0;
+    if (has_key)
+        return;
     while (count < INLINE_KEYS && end_key + 1 < INLINE_KEYS && HS_NEXT(pthread_key_create)(&end_key, release) == 0)
         keys[count++] = end_key;
     has_key = count > 0;
@@ -264,5 +271,15 @@ static void after_fork(void)
     }
 }
 
-static const struct hs_part threads = {.start = start, .after_fork = after_fork};
+/* No join will be seen any more. A thread that runs on lets go of its record when it ends. */
+static void stop(void)
+{
+    for (uint32_t number = highest; number > 0; number--) {
+        HS_STORE(thread_at(number)->sample, 0);
+        if (HS_EXCHANGE(thread_at(number)->is_joinable, false))
+            release(thread_at(number));
+    }
+}
+
+static const struct hs_part threads = {.start = start, .after_fork = after_fork, .stop = stop};
 HS_REGISTER_PART(threads);

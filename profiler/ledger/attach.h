@@ -1,7 +1,7 @@
 /* How `heapsip attach` drives a library that was loaded into a running host with dlopen(RTLD_NOW | RTLD_LOCAL).
  *
  * Such a copy does nothing until HS_ATTACH_FUNCTION is called. Call it on one of the host's threads, wherever dlopen
- * would be safe, while the others run. It takes no lock, allocates nothing, prints nothing and keeps errno.
+ * would be safe, while the others run. It prints nothing and keeps errno. The first start adds fork handlers.
  *
  * The host may hold pointers to `free`, so the hooks are jumps over the first instructions of the real functions. The
  * library only plans them: other threads must stand still meanwhile, and the host may forbid itself to change code. The
@@ -11,9 +11,10 @@
  *   To detach:  HS_ATTACH_STOP. Then, with all threads stopped, write each change's `before`, from last to first.
  *               Repeat the call while it gives HS_ATTACH_BUSY.
  *
- * Before each write, move every thread that stands inside it (hs_attach_resume_at). The host is sound after any
- * prefix of these steps, and either sequence may be begun again from any such state. A fork child inherits all of it,
- * at the same addresses, records in a ledger of its own, and is detached by itself. */
+ * Skip a change whose bytes are there already. Before any other, move every thread that stands inside it
+ * (hs_attach_resume_at). The host is sound after any prefix of these steps, and either sequence may be begun again from
+ * any such state. A fork child inherits all of it, at the same addresses, records in a ledger of its own, and is
+ * detached by itself. */
 #ifndef HS_LEDGER_ATTACH_H
 #define HS_LEDGER_ATTACH_H
 
@@ -44,8 +45,8 @@ struct hs_attach_change {
     uint64_t size;
     uint64_t after;  /* where the new bytes are */
     uint64_t before; /* where the old bytes are; 0 if the change is not undone. Else `size` is at most 8 */
-    uint64_t
-        moved[HS_ATTACH_PATCH_BYTES]; /* where the instruction at each offset has its copy; 0 if none starts there */
+    /* Where the instruction at each offset has its copy; 0 if none starts there. */
+    uint64_t moved[HS_ATTACH_PATCH_BYTES];
 };
 
 struct hs_attach_plan {

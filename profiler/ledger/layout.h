@@ -182,6 +182,9 @@ enum hs_ledger_flag {
     HS_LEDGER_LOST_MODULES = 1 << 7,
     HS_LEDGER_LOST_MAPPING_CHANGES = 1 << 8,
     HS_LEDGER_LOST_STRICT_THREAD = 1 << 9,
+    /* The header's start is that of the recording, in a process that was running already, or in a fork of one. */
+    HS_LEDGER_ATTACHED = 1 << 10,
+    HS_LEDGER_DETACHED = 1 << 11, /* the recording has ended, and the process ran on */
 };
 
 /* Where the file system does not keep the host's lock, as overlayfs does not, the host attaches an empty System V
@@ -246,6 +249,7 @@ struct hs_ledger_header {
     uint64_t widest_mapping_interval; /* 0 while every mapping was recorded */
     uint64_t removed_ledgers;         /* of dead processes, by this one or its fork children, while no collector ran */
     uint64_t thread_stack_bytes;      /* of all threads so far; they count in HS_HEAP_MMAP while they last */
+    uint64_t earlier_bytes;           /* if attached: the anonymous memory that was resident then; 0 if unknown */
 };
 
 #define HS_BEACON_OFFSET offsetof(struct hs_ledger_header, beacon)

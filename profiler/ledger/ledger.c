@@ -130,13 +130,15 @@ void hs_ledger_discard(struct hs_draft *draft)
     HS_SYSTEM_CALL(close, draft->folder);
 }
 
+/* It is forgotten first, for the sake of a child that another thread forks meanwhile. */
 void hs_ledger_unmap(struct hs_ledger *ledger)
 {
-    for (unsigned kind = 0; kind < HS_REGION_COUNT; kind++)
-        hs_unmap(ledger->regions[kind].base, ledger->regions[kind].mapped);
-    hs_unmap(ledger->header, HS_LEDGER_HEADER_BYTES);
-    hs_unmap(ledger->lock, HS_PAGE_BYTES);
+    struct hs_ledger gone = *ledger;
     *ledger = (struct hs_ledger){0};
+    for (unsigned kind = 0; kind < HS_REGION_COUNT; kind++)
+        hs_unmap(gone.regions[kind].base, gone.regions[kind].mapped);
+    hs_unmap(gone.header, HS_LEDGER_HEADER_BYTES);
+    hs_unmap(gone.lock, HS_PAGE_BYTES);
 }
 
 static void cover(void *start, size_t size)

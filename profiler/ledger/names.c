@@ -24,6 +24,11 @@ bool hs_names_start(void)
     return hs_table_start(&table) && hs_region_allocate(&hs_ledger.regions[HS_REGION_TEXT], 1) == 0;
 }
 
+void hs_names_stop(void)
+{
+    hs_table_stop(&table);
+}
+
 static bool is_name(uint32_t text, const void *key)
 {
     const struct name *name = key;

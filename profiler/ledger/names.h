@@ -8,6 +8,7 @@
 enum { HS_LONGEST_NAME = 1024, HS_NO_HEAP = HS_MAX_HEAPS };
 
 bool hs_names_start(void);
+void hs_names_stop(void);
 
 /* The text of up to three strings joined, each cut at HS_LONGEST_NAME bytes. 0 if it is empty or there is no room. */
 uint32_t hs_names_join(const char *first, const char *second, const char *third);
@@ -25,7 +26,8 @@ uint32_t hs_names_heap(const char *name);
 /* Leaves a sentence for the user, once. The collector shows it. */
 void hs_ledger_note(const char *first, const char *second, const char *third);
 
-/* A frame of a script. Its place in the ledger lasts, so a runtime may cache the result, also across fork. */
+/* A frame of a script. Its place in the ledger lasts, so a runtime may cache the result, also across fork, until it
+ * is stopped. */
 uint64_t hs_script_frame(const char *function, const char *file, uint32_t line);
 
 #endif

@@ -37,6 +37,11 @@ bool hs_stacks_start(void)
     return true;
 }
 
+void hs_stacks_stop(void)
+{
+    hs_table_stop(&table);
+}
+
 static bool pin_if_same(uint32_t stack, const void *key)
 {
     uint64_t identity = *(const uint64_t *)key, *word = &hs_stack_at(stack)->private_to_host;

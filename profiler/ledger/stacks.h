@@ -25,6 +25,7 @@ struct hs_trace {
 
 /* Also starts afresh in a fork child. */
 bool hs_stacks_start(void);
+void hs_stacks_stop(void);
 
 /* 0 if it is not there. */
 uint32_t hs_stacks_find(uint64_t hash);

@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 
 #include "profiler/os/finder.h"
+#include "profiler/os/plan.h"
 
 #pragma weak _r_debug
 
@@ -11,6 +12,58 @@ enum { HIDDEN_VERSION = 0x8000 };
 
 static const struct link_map *program, *self, *libc, *last;
 static bool has_started;
+bool hs_is_late;
+
+static bool answers_to(const struct link_map *object, const char *needed)
+{
+    const char *slash = strrchr(object->l_name, '/');
+    uintptr_t own_name = hs_object_value(object, DT_SONAME);
+    return strcmp(slash && !strchr(needed, '/') ? slash + 1 : object->l_name, needed) == 0 ||
+           (own_name && strcmp((const char *)hs_object_table(object, DT_STRTAB) + own_name, needed) == 0);
+}
+
+static const struct link_map *first_answering_to(const char *needed)
+{
+    const struct link_map *object = program;
+    while (object && !answers_to(object, needed))
+        object = object->l_next;
+    return object;
+}
+
+/* The loader lists the starting objects breadth first, so each that is needed is either known by then, or the next.
+ * Preloaded ones, which nothing needs, come before libc and the loader, which are there in any case. */
+static const struct link_map *last_needed(void)
+{
+    const struct link_map *end = libc;
+    for (const struct link_map *object = libc; object; object = object->l_next)
+        if (object->l_addr == _r_debug.r_ldbase)
+            end = object;
+    for (const struct link_map *object = program; object != end->l_next; object = object->l_next) {
+        const char *strings = hs_object_table(object, DT_STRTAB);
+        for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag != DT_NULL && end->l_next; entry++)
+            if (entry->d_tag == DT_NEEDED && answers_to(end->l_next, strings + entry->d_un.d_val) &&
+                first_answering_to(strings + entry->d_un.d_val) == end->l_next)
+                end = end->l_next;
+    }
+    return end;
+}
+
+static bool follows(const struct link_map *later, const struct link_map *object)
+{
+    while (object && (object = object->l_next))
+        if (object == later)
+            return true;
+    return false;
+}
+
+/* A late copy gets here in its constructor, and so under the loader's lock. */
+static void notice_lateness(void)
+{
+    const struct link_map *end = !hs_is_musl() && follows(self, libc) ? last_needed() : NULL;
+    hs_is_late = follows(self, end);
+    if (hs_is_late)
+        last = end;
+}
 
 void hs_objects_start(void)
 {
@@ -25,6 +78,7 @@ void hs_objects_start(void)
     }
     last = object;
     libc = hs_objects_defining(hs_is_musl() ? "__dls3" : "gnu_get_libc_version", NULL);
+    notice_lateness();
     hs_finder_start(last);
     HS_STORE(has_started, true);
 }
@@ -59,11 +113,16 @@ void *hs_first_symbol(const char *name)
     return hs_object_symbol(hs_objects_defining(name, NULL), name);
 }
 
+const struct link_map *hs_objects_next_defining(const char *name)
+{
+    /* A program that names us after libc on its link line leaves nothing past us. */
+    return hs_objects_defining(name, hs_is_late ? program : self) ?: libc;
+}
+
 void *hs_next_symbol(const char *name)
 {
-    const struct link_map *object = hs_objects_defining(name, self);
-    /* A program that names us after libc on its link line leaves nothing past us. */
-    return hs_object_symbol(object ? object : hs_objects_libc(), name);
+    void *function = hs_object_symbol(hs_objects_next_defining(name), name);
+    return hs_is_late ? hs_plan_original(function) : function;
 }
 
 uintptr_t hs_object_value(const struct link_map *object, int64_t tag)

@@ -17,6 +17,9 @@ HS_INLINE bool hs_is_musl(void)
 
 /* Remembers which objects the process started with. They are never unloaded. May be called again. */
 void hs_objects_start(void);
+/* This copy of the library is none of them: it was opened with dlopen, as by `heapsip attach`. Its exported hooks are
+ * reached by jumps, and act as if it came right after the program. */
+extern HS_HIDDEN bool hs_is_late;
 /* The starting objects in the loader's search order: pass NULL for the first, the program. NULL after the last. */
 const struct link_map *hs_objects_next(const struct link_map *previous);
 const struct link_map *hs_objects_self(void);
@@ -25,6 +28,8 @@ const struct link_map *hs_objects_libc(void);
 
 /* The first starting object past `after` (NULL: from the program on) that defines `name`, or NULL. */
 const struct link_map *hs_objects_defining(const char *name, const struct link_map *after);
+/* The one to which our exported hook of that name passes its calls. */
+const struct link_map *hs_objects_next_defining(const char *name);
 /* As dlsym with RTLD_DEFAULT and RTLD_NEXT, among the starting objects. */
 void *hs_first_symbol(const char *name);
 void *hs_next_symbol(const char *name);

@@ -12,7 +12,8 @@ struct hs_patch {
     void **original; /* set, before the hook can run, to code that does what the function did */
 };
 
-/* All or none: false if a function starts in a way that we do not know, or the system forbids changing code. */
+/* All or none: false if a function starts in a way that we do not know, or the system forbids changing code.
+ * A late copy of the library only plans the jumps; see plan.h. */
 bool hs_patch_all(const struct hs_patch *patches, size_t count);
 
 #endif

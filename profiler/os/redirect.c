@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "profiler/os/plan.h"
 #include "profiler/os/system.h"
 
 struct job {
@@ -100,10 +101,14 @@ bool hs_redirect(const struct link_map *owner, const struct hs_redirection *redi
         const Elf64_Sym *symbol = hs_object_definition(owner, entry->name);
         if (!symbol || hs_objects_defining(entry->name, NULL) != owner)
             continue;
+        if (hs_is_late) {
+            job.refused |= !hs_plan_symbol(owner, entry->name, entry->hook, entry->original);
+            continue;
+        }
         *entry->original = hs_object_symbol(owner, entry->name);
         redefine(&job, symbol, entry->hook);
     }
-    for (const struct link_map *object = NULL; (object = hs_objects_next(object));)
+    for (const struct link_map *object = NULL; !hs_is_late && (object = hs_objects_next(object));)
         if (object != hs_objects_self())
             rebind_object(&job, object);
     return !job.refused;

@@ -16,7 +16,8 @@ struct hs_redirection {
 };
 
 /* Redirects each name of which `owner` has the first definition. The owner's own calls stay as they were.
- * False if the system refused to let us write. */
+ * False if the system refused to let us write.
+ * In a late copy of the library the host may hold pointers to them, so this plans jumps instead; see plan.h. */
 bool hs_redirect(const struct link_map *owner, const struct hs_redirection *redirections, size_t count);
 
 /* Changes each pointer to `function` in the object's writable segments. False unless there were some, and all changed.

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
@@ -37,6 +38,23 @@ void *hs_map_once(void **place, size_t size)
         return fresh;
     hs_unmap(fresh, size);
     return known;
+}
+
+/* In this order, a fork by another thread leaves its child no dangling pointer. */
+void hs_unmap_once(void **place, size_t size)
+{
+    if (*place)
+        hs_unmap(HS_EXCHANGE(*place, NULL), size);
+}
+
+void hs_wipe(void *memory, size_t size)
+{
+    uintptr_t start = (uintptr_t)memory, end = start + size;
+    uintptr_t low = HS_ROUND_UP(start, HS_PAGE_BYTES), high = end & -HS_PAGE_BYTES;
+    if (low >= high || HS_SYSTEM_CALL(madvise, low, high - low, MADV_DONTNEED) != 0)
+        low = high = end;
+    memset(memory, 0, low - start);
+    memset((void *)high, 0, end - high);
 }
 
 bool hs_page_is_readable(uintptr_t address)

@@ -16,6 +16,10 @@
 /* Zeroed private memory, or NULL. */
 void *hs_map(size_t size);
 void hs_unmap(void *memory, size_t size);
+/* Zeroes a static array, and gives its whole pages back. */
+void hs_wipe(void *memory, size_t size);
+/* Unmaps what hs_map_once gave, if it did. */
+void hs_unmap_once(void **place, size_t size);
 /* The memory at `*place`, mapped by the first thread that asks; NULL if there is none to be had. */
 void *hs_map_once(void **place, size_t size);
 

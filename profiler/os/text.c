@@ -62,9 +62,15 @@ static uint64_t signal_bit(int signal)
     return UINT64_C(1) << (signal - 1);
 }
 
+char *hs_kept_complaint;
+
 void hs_complain(const char *const *parts)
 {
-    char line[512];
+    if (hs_kept_complaint) {
+        hs_join(hs_kept_complaint, HS_COMPLAINT_BYTES, parts + 1);
+        return;
+    }
+    char line[HS_COMPLAINT_BYTES];
     hs_join(line, sizeof line, parts);
     size_t length = 0;
     for (; line[length]; length++)

@@ -22,5 +22,8 @@ bool hs_parse_digits(const char *text, unsigned base, uint64_t *value);
  * later the descriptor may be anything, so use hs_ledger_note. */
 #define HS_COMPLAIN(...) hs_complain((const char *const[]){"heapsip: ", __VA_ARGS__, NULL})
 void hs_complain(const char *const *parts);
+/* Unless this is NULL, the latest complaint is kept here instead, without "heapsip: ". */
+enum { HS_COMPLAINT_BYTES = 512 };
+extern HS_HIDDEN char *hs_kept_complaint;
 
 #endif

@@ -7,10 +7,12 @@
 
 #include "profiler/ledger/names.h"
 #include "profiler/os/libc.h"
+#include "profiler/os/objects.h"
 #include "profiler/os/system.h"
 #include "profiler/os/text.h"
 
 struct hs_configuration hs_configuration;
+const char *hs_given_variables;
 
 /* Paths are packed, so that short ones touch one page. */
 static char paths[4 * PATH_MAX];
@@ -26,11 +28,19 @@ char **hs_environment(void)
     return environ ? environ : arguments() + *hs_first_stack + 1;
 }
 
+static bool is_entry_of(const char *entry, const char *name, size_t length)
+{
+    return *entry == *name && strncmp(entry, name, length) == 0 && entry[length] == '=';
+}
+
 const char *hs_variable(const char *name)
 {
     size_t length = strlen(name);
-    for (char **entry = hs_environment(); *entry; entry++)
-        if (**entry == *name && strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+    for (const char *entry = hs_given_variables; entry && *entry; entry += strlen(entry) + 1)
+        if (is_entry_of(entry, name, length))
+            return entry[length + 1] ? entry + length + 1 : NULL;
+    for (char **entry = hs_environment(); !hs_given_variables && *entry; entry++)
+        if (is_entry_of(*entry, name, length))
             return (*entry)[length + 1] ? *entry + length + 1 : NULL;
     return NULL;
 }
@@ -75,6 +85,7 @@ static char *find_executable(void)
 bool hs_configuration_read(void)
 {
     struct hs_configuration *configuration = &hs_configuration;
+    unused = paths;
     hs_settings_read(&configuration->settings, hs_variable, complain);
     configuration->has_seed = hs_parse_digits(hs_variable("HEAPSIP_SEED"), 10, &configuration->seed);
     configuration->under_run = hs_parse_digits(hs_variable("HEAPSIP_FAMILY"), 16, &configuration->family);
@@ -83,6 +94,7 @@ bool hs_configuration_read(void)
     uint64_t user = (uint64_t)HS_SYSTEM_CALL(geteuid);
     configuration->root_collects = user == 0 || configuration->under_run;
 
+    *unused = '\0';
     HS_SYSTEM_CALL(getcwd, unused, PATH_MAX);
     configuration->working_folder = keep_path();
     const char *out = hs_variable("HEAPSIP_OUT"), *ledgers = hs_variable("HEAPSIP_LEDGERS");
@@ -108,6 +120,8 @@ void hs_configuration_describe(void)
     char line[HS_LONGEST_NAME] = "";
     size_t length = 0;
     for (char **argument = arguments(); *argument && length + 1 < sizeof line; argument++) {
+        if (hs_is_late && !hs_page_is_readable((uintptr_t)*argument)) /* the host has had time to free it */
+            break;
         hs_join(line + length, sizeof line - length, (const char *const[]){length ? "\x1f" : "", *argument, NULL});
         length += strlen(line + length);
     }

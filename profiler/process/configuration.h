@@ -28,6 +28,9 @@ bool hs_configuration_read(void);
 /* Fills in the names of the ledger's header. */
 void hs_configuration_describe(void);
 
+/* Unless it is NULL, this stands in for the environment; see ledger/attach.h. */
+extern __attribute__((visibility("hidden"))) const char *hs_given_variables;
+
 /* These work before libc has been initialised. */
 char **hs_environment(void);
 const char *hs_variable(const char *name);

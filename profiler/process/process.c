@@ -22,6 +22,7 @@
 #include "profiler/sample/pace.h"
 #include "profiler/sample/sampler.h"
 #include "profiler/unwind/modules.h"
+#include "profiler/unwind/rules.h"
 
 /* The linker defines these around the section that HS_REGISTER_PART fills. */
 extern HS_HIDDEN const struct hs_part *const __start_hs_parts[], *const __stop_hs_parts[];
@@ -39,6 +40,8 @@ enum {
 
 static uint32_t first_state = HS_PROCESS_NEW;
 uint32_t *hs_process_state = &first_state;
+
+uint32_t hs_process_is_live;
 
 static bool is_guest;
 static uint32_t sandboxes;
@@ -69,7 +72,7 @@ static long open_own_folder(void)
 /* A fork child makes no folder: it may be in its host's chroot. */
 static long create_ledger(bool is_forked)
 {
-    identity.flags = is_forked ? HS_LEDGER_FORKED : 0;
+    identity.flags = (is_forked ? HS_LEDGER_FORKED : 0) | (hs_is_late ? HS_LEDGER_ATTACHED : 0);
     identity.id = hs_random_seed();
     identity.family = hs_configuration.family;
     identity.out_key = hs_configuration.out_key;
@@ -107,11 +110,42 @@ static bool fill_first_ledger(void)
            hs_modules_start(hs_configuration.executable, hs_configuration.working_folder);
 }
 
+static bool set_state(enum hs_process_state wanted)
+{
+    uint32_t *state = hs_process_state != &first_state ? hs_process_state : hs_map(HS_PAGE_BYTES);
+    if (!state)
+        return false;
+    HS_SYSTEM_CALL(madvise, state, HS_PAGE_BYTES, MADV_WIPEONFORK);
+    *state = wanted;
+    HS_STORE(hs_process_state, state);
+    return true;
+}
+
+static bool start_recording(enum hs_process_state meanwhile)
+{
+    if (!hs_configuration_read())
+        return false;
+    if (!set_state(meanwhile)) {
+        HS_COMPLAIN("not profiling: there is no memory");
+        return false;
+    }
+    long result = create_ledger(false);
+    if (result == 0)
+        result = publish_ledger(fill_first_ledger());
+    if (result == 0) {
+        RUN_PARTS(start);
+    } else if (!hs_configuration.under_run || hs_is_late) {
+        HS_COMPLAIN("not profiling: cannot make a ledger in ", hs_configuration.ledgers, ": ",
+                    result == -EPERM ? "it is not a private folder of this user" : hs_error_text((int)-result));
+    }
+    return result == 0;
+}
+
 static bool start(void)
 {
     hs_objects_start();
     hs_clock_start();
-    if (hs_objects_defining("heapsip_library", NULL) != hs_objects_self()) /* another copy comes first */
+    if (hs_objects_defining("heapsip_library", NULL) != hs_objects_self()) /* this copy is late, or not the first */
         return false;
     /* The environment of a setuid program is not to be trusted. */
     if (getauxval(AT_SECURE))
@@ -120,27 +154,7 @@ static bool start(void)
         HS_COMPLAIN("not profiling: this program's C library is no glibc or musl that heapsip knows");
         return false;
     }
-    if (!hs_configuration_read())
-        return false;
-    uint32_t *state = hs_map(HS_PAGE_BYTES);
-    if (!state) {
-        HS_COMPLAIN("not profiling: there is no memory");
-        return false;
-    }
-    HS_SYSTEM_CALL(madvise, state, HS_PAGE_BYTES, MADV_WIPEONFORK);
-    *state = HS_PROCESS_STARTING;
-    HS_STORE(hs_process_state, state);
-
-    long result = create_ledger(false);
-    if (result == 0)
-        result = publish_ledger(fill_first_ledger());
-    if (result == 0) {
-        RUN_PARTS(start);
-    } else if (!hs_configuration.under_run) {
-        HS_COMPLAIN("not profiling: cannot make a ledger in ", hs_configuration.ledgers, ": ",
-                    result == -EPERM ? "it is not a private folder of this user" : hs_error_text((int)-result));
-    }
-    return result == 0;
+    return start_recording(HS_PROCESS_STARTING);
 }
 
 static bool inherit_region(enum hs_region_kind kind, bool with_contents)
@@ -174,6 +188,7 @@ static bool fill_child_ledger(void)
     header->program = parent.header->program;
     header->command_line = parent.header->command_line;
     header->out = parent.header->out;
+    header->earlier_bytes = parent.header->earlier_bytes;
     header->flags |= HS_LOAD(parent.header->flags) & INHERITED_LOSSES;
     inherit_names(header->heap_names, parent.header->heap_names, HS_MAX_HEAPS);
     inherit_names(header->notes, parent.header->notes, HS_MAX_NOTES);
@@ -203,10 +218,16 @@ static void trim_for_child(void)
  * child's ledger appeared would take its work for done. */
 static bool start_child(void)
 {
+    hs_visits_after_fork();
+    bool was_paused = hs_is_late && !HS_EXCHANGE(hs_process_is_live, false);
     if (!hs_ledger.header || !hs_ledger.header->magic) /* the parent had none, or a detached one */
         return false;
     if (!share_lock(false)) /* another thread's fork may have ended the sharing */
         hs_ledger.lock = NULL;
+    if (was_paused) {
+        hs_ledger_detach(&hs_ledger);
+        return false;
+    }
     parent = hs_ledger;
     parent_draft = draft;
     hs_configuration.seed = hs_mix(hs_configuration.seed, fork_count + 1);
@@ -220,6 +241,7 @@ static bool start_child(void)
     trim_for_child();
     hs_ledger_unmap(&parent);
     RUN_PARTS(after_fork);
+    hs_process_is_live = hs_is_late;
     return true;
 }
 
@@ -236,8 +258,17 @@ HS_COLD bool hs_process_catch_up(void)
     return running;
 }
 
+uint64_t hs_process_rest(void)
+{
+    enum { UNTIL_ATTACHED_AGAIN = 16 * 1024 };
+    if (HS_LOAD(*hs_process_state) != HS_PROCESS_OFF)
+        return 0;
+    return hs_is_late ? UNTIL_ATTACHED_AGAIN : INT64_MAX;
+}
+
 static void before_fork(void)
 {
+    hs_visit_begin();
     forking_from = hs_process_ready() ? hs_ledger.header : NULL;
     HS_ADD(fork_count, 1);
     share_lock(true);
@@ -263,17 +294,20 @@ static void after_fork_in_parent(void)
     if (forking_from && !HS_LOAD(sandboxes) && !hs_thread.busy && hs_spawn_is_due())
         replace_lost_collector();
     forking_from = NULL;
+    hs_visit_end();
 }
 
 /* An earlier fork handler that allocates may have made the ledger already. */
 static void after_fork_in_child(void)
 {
-    if (!forking_from)
+    /* A late copy may have gone live since the first handler. */
+    if (!forking_from && !(hs_is_late && *hs_process_state == HS_PROCESS_FORKED))
         *hs_process_state = HS_PROCESS_OFF;
     else if (hs_ledger.header == forking_from && *hs_process_state == HS_PROCESS_RUNNING)
         *hs_process_state = HS_PROCESS_FORKED; /* the kernel or a filter refused MADV_WIPEONFORK */
     hs_process_ready();
     forking_from = NULL;
+    hs_visit_end();
 }
 
 void hs_process_enter_sandbox(void)
@@ -304,6 +338,37 @@ static void find_first_collector(void)
     if (hs_configuration.settings.no_collector || is_guest || !hs_spawn_collector(folder))
         HS_ADD(hs_ledger.header->removed_ledgers, hs_orphans_trim(folder, name_prefix()));
     HS_SYSTEM_CALL(close, folder);
+}
+
+bool hs_process_open(void)
+{
+    static bool follows_forks;
+    if (!start_recording(HS_PROCESS_PAUSED))
+        return false;
+    if (!follows_forks)
+        hs_libc_at_fork(before_fork, after_fork_in_parent, after_fork_in_child);
+    follows_forks = true;
+    RUN_PARTS(construct);
+    return true;
+}
+
+bool hs_process_close(void)
+{
+    HS_STORE(hs_process_is_live, false);
+    (void)HS_EXCHANGE(*hs_process_state, HS_PROCESS_PAUSED);
+    if (hs_ledger.header) {
+        if (hs_visits_last())
+            return false;
+        HS_SET_BITS(hs_ledger.header->flags, HS_LEDGER_DETACHED);
+        RUN_PARTS(stop);
+        hs_ledger_unmap(&hs_ledger);
+    }
+    hs_live_stop();
+    hs_rules_stop();
+    hs_stacks_stop();
+    hs_names_stop();
+    hs_capture_after_fork();
+    return true;
 }
 
 __attribute__((constructor)) static void construct(void)

@@ -25,6 +25,17 @@ static int (*gc_is_marked)(const void *base);
 static event_function *host_on_event;
 static failure_function *host_on_failure;
 
+/* Setting a slot takes libgc's lock. The thread that attaches may not wait for that, since it could not answer a
+ * collection meanwhile. So there the slots are taken by the first hook, and stay ours after a detach. */
+static bool awaits_slots;
+static void take_slots(void);
+
+HS_INLINE void take_awaited_slots(void)
+{
+    if (HS_UNLIKELY(HS_LOAD(awaits_slots)) && HS_EXCHANGE(awaits_slots, false))
+        take_slots();
+}
+
 /* Counting */
 
 /* All entry points take at most six integers or pointers, so one signature passes any of them on. */
@@ -82,6 +93,7 @@ HS_INLINE void count(const void *block, size_t size)
 {
     if (hs_sampler_due(size)) {
         hs_count_due(heap, block, size);
+        take_awaited_slots();
         wipe_stack();
     }
 }
@@ -113,6 +125,7 @@ static HS_NOINLINE void *counted_allocation(size_t size, void *(*next)(size_t))
 {
     struct hs_thread due = hs_thread;
     hs_sampler_skip(0);
+    take_awaited_slots();
     void *block = next(size);
     if (block) {
         hs_thread.countdown = due.countdown;
@@ -203,18 +216,31 @@ static bool is_dead(uintptr_t address, void *unused)
     return !base || !gc_is_marked(base);
 }
 
-/* Runs under libgc's lock, after objects with finalizers have been marked again. */
+static void sweep(void)
+{
+    HS_VISIT;
+    if (!hs_process_ready())
+        return;
+    hs_thread.busy++;
+    hs_live_sweep(heap, is_dead, NULL);
+    hs_thread.busy--;
+}
+
+/* Runs under libgc's lock, after objects with finalizers have been marked again. A host that took the slot while we
+ * were detached may pass events on to us in turn. */
 static void on_event(int event)
 {
-    if (event == EVENT_RECLAIM_END && hs_process_ready()) {
-        hs_thread.busy++;
-        hs_live_sweep(heap, is_dead, NULL);
-        hs_thread.busy--;
+    static bool is_passing_on;
+    if (event == EVENT_RECLAIM_END) {
+        sweep();
         wipe_stack();
     }
     event_function *host = HS_LOAD(host_on_event);
-    if (host)
+    if (host && !is_passing_on) {
+        is_passing_on = true;
         host(event);
+        is_passing_on = false;
+    }
 }
 
 static void *on_failure(size_t size)
@@ -231,17 +257,20 @@ static void (*next_GC_exclude_static_roots)(uintptr_t start, uintptr_t end);
 
 static void hook_GC_set_on_collection_event(event_function *function)
 {
+    take_awaited_slots();
     HS_STORE(host_on_event, function);
 }
 
 static event_function *hook_GC_get_on_collection_event(void)
 {
+    take_awaited_slots();
     return HS_LOAD(host_on_event);
 }
 
 static void hook_GC_set_oom_fn(failure_function *function)
 {
-    HS_STORE(host_on_failure, function);
+    if (function != on_failure)
+        HS_STORE(host_on_failure, function);
     next_GC_set_oom_fn(on_failure);
 }
 
@@ -296,6 +325,7 @@ static struct linked {
 } * linked;
 
 static const struct link_map *first_libgc; /* among the objects that the process started with */
+static const struct link_map *last_object; /* that mapped memory */
 static bool may_be_stripped, knows_mappers;
 
 static bool is_libgc_code(uintptr_t address)
@@ -303,7 +333,8 @@ static bool is_libgc_code(uintptr_t address)
     for (size_t i = 0; linked && i < linked->function_count; i++)
         if (address - linked->functions[i].start < linked->functions[i].size)
             return true;
-    return false;
+    return hs_is_late && first_libgc && first_libgc != hs_objects_next(NULL) &&
+           hs_segment_at(hs_object_segments(first_libgc), PT_LOAD, address);
 }
 
 static void note_unseen(const char *reason)
@@ -324,7 +355,6 @@ static bool program_holds_text(const char *text)
 /* A libgc that we could not hook shows itself when it maps its heap. */
 static void notice_unseen(uintptr_t caller)
 {
-    static const struct link_map *last_object;
     struct dl_find_object found;
     if (hs_find_object((void *)caller, &found) != 0 || HS_LOAD(last_object) == found.dlfo_link_map)
         return;
@@ -346,13 +376,21 @@ static bool maps_the_heap(uintptr_t caller, size_t size)
 
 static void take_slots(void)
 {
-    if (next_GC_get_on_collection_event)
-        host_on_event = next_GC_get_on_collection_event();
+    event_function *present = next_GC_get_on_collection_event ? next_GC_get_on_collection_event() : NULL;
+    if (present != on_event)
+        host_on_event = present;
     next_GC_set_on_collection_event(on_event);
-    if (next_GC_get_oom_fn && next_GC_set_oom_fn)
+    if (next_GC_get_oom_fn && next_GC_set_oom_fn && !host_on_failure)
         hook_GC_set_oom_fn(next_GC_get_oom_fn());
-    if (next_GC_exclude_static_roots)
+    if (next_GC_exclude_static_roots && !hs_is_late) /* the host's own exclusions may cover us already */
         next_GC_exclude_static_roots(OUR_DATA_START, OUR_DATA_END);
+}
+
+static void want_slots(void)
+{
+    HS_STORE(awaits_slots, true);
+    if (!hs_is_late)
+        take_awaited_slots();
 }
 
 static void start_shared(const struct link_map *library)
@@ -365,11 +403,12 @@ static void start_shared(const struct link_map *library)
     }
     heap = hs_names_heap("gc");
     bool is_hooked = hs_redirect(library, hooks, HS_COUNT(hooks));
-    if (hs_redirect(library, shared_hooks, HS_COUNT(shared_hooks)) && is_hooked)
+    /* A late copy patches the library, and so is as if libgc were linked in. */
+    if ((hs_is_late || hs_redirect(library, shared_hooks, HS_COUNT(shared_hooks))) && is_hooked)
         hs_mmap_leave_out_object(library);
     else
         note_unseen("the system forbids hooking it.");
-    take_slots();
+    want_slots();
 }
 
 static void visit_function(const char *name, uint8_t *code, size_t size)
@@ -422,7 +461,7 @@ static void start_linked(void)
     } else if (!hs_patch_all(linked->patches, linked->patch_count)) {
         note_unseen("its code in the program cannot be patched. Link it to the shared libgc.");
     } else {
-        take_slots();
+        want_slots();
         /* Only exported functions are known without the table, and those that map the heap are not among them. */
         knows_mappers = has_table;
         if (!has_table)
@@ -441,4 +480,12 @@ static bool start(void)
     return true;
 }
 
-const struct hs_runtime hs_libgc = {.start = start, .backs_a_heap = maps_the_heap};
+static void stop(void)
+{
+    HS_STORE(awaits_slots, false);
+    last_object = NULL;
+    if (linked)
+        linked->function_count = 0;
+}
+
+const struct hs_runtime hs_libgc = {.start = start, .backs_a_heap = maps_the_heap, .stop = stop};

@@ -20,6 +20,8 @@ struct hs_runtime {
     hs_mmap_filter *backs_a_heap;
     void (*before_protect)(uintptr_t caller);
     void (*after_fork)(void);
+    /* As in struct hs_part. The runtime is then looked for anew. */
+    void (*stop)(void);
 };
 
 #endif

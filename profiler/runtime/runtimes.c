@@ -59,6 +59,14 @@ static void after_fork(void)
             runtime->after_fork();
 }
 
+static void stop(void)
+{
+    const struct hs_runtime *runtime;
+    for (uint64_t rows = HS_EXCHANGE(found, 0); (runtime = take(&rows));)
+        if (runtime->stop)
+            runtime->stop();
+}
+
 /* A host pays for an event only once one of its runtimes wants it. */
 static void adopt(size_t row)
 {
@@ -92,5 +100,5 @@ static void construct(void)
     hs_modules_watch(offer);
 }
 
-static const struct hs_part part = {.start = start, .construct = construct, .after_fork = after_fork};
+static const struct hs_part part = {.start = start, .construct = construct, .after_fork = after_fork, .stop = stop};
 HS_REGISTER_PART(part);

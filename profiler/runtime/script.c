@@ -201,7 +201,7 @@ char *hs_script_put_letter(char *end, uint32_t letter)
 bool hs_script_decide(struct hs_block *block)
 {
     if (!hs_process_ready()) {
-        hs_sampler_skip(HS_LOAD(*hs_process_state) == HS_PROCESS_OFF ? INT64_MAX : 0);
+        hs_sampler_skip(hs_process_rest());
         return false;
     }
     bool is_ours = hs_thread.busy++;

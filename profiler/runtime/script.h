@@ -25,7 +25,7 @@ struct hs_interpreter {
 /* False if another object is the interpreter already. Otherwise hs_script_publish follows. */
 bool hs_script_claim(struct hs_interpreter *interpreter, const struct link_map *object, const char *name);
 void hs_script_publish(struct hs_interpreter *interpreter, const struct link_map *object);
-/* False before hs_script_publish, and after an unloading. */
+/* False before hs_script_publish, and after an unloading. Publish NULL to forget the interpreter. */
 bool hs_script_is_loaded(const struct hs_interpreter *interpreter);
 
 /* A variable of the object, or the program's copy of it. */
@@ -55,7 +55,8 @@ void hs_script_weave(struct hs_trace *trace, const struct hs_interpreter *interp
 enum { HS_LONGEST_LETTER = 4 };
 char *hs_script_put_letter(char *end, uint32_t letter);
 
-/* For an allocation that hs_sampler_due has picked: true if it is a sample, and then `block` has its weight. */
+/* For an allocation that hs_sampler_due has picked: true if it is a sample, and then `block` has its weight.
+ * One visit spans this and the next. */
 bool hs_script_decide(struct hs_block *block);
 /* Records a weighed block under the calling stack, which is shown as part of `shown_heap`. */
 void hs_script_record(struct hs_block *block, uint32_t shown_heap);

@@ -92,6 +92,16 @@ bool hs_live_start(void)
     return place_count() == 1 && hs_table_start(&hs_address_table);
 }
 
+void hs_live_stop(void)
+{
+    for (size_t i = 0; i < HS_COUNT(segments); i++)
+        hs_unmap_once(&segments[i], SEGMENT_RECORDS * sizeof(struct record));
+    places = (__typeof__(places)){0};
+    hs_peak_forget();
+    hs_table_stop(&hs_address_table);
+    hs_wipe(hs_address_filter, sizeof hs_address_filter);
+}
+
 /* Keeps a dead sample for the first mark that needs it, or frees its place. */
 static void retire(uint32_t sample, uint64_t death)
 {

@@ -16,6 +16,8 @@ struct hs_block {
 };
 
 bool hs_live_start(void);
+/* Forgets all samples and watched addresses. No thread may be at work on them. */
+void hs_live_stop(void);
 
 /* Takes over the stack's pin, but does not count the block as allocated. With no room, counts a loss and returns 0. */
 uint32_t hs_live_add(const struct hs_block *block);

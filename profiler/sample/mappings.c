@@ -280,3 +280,9 @@ void hs_mappings_after_fork(void)
     is_applying = false;
     exact_until = 0;
 }
+
+void hs_mappings_stop(void)
+{
+    hs_spans_stop();
+    hs_mappings_after_fork();
+}

@@ -27,5 +27,6 @@ uint32_t hs_mappings_begin_move(uintptr_t start, uintptr_t end);
 void hs_mappings_end_move(uint32_t move, uintptr_t start, uintptr_t end);
 
 void hs_mappings_after_fork(void);
+void hs_mappings_stop(void);
 
 #endif

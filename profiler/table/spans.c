@@ -127,3 +127,11 @@ void hs_spans_repair(void)
             hs_spans_release(span);
     }
 }
+
+void hs_spans_stop(void)
+{
+    highest = taken = root = 0;
+    free_spans = (struct hs_list){0};
+    for (size_t i = 0; i < HS_COUNT(segments); i++)
+        hs_unmap_once(&segments[i], SEGMENT_SPANS * sizeof(struct hs_span));
+}

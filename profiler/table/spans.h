@@ -34,5 +34,7 @@ uint32_t hs_spans_from(uintptr_t address);
 
 /* For a fork child whose parent had a thread at work here: keeps the placed spans, and releases all others. */
 void hs_spans_repair(void);
+/* Forgets them all. No thread may be at work here. */
+void hs_spans_stop(void);
 
 #endif

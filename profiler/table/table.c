@@ -12,12 +12,15 @@ bool hs_table_start(struct hs_table *table)
     return hs_map_once(&table->levels[0], level_bytes(0)) != NULL;
 }
 
+void hs_table_stop(struct hs_table *table)
+{
+    for (unsigned level = 0; level < HS_TABLE_LEVELS; level++)
+        hs_unmap_once(&table->levels[level], level_bytes(level));
+}
+
 void hs_table_empty(struct hs_table *table)
 {
-    for (unsigned level = 0; level < HS_TABLE_LEVELS; level++) {
-        hs_unmap(table->levels[level], level_bytes(level));
-        table->levels[level] = NULL;
-    }
+    hs_table_stop(table);
     hs_table_start(table);
 }
 

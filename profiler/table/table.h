@@ -22,7 +22,8 @@ struct hs_table {
 
 /* Maps the first level, so that the table still works when the host has used up its address space. */
 bool hs_table_start(struct hs_table *table);
-/* For a fork child, which has one thread. */
+/* These two need the table to be out of use, as in a fork child. */
+void hs_table_stop(struct hs_table *table);
 void hs_table_empty(struct hs_table *table);
 
 /* `value` is above 0 and below 2^HS_TABLE_VALUE_BITS. False if there is no room. */

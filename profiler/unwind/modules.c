@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "profiler/ledger/roster.h"
+#include "profiler/os/system.h"
 #include "profiler/table/addresses.h"
 
 enum { MODULE_BYTES = sizeof(struct hs_ledger_module) };
@@ -27,6 +28,12 @@ bool hs_modules_start(const char *path, const char *folder)
     first_folder = folder;
     return hs_region_allocate(&hs_ledger.regions[HS_REGION_MODULES], MODULE_BYTES) == 0 &&
            hs_modules_note(hs_objects_next(NULL)) == 1;
+}
+
+void hs_modules_stop(void)
+{
+    hs_wipe(loaded, sizeof loaded);
+    watchers = (struct hs_roster){0};
 }
 
 static void read_build_id(struct hs_ledger_module *module, const char *notes, size_t size, size_t alignment)

@@ -13,6 +13,7 @@ enum { HS_MODULE_WATCH = HS_MAX_SAMPLES };
 
 /* Makes the program module 1. Both strings stay valid; `folder` is the working one, for relative paths. */
 bool hs_modules_start(const char *program_path, const char *folder);
+void hs_modules_stop(void);
 
 /* The module of a loaded object; 0 if there is no room. */
 uint32_t hs_modules_note(const struct link_map *object);

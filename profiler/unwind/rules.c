@@ -4,6 +4,7 @@
 
 #include "profiler/arch/epilogue.h"
 #include "profiler/os/finder.h"
+#include "profiler/os/system.h"
 #include "profiler/unwind/modules.h"
 
 _Static_assert(sizeof(union hs_rule) == 8 && HS_MAX_MODULES <= 1 << 12, "a rule is one word, and names its module");
@@ -97,5 +98,12 @@ void hs_rules_forget(uint32_t module)
     for (size_t place = 0; place < HS_RULE_CACHE_WORDS; place += 2)
         if ((union hs_rule){.bits = HS_LOAD(hs_rule_cache[place + 1])}.module == module)
             write_entry(place, 0, 0);
+    HS_ADD(hs_rules_generation, 1);
+}
+
+void hs_rules_stop(void)
+{
+    hs_modules_stop();
+    hs_wipe(hs_rule_cache, sizeof hs_rule_cache);
     HS_ADD(hs_rules_generation, 1);
 }

@@ -37,5 +37,7 @@ HS_INLINE union hs_rule hs_rule_for(uintptr_t return_address)
 
 /* Called when the loader frees the module's link_map. */
 void hs_rules_forget(uint32_t module);
+/* Forgets all rules and modules, since no unloading will be seen for a while. No thread may be unwinding. */
+void hs_rules_stop(void);
 
 #endif

@@ -26,12 +26,29 @@ hooks_all_exports() {
     equal "$(grep -E '(free|delete).*size' unhooked; printf '%s\n' "${NEED_NO_HOOK[@]}" | grep -vxEf - unhooked)" ""
 }
 
-# counts_own_interface LIBRARY
+# counts_own_interface LIBRARY [MORE_BYTES]
 counts_own_interface() {
     local kept
     kept=$(LD_PRELOAD=$1 record --sample-bytes 1 -- "$PROGRAMS/own_interfaces")
     ((kept > 20 * 512))
-    equal "$(cumulative keeps_one_block "$(finals own_interfaces)")" "$kept"
+    equal "$(cumulative keeps_one_block "$(finals own_interfaces)")" $((kept + ${2:-0}))
     equal "$(cumulative must_be_freed "$(finals own_interfaces)")" 0
     equal "$(cumulative fill_and_destroy_heap --ignore 'dlsym' "$(finals own_interfaces)")" 0
+}
+
+# counts_each_block_once LIBRARY FEWEST_ENTRY_POINTS
+counts_each_block_once() {
+    LD_PRELOAD=$1 record --sample-bytes 1 -- "$PROGRAMS/entry_points" "$PROGRAMS/libnew_plugin.so" >called
+    local final wanted
+    final=$(finals)
+    (($(wc -l <called) >= $2))
+    for wanted in inuse_space:4096 alloc_space:8192; do
+        # Looking a function up may allocate, so only what lies directly in a via_* function counts.
+        heapsip convert --type "${wanted%:*}" --ignore 'dlsym|_dl_' "$final" -o stacks.folded
+        equal "$(sed -nE 's/.*;(via_[a-z_]+)[; ].*\b([0-9]+)$/\1 \2/p' stacks.folded |
+            awk '{ sum[$1] += $2 } END { for (name in sum) print name, sum[name] }' | sort)" \
+            "$(sed "s/$/ ${wanted#*:}/" called | sort)"
+    done
+    equal "$(cumulative first_home "$final")" 100
+    equal "$(cumulative second_home --ignore 'dlsym|_dl_' "$final")" 50000
 }

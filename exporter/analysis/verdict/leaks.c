@@ -114,6 +114,7 @@ static struct hs_finding finding_of(struct hs_verdict *verdict, const struct hs_
     finding.rate_high = scale > 0 ? (double)interval.high / scale : 0;
     finding.stack_count = largest->stack_count;
     finding.process = largest->process;
+    finding.past = largest->past;
     finding.resident_share = hs_resident_share(trial, largest);
     name_place(&finding, largest);
     if (finding.kind == HS_FINDING_LEAK)
@@ -251,6 +252,7 @@ static void add_circumstances(struct hs_verdict *verdict, const struct hs_trial 
     verdict->seconds_to_limit = -1;
     if (!principal)
         return;
+    verdict->is_attached = principal->is_attached;
     if (can_show_a_leak(principal))
         verdict->smallest_visible =
             hs_visible_pace(principal->interval, hs_bar_of(principal, trial->deviations)) / principal->busy;

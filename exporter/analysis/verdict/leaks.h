@@ -32,6 +32,7 @@ struct hs_finding {
     int64_t bytes;                                /* at the end; for a spike, at its height */
     double bytes_per_second, rate_low, rate_high; /* with a 95% interval; 0 unless it grows */
 
+    enum hs_past past;
     double resident_share;                 /* 1, unless it is mappings that are mostly untouched */
     const char *evidence;                  /* sentences */
     const char *advice;                    /* for a part of RSS: the next thing to try */
@@ -63,6 +64,7 @@ struct hs_verdict {
     const struct hs_stored_process *principal; /* that shows the gravest finding best, or else stands for the service */
 
     double seconds;           /* from the first start to the last profile */
+    bool is_attached;         /* the principal was running already when its history began */
     double smallest_visible;  /* bytes a second; 0 if the history is too short to show any */
     const char *unseen;       /* advice, if nothing grows but most of RSS is unseen; else NULL */
     int64_t memory_limit;     /* 0 if unknown */

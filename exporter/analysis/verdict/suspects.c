@@ -256,6 +256,9 @@ void hs_find_growing_parts(struct hs_subject subject, double deviations, double 
         set_rate(&suspect, timeline->seconds);
 
         double gained = curve.level[HS_TICKS] - (part == HS_PART_COPIED ? 0 : curve.level[0]);
+        /* Earlier memory moves from one part to another as samples land in it. */
+        if (timeline->is_attached && part < HS_PART_COPIED)
+            suspect.bytes = gained = fmin(gained, timeline->rss[HS_TICKS] - timeline->rss[0]);
         bool is_large = part != HS_PART_HEAPS &&
                         gained >= fmax(HS_LEAST_RESIDENT_RISE, HS_DOUBTFUL_SHARE * timeline->rss[HS_TICKS]);
         suspect.kind = timeline->words[part].is_benign ? HS_FINDING_HARMLESS

@@ -16,6 +16,15 @@ enum hs_finding_kind {
     HS_FINDING_HARMLESS,    /* a part of RSS grows that is no alarm, such as an allocator's free memory */
 };
 
+/* After attaching, a site seems to grow also if it replaces blocks from before, whose frees are unseen. */
+enum hs_past {
+    HS_PAST_NO_PART,    /* the process grows with it, or was watched from its start */
+    HS_PAST_REPLACED,   /* the process does not grow with it */
+    HS_PAST_PARTLY,     /* the process grows more slowly, and that is the rate that it is given */
+    HS_PAST_DOUBTFUL,   /* the process grows with it or with another site, and not with both */
+    HS_PAST_UNMEASURED, /* the size of the process is unknown */
+};
+
 /* What one process shows of a site, or of a part of RSS. */
 struct hs_suspect {
     enum hs_finding_kind kind;
@@ -31,7 +40,8 @@ struct hs_suspect {
     double rate, deviation; /* bytes a second */
     double bytes;           /* at the end, without inherited blocks; for a spike, at its height */
     double last_bytes, allocated;
-    unsigned tick;    /* of a warm-up's end, or a spike's height */
+    unsigned tick; /* of a warm-up's end, or a spike's height */
+    enum hs_past past;
     bool is_handover; /* it grows only as other blocks go */
     bool is_pooled;   /* it is too small to tell but beside its peers */
     bool is_passing;  /* it grew like a leak, in a short-lived process */

@@ -73,6 +73,15 @@
 #define HS_SERVING 0.5
 #define HS_LOADING 0.7
 
+/* ---- After attaching ---- */
+
+/* A process may grow by this share more or less than the sites that leak in it, as headers and free space come and go.
+ */
+#define HS_SIZE_SLACK 0.15
+/* A site that mostly replaces earlier memory still leaks if the process grows steadily by this share of its pace. Less
+ * is what turnover does to an allocator. */
+#define HS_NET_GROWTH 0.2
+
 /* ---- The service ---- */
 
 /* Processes of one program are pooled if their lives are within this factor. One that is older still is an elder. */

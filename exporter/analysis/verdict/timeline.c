@@ -3,10 +3,12 @@
 #include <math.h>
 #include <string.h>
 
-#include "exporter/profile/reason.h"
 #include "exporter/profile/totals.h"
 
 enum { MOST_TRAIL_POINTS = 1024 };
+
+/* Seconds. A profile's RSS is read just after its samples. */
+#define CLOCK_SLACK 0.1
 
 struct point {
     double seconds, bytes;
@@ -27,11 +29,13 @@ struct life {
 struct hs_timeline_draft {
     struct hs_stacks *stacks;
     double origin, newest;
+    double earlier; /* the footprint of the heaps at attaching */
     GArray *moments, *lives, *trail;
-    GHashTable *known;    /* a sample's identity -> its index in `lives` + 1 */
-    GHashTable *holdings; /* a stack's index -> struct hs_holding */
-    GArray *work;         /* struct point: by that time, the process had taken `bytes` samples */
-    double samples;       /* in all */
+    GHashTable *known;            /* a sample's identity -> its index in `lives` + 1 */
+    GHashTable *holdings;         /* a stack's index -> struct hs_holding */
+    GArray *work;                 /* struct point: by that time, the process had taken `bytes` samples */
+    double samples;               /* in all */
+    GArray *sizes[HS_VIEW_COUNT]; /* struct point: readings of the footprints */
 };
 
 #define ITEMS(array, type) ((type *)(void *)(array)->data)
@@ -52,11 +56,15 @@ struct hs_timeline *hs_timeline_new(struct hs_stacks *stacks, double origin)
         .holdings = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .work = g_array_new(false, false, sizeof(struct point)),
     };
+    for (enum hs_view view = 0; view < HS_VIEW_COUNT; view++)
+        timeline->draft->sizes[view] = g_array_new(false, false, sizeof(struct point));
     return timeline;
 }
 
 static void free_draft(struct hs_timeline_draft *draft)
 {
+    for (enum hs_view view = 0; view < HS_VIEW_COUNT; view++)
+        g_array_unref(draft->sizes[view]);
     g_array_unref(draft->moments);
     g_array_unref(draft->lives);
     g_array_unref(draft->trail);
@@ -171,6 +179,23 @@ static void read_newest(struct hs_timeline *timeline, const struct hs_profile *p
     timeline->caveats = hs_profile_caveats(profile);
 }
 
+/* A block that was never written to is in the heaps, and not in RSS. Mappings count whole in any case. */
+static void add_footprints(struct hs_timeline *timeline, const struct hs_profile *profile, const struct moment *moment)
+{
+    struct hs_timeline_draft *draft = timeline->draft;
+    const struct hs_coverage *coverage = &moment->coverage;
+    double seconds = (double)fact(profile, "rss_elapsed") / 1e9 - draft->origin;
+    double shared = (double)coverage->files + (double)coverage->parts[HS_PART_SHARED_MAPPINGS].value;
+    timeline->is_attached = true;
+    if (!coverage->rss || seconds < 0 || hs_reason_looks_back(moment->reason))
+        return;
+    add_point(draft->sizes[HS_VIEW_HEAPS], seconds,
+              (double)coverage->rss - shared - (double)coverage->stacks + (double)fact(profile, "untouched"));
+    if (fact(profile, "accessible"))
+        add_point(draft->sizes[HS_VIEW_MAPPINGS], seconds, (double)fact(profile, "accessible"));
+    draft->earlier = (double)fact(profile, "earlier") - (double)coverage->stacks;
+}
+
 void hs_timeline_add(struct hs_timeline *timeline, const struct hs_profile *profile)
 {
     struct hs_timeline_draft *draft = timeline->draft;
@@ -183,6 +208,8 @@ void hs_timeline_add(struct hs_timeline *timeline, const struct hs_profile *prof
     if (moment.reason == HS_REASON_FINAL)
         moment.seconds = fmax(moment.seconds, draft->newest) + 1e-6;
     g_array_append_val(draft->moments, moment);
+    if (hs_profile_fact(profile, "earlier"))
+        add_footprints(timeline, profile, &moment);
     add_point(draft->work, moment.seconds, (double)fact(profile, "samples"));
     if (moment.seconds >= draft->newest) {
         draft->newest = moment.seconds;
@@ -380,9 +407,39 @@ static void make_parts(struct hs_timeline *timeline, const double *times)
                 timeline->parts[part][tick] = (double)moment->coverage.parts[part].value;
             /* The sites answer for the size of the heaps. What is left to judge is how much of them is resident. */
             timeline->parts[HS_PART_HEAPS][tick] -= moment->bytes;
+            /* Earlier memory is judged where it lies. It adds no growth there, and apart it could hide some. */
+            const struct hs_coverage *coverage = &moment->coverage;
+            timeline->parts[HS_PART_FREE][tick] += (double)coverage->earlier_in_heap;
+            timeline->parts[HS_PART_UNSEEN][tick] += (double)(coverage->earlier - coverage->earlier_in_heap);
         }
     }
     timeline->has_rss = timeline->is_watched && readings >= HS_FEWEST_READINGS;
+}
+
+/* Straight lines join the readings. With only one, the size at attaching is the other. */
+static void make_footprint(struct hs_timeline *timeline, enum hs_view view)
+{
+    const struct hs_timeline_draft *draft = timeline->draft;
+    struct hs_footprint *footprint = &timeline->footprints[view];
+    GArray *readings = draft->sizes[view];
+    g_array_sort(readings, by_time);
+    while (readings->len && ITEMS(readings, struct point)[readings->len - 1].seconds > timeline->seconds + CLOCK_SLACK)
+        g_array_set_size(readings, readings->len - 1);
+    if (view == HS_VIEW_HEAPS && readings->len && draft->origin == 0 && draft->earlier > 0 &&
+        ITEMS(readings, struct point)->seconds > HS_COMPARABLE * timeline->busy)
+        g_array_prepend_vals(readings, &(struct point){0, draft->earlier}, 1);
+    if (readings->len < 2)
+        return;
+    const struct point *first = ITEMS(readings, struct point), *last = first + readings->len - 1, *at = first;
+    footprint->seconds = fmax(0, fmin(last->seconds, timeline->busy) - first->seconds);
+    for (unsigned tick = 0; tick < HS_TICKS; tick++) {
+        double seconds = first->seconds + footprint->seconds * tick / HS_TICKS;
+        while (at + 1 < last && at[1].seconds <= seconds)
+            at++;
+        double share = (seconds - at->seconds) / fmax(at[1].seconds - at->seconds, 1e-9);
+        footprint->level[tick] = at->bytes + fmin(share, 1) * (at[1].bytes - at->bytes);
+    }
+    footprint->level[HS_TICKS] = last->bytes;
 }
 
 void hs_timeline_finish(struct hs_timeline *timeline)
@@ -399,6 +456,8 @@ void hs_timeline_finish(struct hs_timeline *timeline)
         make_holdings(timeline, times);
         make_trail(timeline);
         make_parts(timeline, times);
+        for (enum hs_view view = 0; view < HS_VIEW_COUNT; view++)
+            make_footprint(timeline, view);
     }
     g_clear_pointer(&timeline->draft, free_draft);
 }

@@ -6,6 +6,7 @@
 #include "exporter/analysis/coverage.h"
 #include "exporter/analysis/site/stacks.h"
 #include "exporter/analysis/verdict/rule.h"
+#include "exporter/profile/reason.h"
 
 /* The samples of one stack. */
 struct hs_holding {
@@ -35,6 +36,13 @@ struct hs_timeline {
     double trail[HS_TICKS + 1]; /* the live total, also at the times between profiles */
     bool has_rss;               /* often enough to judge it */
     double rss[HS_TICKS + 1], parts[HS_PART_COUNT][HS_TICKS + 1];
+
+    /* Only for a process that was attached to: by view, the size of all the memory that could hold that view's blocks,
+     * new or old. Its ticks divide `seconds`, which is 0 if it was not measured twice. */
+    bool is_attached;
+    struct hs_footprint {
+        double level[HS_TICKS + 1], seconds;
+    } footprints[HS_VIEW_COUNT];
 
     /* From the newest profile. */
     struct hs_coverage coverage;

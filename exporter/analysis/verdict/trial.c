@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "exporter/analysis/verdict/past.h"
 #include "exporter/base/text.h"
 
 /* Profiles of a view to read: of one process, and of the whole service where that leaves each the fewest. */
@@ -282,6 +283,7 @@ void hs_trial_run(struct hs_trial *trial)
     find_parents(trial);
     judge_view(trial, HS_VIEW_HEAPS, true);
     judge_view(trial, HS_VIEW_MAPPINGS, hs_filter_wants_mappings(trial->filter));
+    hs_weigh_against_past(trial);
     if (!hs_filter_is_set(trial->filter))
         judge_resident_memory(trial);
 

@@ -79,6 +79,9 @@ static void describe_course(GString *text, const struct hs_suspect *suspect)
         g_string_append(text, "It grows in a young process, but an older one held as much there and stopped.");
     else if (suspect->is_passing)
         g_string_append(text, "It grew for as long as a short-lived process ran, and went with that process.");
+    else if (suspect->past == HS_PAST_REPLACED)
+        g_string_append(text, "It holds ever more new blocks, but the process does not grow with them: they take the "
+                              "place of memory from before attaching.");
     else if (suspect->is_handover)
         g_string_append(text, "It holds ever more new blocks, but the heap does not grow with them: older ones go.");
     else if (suspect->growth.pattern)
@@ -98,11 +101,29 @@ static void describe_course(GString *text, const struct hs_suspect *suspect)
         g_string_append_printf(text, "It allocated %s in all, and frees its older blocks.", BYTES(suspect->allocated));
 }
 
+/* NULL if there is none. */
+static const char *past_caveat(enum hs_past past)
+{
+    switch (past) {
+    case HS_PAST_PARTLY:
+        return "It also replaces memory from before attaching, so its rate is that of the whole process.";
+    case HS_PAST_DOUBTFUL:
+        return "It may only be replacing memory from before attaching: the process grows by less than all such sites "
+               "together.";
+    case HS_PAST_UNMEASURED:
+        return "It may only be replacing memory from before attaching: the size of the process was not measured.";
+    default:
+        return NULL;
+    }
+}
+
 char *hs_describe_evidence(const struct hs_suspect *suspect, const struct hs_finding *finding)
 {
     const struct hs_timeline *timeline = suspect->timeline;
     GString *text = g_string_new(NULL);
     describe_course(text, suspect);
+    if (past_caveat(suspect->past))
+        g_string_append_printf(text, " %s", past_caveat(suspect->past));
     if (suspect->site_count > 1)
         g_string_append_printf(text, " It is spread over %u small sites that this function calls.",
                                suspect->site_count);
@@ -187,8 +208,9 @@ char *hs_describe_verdict(const struct hs_verdict *verdict)
         return hs_describe_finding((verdict->leaks.count ? verdict->leaks : verdict->unexplained).items, false);
     if (verdict->answer == HS_ANSWER_NO_LEAK) {
         g_autofree char *processes = g_strdup_printf(" of %u processes", verdict->process_count);
-        return g_strdup_printf("No leak found in %s of history%s%s.", TIME(verdict->seconds),
+        return g_strdup_printf("No leak found in %s of history%s%s%s.", TIME(verdict->seconds),
                                verdict->process_count > 1 ? processes : "",
+                               verdict->is_attached ? " since attaching" : "",
                                verdict->unseen ? ", in the memory that was sampled" : "");
     }
     const struct hs_findings lists[] = {verdict->others, verdict->resident};
@@ -235,10 +257,33 @@ static void add_line(GStrvBuilder *lines, char *line)
     g_free(line);
 }
 
+/* A leak that fills memory which the allocator had kept free looks just like a cache, until that is used up. */
+static void add_past(GStrvBuilder *lines, const struct hs_verdict *verdict)
+{
+    for (uint32_t i = 0; i < MIN(verdict->leaks.count, FINDINGS_TOLD); i++) {
+        const struct hs_finding *leak = &verdict->leaks.items[i];
+        g_autofree char *name = hs_finding_name(leak);
+        if (past_caveat(leak->past))
+            add_line(lines, g_strdup_printf("About %s: %s", name, past_caveat(leak->past)));
+    }
+    for (uint32_t i = 0, told = 0; i < verdict->others.count && told < FINDINGS_TOLD; i++) {
+        const struct hs_finding *other = &verdict->others.items[i];
+        if (other->past != HS_PAST_REPLACED)
+            continue;
+        g_autofree char *name = hs_finding_name(other);
+        add_line(lines, g_strdup_printf("%s has gained %s since attaching, but the process did not grow with it. It "
+                                        "replaces earlier entries, or fills memory that was free; a longer recording "
+                                        "tells which.",
+                                        name, BYTES(other->bytes)));
+        told++;
+    }
+}
+
 char **hs_verdict_remarks(const struct hs_verdict *verdict)
 {
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();
     add_findings(lines, verdict->unexplained, verdict->answer == HS_ANSWER_UNEXPLAINED, false);
+    add_past(lines, verdict);
     if (verdict->seconds_to_limit >= 0)
         add_line(lines, describe_limit(verdict));
     if (verdict->answer == HS_ANSWER_NO_LEAK && verdict->smallest_visible > 0)

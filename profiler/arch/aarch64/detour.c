@@ -1,5 +1,6 @@
-/* A patched function branches to its island, and from there to the hook. The island also holds the displaced
- * instructions, followed by a branch back. None of them is a call, so no return address ever points into an island. */
+/* A patched function branches to its hook, through its island if the hook is out of reach. The island also holds the
+ * displaced instructions, followed by a branch back. None of them is a call, so no return address ever points into an
+ * island. */
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -29,21 +30,12 @@ static size_t displaced_count(const uint32_t *function)
     return is_landing_pad(function[0]) ? 2 : 1;
 }
 
-static bool reaches(const void *from, uintptr_t to)
+/* Each of the next three gives the place after what it wrote, or NULL. What is written will run `bias` bytes on. */
+static uint32_t *write_branch(uint32_t *place, uintptr_t bias, uintptr_t to)
 {
-    return to - (uintptr_t)from + (1 << 27) < 1 << 28;
-}
-
-static uint32_t branch(const uint32_t *from, uintptr_t to)
-{
-    return BRANCH | (uint32_t)((to - (uintptr_t)from) / INSTRUCTION_BYTES & 0x3ffffff);
-}
-
-/* Each of the next three gives the place after what it wrote, or NULL. */
-static uint32_t *write_branch(uint32_t *place, uintptr_t to)
-{
-    *place = branch(place, to);
-    return reaches(place, to) ? place + 1 : NULL;
+    uintptr_t distance = to - ((uintptr_t)place + bias);
+    *place = BRANCH | (uint32_t)(distance / INSTRUCTION_BYTES & 0x3ffffff);
+    return distance + (1 << 27) < 1 << 28 ? place + 1 : NULL;
 }
 
 /* Loads a constant that lies two words on, past the instruction `next`. */
@@ -54,7 +46,7 @@ static uint32_t *write_load(uint32_t *place, uint32_t destination, uint32_t next
     return mempcpy(place + 2, &value, sizeof value);
 }
 
-static uint32_t *move_instruction(uint32_t *to, const uint32_t *from, const uint32_t *function)
+static uint32_t *move_instruction(uint32_t *to, uintptr_t bias, const uint32_t *from, const uint32_t *function)
 {
     uint32_t instruction = *from;
     if ((instruction & 0x1f000000) == 0x10000000) { /* adr or adrp */
@@ -82,30 +74,30 @@ static uint32_t *move_instruction(uint32_t *to, const uint32_t *from, const uint
         *to++ = (instruction & ~(((1u << bits) - 1) << lowest)) | 2 << lowest;
         *to++ = BRANCH | 2;
     }
-    return write_branch(to, (uintptr_t)target);
+    return write_branch(to, bias, (uintptr_t)target);
 }
 
-void *hs_detour_build(uint8_t *island, const uint8_t *function, size_t size, void *hook)
+bool hs_detour_build(struct hs_detour *detour, uintptr_t island, const uint8_t *function, size_t size, void *hook)
 {
-    const uint32_t *code = (const uint32_t *)function, *end = code + displaced_count(code);
-    uint32_t *copy = write_load((uint32_t *)island, SCRATCH_REGISTER, BRANCH_TO_SCRATCH, (uintptr_t)hook), *to = copy;
-    if ((const uint8_t *)end > function + size || !reaches(end - 1, (uintptr_t)island))
-        return NULL;
-    for (const uint32_t *from = code; to && from < end; from++)
-        to = move_instruction(to, from, code);
-    if (!to || !write_branch(to, (uintptr_t)end))
-        return NULL;
-    __builtin___clear_cache((char *)island, (char *)island + HS_ISLAND_BYTES);
-    return copy;
-}
-
-void hs_detour_install(uint8_t *function, const uint8_t *island)
-{
-    uint32_t *place = (uint32_t *)function;
-    if (is_landing_pad(*place))
-        *place++ = CALL_TARGET;
-    *place = branch(place, (uintptr_t)island);
-    __builtin___clear_cache((char *)function, (char *)(place + 1));
+    uint32_t words[HS_ISLAND_BYTES / INSTRUCTION_BYTES] = {0}, jump[] = {CALL_TARGET, 0};
+    const uint32_t *code = (const uint32_t *)function;
+    size_t count = displaced_count(code);
+    uintptr_t bias = island - (uintptr_t)words, jump_bias = (uintptr_t)code - (uintptr_t)jump;
+    uint32_t *to = write_load(words, SCRATCH_REGISTER, BRANCH_TO_SCRATCH, (uintptr_t)hook);
+    if (count * INSTRUCTION_BYTES > size)
+        return false;
+    for (size_t i = 0; to && i < count; i++) {
+        detour->moved[i * INSTRUCTION_BYTES] = (uint8_t)((to - words) * INSTRUCTION_BYTES);
+        to = move_instruction(to, bias, code + i, code);
+    }
+    if (!to || !write_branch(to, bias, (uintptr_t)(code + count)) ||
+        (!write_branch(jump + count - 1, jump_bias, (uintptr_t)hook) &&
+         !write_branch(jump + count - 1, jump_bias, island)))
+        return false;
+    detour->jump_size = (uint8_t)(count * INSTRUCTION_BYTES);
+    memcpy(detour->jump, jump, sizeof jump);
+    memcpy(detour->island, words, sizeof words);
+    return true;
 }
 
 /* Branch targets are guarded if the CPU can, and the program's note asks for it. The features are its first property.

@@ -2,6 +2,7 @@
 
 #include "profiler/hooks/count.h"
 #include "profiler/ledger/names.h"
+#include "profiler/process/visit.h"
 
 struct allocator {
     void *(*allocate)(uint32_t type, void *extra, size_t size);
@@ -39,6 +40,7 @@ static void *resize_process_block(uint32_t type, void *extra, void *block, size_
 {
     if (!block)
         return allocate_process_block(type, extra, size);
+    HS_VISIT;
     process_block_type = type;
     hs_count_free(process_heap, block);
     hs_count_block(process_heap, block, size);
@@ -52,6 +54,7 @@ static void *resize_process_block(uint32_t type, void *extra, void *block, size_
         hs_live_end(sample);
         if ((sample = hs_live_add(&record)))
             hs_live_attach(sample);
+        hs_visit_end(); /* that of hs_count_detach */
     }
     hs_thread.busy--;
     return moved;
@@ -149,4 +152,16 @@ bool hs_erlang_wrap_allocators(void)
         missing -= strcmp(name, "erlang") != 0;
     }
     return missing == 0;
+}
+
+void hs_erlang_unwrap_allocators(void)
+{
+    struct allocator *table = (struct allocator *)hs_erlang_vm.erts_allctrs.low;
+    for (size_t place = 0; place < allocator_count(); place++) {
+        if (table[place].free != hooks[place].free)
+            continue;
+        HS_STORE(table[place].allocate, next[place].allocate);
+        HS_STORE(table[place].resize, next[place].resize);
+        HS_STORE(table[place].free, next[place].free);
+    }
 }

@@ -7,8 +7,9 @@
 
 /* Whether the table is there, and has the size that we expect. */
 bool hs_erlang_knows_allocators(void);
-/* Call it once the table is filled, while only one thread runs. False if a heap with a name of its own is left out. */
+/* Call it once the table is filled. False if a heap with a name of its own is left out. */
 bool hs_erlang_wrap_allocators(void);
+void hs_erlang_unwrap_allocators(void);
 
 /* During a sample in `heap`: the VM's number for the type of the block if that is the heap "process", otherwise 0. */
 uint32_t hs_erlang_process_block_type(uint32_t heap);

@@ -1,4 +1,5 @@
-/* Erlang's VM. It is hooked when it starts its first thread: by then its tables are filled, and nothing else runs. */
+/* Erlang's VM. It is hooked when it starts its first thread: by then its tables are filled, and nothing else runs.
+ * A late copy of the library hooks it at once. */
 #include <pthread.h>
 
 #include "profiler/ledger/names.h"
@@ -16,16 +17,20 @@ static void note_unseen(const char *reason)
                    " ERL_FLAGS='+Mea min' sends them through malloc, but disables erlang:memory().");
 }
 
+static void hook_vm(void)
+{
+    hs_erlang_frames_start();
+    if (!hs_erlang_wrap_allocators())
+        note_unseen("the allocators of this VM are unknown to heapsip.");
+}
+
 static int hook_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
                                void *argument)
 {
     static bool has_tried;
     if (hs_erlang_is_vm_code((uintptr_t)__builtin_return_address(0)) && !HS_EXCHANGE(has_tried, true) &&
-        hs_process_ready()) {
-        hs_erlang_frames_start();
-        if (!hs_erlang_wrap_allocators())
-            note_unseen("the allocators of this VM are unknown to heapsip.");
-    }
+        hs_process_ready())
+        hook_vm();
     return next_pthread_create(thread, attributes, run, argument);
 }
 
@@ -44,13 +49,15 @@ static bool start(void)
                     "Run an unstripped copy.");
     } else if (!hs_erlang_knows_allocators()) {
         note_unseen("the allocators of this VM are unknown to heapsip.");
-    } else if (!hs_redirect(hs_objects_defining("pthread_create", NULL), &trigger, 1)) {
+    } else if (!hs_is_late && !hs_redirect(hs_objects_defining("pthread_create", NULL), &trigger, 1)) {
         note_unseen("the system forbids hooking them.");
     } else {
+        if (hs_is_late)
+            hook_vm();
         hs_mmap_leave_out_object(vm);
         return true;
     }
     return false;
 }
 
-const struct hs_runtime hs_erlang = {.start = start, .extend = hs_erlang_extend};
+const struct hs_runtime hs_erlang = {.start = start, .extend = hs_erlang_extend, .stop = hs_erlang_unwrap_allocators};

@@ -1,6 +1,7 @@
 #include "profiler/runtime/erlang/frames.h"
 
 #include "profiler/ledger/names.h"
+#include "profiler/os/system.h"
 #include "profiler/os/text.h"
 #include "profiler/runtime/erlang/allocators.h"
 #include "profiler/runtime/erlang/process.h"
@@ -16,7 +17,8 @@ struct function {
     const uintptr_t *files;
 };
 
-static bool is_known, has_jit;
+static bool is_known, has_jit, has_checked;
+static uint64_t cache[1 << CACHE_BITS];
 
 static struct function function_at(uintptr_t address)
 {
@@ -82,7 +84,6 @@ static HS_COLD uint64_t print_frame(struct name name, bool is_heap)
  * one word with the rest of its hash. */
 static uint64_t frame_of(struct name name, bool is_heap)
 {
-    static uint64_t cache[1 << CACHE_BITS];
     uint64_t hash = hs_mix(hs_mix(hs_mix(hs_mix(is_heap, name.module), name.function), name.arity), name.file);
     uint64_t *place = &cache[hash >> (64 - CACHE_BITS)], entry = HS_LOAD(*place), tag = hs_mix(hash, 1) >> TEXT_BITS;
     if (entry >> TEXT_BITS != tag) {
@@ -168,7 +169,6 @@ static void add_process_frame(struct hs_trace *trace, const uintptr_t *process, 
 /* The flags that decide this are read after the first thread has started. */
 static void check_frame_pointers(void)
 {
-    static bool has_checked;
     if (HS_LOAD(has_checked) || HS_EXCHANGE(has_checked, true) || HS_FIELD(int, hs_erlang_vm.erts_frame_layout.low, 0))
         return;
     hs_ledger_note("Erlang runs without frame pointers, so most names of its functions are missing. ",
@@ -229,6 +229,8 @@ static bool is_known_release(void)
 
 void hs_erlang_frames_start(void)
 {
+    hs_wipe(cache, sizeof cache);
+    has_checked = false;
     has_jit = hs_erlang_vm.erts_jit_asm_dump.low;
     is_known = hs_erlang_has_frame_symbols() && is_known_release();
     if (!has_jit)

@@ -29,3 +29,11 @@ bool hs_python_plain_allocator(int domain, struct hs_python_allocator *allocator
     hs_python_heap.get_allocator(domain, allocator);
     return !allocator->context && hs_range_holds(hs_python_heap.code, (uintptr_t)allocator->malloc);
 }
+
+void hs_python_unwrap(int domain, void *(*hook)(void *, size_t), const struct hs_python_allocator *original)
+{
+    struct hs_python_allocator present;
+    hs_python_heap.get_allocator(domain, &present);
+    if (present.malloc == hook)
+        hs_python_heap.set_allocator(domain, original);
+}

@@ -30,6 +30,9 @@ bool hs_python_heap_start(const struct link_map *object, struct hs_range code, c
  * debugging or tracemalloc. */
 bool hs_python_plain_allocator(int domain, struct hs_python_allocator *allocator);
 
+/* Gives the domain its original allocator back, if `hook` is its malloc. */
+void hs_python_unwrap(int domain, void *(*hook)(void *, size_t), const struct hs_python_allocator *original);
+
 void hs_python_note_unseen(const char *reason);
 
 #endif

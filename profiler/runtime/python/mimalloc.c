@@ -2,6 +2,7 @@
 
 #include "profiler/hooks/count.h"
 #include "profiler/ledger/names.h"
+#include "profiler/process/visit.h"
 #include "profiler/runtime/python/reuse.h"
 
 /* The free-threaded collector finds objects by walking mimalloc's pages, so a sample cannot be moved into a block of
@@ -20,6 +21,7 @@ static void *watchful_malloc(void *context, size_t size)
 
 static HS_NOINLINE void *malloc_due(void *context, size_t size, int domain)
 {
+    HS_VISIT;
     struct hs_block block = {.heap = hs_python_heap.id, .size = size};
     bool is_sample = hs_script_decide(&block);
     void *object = next[domain].malloc(context, size);
@@ -108,6 +110,12 @@ void hs_python_mimalloc_start(bool is_free_threaded)
     is_sampled = false;
     if (is_free_threaded)
         start_sampling();
+}
+
+void hs_python_mimalloc_stop(void)
+{
+    for (int domain = 0; domain < (int)HS_COUNT(hooks); domain++)
+        hs_python_unwrap(domain, hooks[domain].malloc, &next[domain]);
 }
 
 /* mimalloc maps memory for its first block, before any script runs. Nothing else does so early, except through the

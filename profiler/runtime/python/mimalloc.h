@@ -6,6 +6,7 @@
 #include "profiler/runtime/python/heap.h"
 
 void hs_python_mimalloc_start(bool is_free_threaded);
+void hs_python_mimalloc_stop(void);
 
 /* The interpreter's code is mapping memory. True if that backs a mimalloc whose blocks are sampled. */
 bool hs_python_mimalloc_maps(const struct link_map *object, uintptr_t caller, bool is_initialized);

@@ -17,6 +17,9 @@ struct arena_allocator {
 static struct hs_python_allocator small;
 static void *(*unsampled_malloc)(void *context, size_t size);
 static struct arena_allocator arenas;
+static void (*get_arenas)(struct arena_allocator *), (*set_arenas)(const struct arena_allocator *);
+/* Where another hook has wrapped ours, ours stays after a detach, and must not come to wrap that one. */
+static const struct link_map *watched;
 
 static struct {
     uint64_t arena_bytes;
@@ -58,6 +61,7 @@ static bool is_sample(struct hs_block *block)
 
 static HS_NOINLINE void *malloc_due(void *context, size_t size)
 {
+    HS_VISIT;
     struct hs_block block = {.heap = HS_HEAP_MALLOC, .size = size};
     bool sampled = is_sample(&block);
     void *object = small.malloc(context, size);
@@ -73,6 +77,7 @@ static void *hook_malloc(void *context, size_t size)
 
 static HS_NOINLINE void *calloc_due(void *context, size_t count, size_t size)
 {
+    HS_VISIT;
     struct hs_block block = {.heap = HS_HEAP_MALLOC, .size = count * size};
     bool sampled = is_sample(&block);
     void *object = small.calloc(context, count, size);
@@ -90,6 +95,7 @@ static void *hook_calloc(void *context, size_t count, size_t size)
 /* A block of malloc stays one when it shrinks, and then the hook below has had its say. */
 static HS_NOINLINE void *realloc_due(void *context, void *old, size_t size)
 {
+    HS_VISIT;
     struct hs_block block = {.heap = HS_HEAP_MALLOC, .size = size};
     bool sampled = is_sample(&block);
     uint64_t before = hs_thread.countdown;
@@ -122,7 +128,7 @@ static bool start_sampling(void)
 static void count_arena(void *arena, size_t size)
 {
     uint64_t total = HS_ADD(python.arena_bytes, size);
-    bool wants_objects = total > CHARGED_BYTES || hs_ledger.header->settings.small_objects;
+    bool wants_objects = total > CHARGED_BYTES || hs_ledger.header->settings.small_objects || hs_is_late;
     if (wants_objects)
         python.samples_objects |= start_sampling();
     if (python.samples_objects)
@@ -137,6 +143,7 @@ static void count_arena(void *arena, size_t size)
 /* What is smaller than an arena is a piece of a thread's frame stack. */
 static void *hook_allocate_arena(void *context, size_t size)
 {
+    HS_VISIT;
     hs_thread.busy++; /* keeps it out of the direct mappings */
     void *arena = arenas.allocate(context, size);
     hs_thread.busy--;
@@ -157,13 +164,28 @@ static void hook_release_arena(void *context, void *arena, size_t size)
 
 void hs_python_watch_arenas(const struct link_map *object)
 {
-    void (*get_arenas)(struct arena_allocator *) = hs_object_symbol(object, "PyObject_GetArenaAllocator");
-    void (*set_arenas)(const struct arena_allocator *) = hs_object_symbol(object, "PyObject_SetArenaAllocator");
+    get_arenas = hs_object_symbol(object, "PyObject_GetArenaAllocator");
+    set_arenas = hs_object_symbol(object, "PyObject_SetArenaAllocator");
     python = (__typeof__(python)){0};
     if (!get_arenas || !set_arenas) {
         hs_python_note_unseen("this build does not let its arenas be hooked.");
         return;
     }
+    if (object == watched)
+        return;
     get_arenas(&arenas);
     set_arenas(&(struct arena_allocator){arenas.context, hook_allocate_arena, hook_release_arena});
+}
+
+void hs_python_leave_arenas(const struct link_map *object)
+{
+    struct arena_allocator present;
+    if (!get_arenas || !set_arenas)
+        return;
+    hs_python_unwrap(HS_PYTHON_MEMORY_DOMAIN, hook_malloc, &small);
+    hs_python_unwrap(HS_PYTHON_OBJECT_DOMAIN, hook_malloc, &small);
+    get_arenas(&present);
+    watched = present.allocate == hook_allocate_arena ? NULL : object;
+    if (!watched)
+        set_arenas(&arenas);
 }

@@ -113,4 +113,13 @@ static bool offer(const struct link_map *object)
     return true;
 }
 
-const struct hs_runtime hs_python = {.offer = offer, .extend = extend, .backs_a_heap = maps_heap};
+static void stop(void)
+{
+    if (hs_script_is_loaded(&interpreter) && python.layout && hs_python_heap.id != HS_NO_HEAP) {
+        hs_python_leave_arenas(interpreter.object);
+        hs_python_mimalloc_stop();
+    }
+    hs_script_publish(&interpreter, NULL);
+}
+
+const struct hs_runtime hs_python = {.offer = offer, .extend = extend, .backs_a_heap = maps_heap, .stop = stop};

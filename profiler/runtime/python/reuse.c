@@ -26,6 +26,7 @@ void hs_python_reuse_start(const struct link_map *object, const struct hs_python
     longer_header = layout->header;
     nobody.heap = shown_heap;
     nobody.depth = 1;
+    watch.looks = 0;
     dict_type = (uintptr_t)hs_script_variable(object, "PyDict_Type");
     list_type = (uintptr_t)hs_script_variable(object, "PyList_Type");
     tuple_type = (uintptr_t)hs_script_variable(object, "PyTuple_Type");
@@ -117,6 +118,7 @@ static bool look(void)
 
 bool hs_python_reuse_look(void)
 {
+    HS_VISIT;
     if (hs_thread.busy || !hs_process_ready() || HS_EXCHANGE(watch.is_locked, 1))
         return false;
     bool goes_on = watch.looks > 0 && (watch.owner != &hs_thread || look());

@@ -25,6 +25,8 @@ static struct {
     uint64_t mapped_bytes;
     uint32_t heap;
     bool is_wanted;
+    bool is_left;         /* the hooks are to remove themselves, which takes the GVL */
+    const void *followed; /* the interpreter that has our object for compactions, by its class of Ractors */
     const uintptr_t *ractor_class;
     int (*postpone)(unsigned flags, void (*job)(void *), void *data);
     void (*add_hook)(event_hook *hook, uint32_t events, uintptr_t data, int flags);
@@ -51,11 +53,17 @@ static bool always(uintptr_t object, void *context)
 
 static void on_birth(uintptr_t data, void *event);
 
-/* Hooks belong to one Ractor, so deaths would be missed, and some versions crash if a Ractor starts under them. */
-static HS_COLD void stop_for_ractors(void)
+static void remove_hooks(void)
 {
     ruby.remove_hook(on_birth);
     ruby.remove_hook(on_death);
+}
+
+/* Hooks belong to one Ractor, so deaths would be missed, and some versions crash if a Ractor starts under them. */
+static HS_COLD void stop_for_ractors(void)
+{
+    HS_VISIT;
+    remove_hooks();
     if (!hs_process_ready())
         return;
     hs_thread.busy++;
@@ -77,7 +85,9 @@ static void on_birth(uintptr_t data, void *event)
     (void)data;
     uintptr_t object = ruby.object_of(event);
     size_t size = ruby.slot_size ? ruby.slot_size(object) : FIXED_SLOT_BYTES;
-    if (HS_UNLIKELY(is_ractor(object)))
+    if (HS_UNLIKELY(HS_LOAD(ruby.is_left)))
+        remove_hooks();
+    else if (HS_UNLIKELY(is_ractor(object)))
         stop_for_ractors();
     else if (hs_sampler_due(size))
         hs_count_due(ruby.heap, (const void *)object, size);
@@ -103,6 +113,7 @@ static bool follow(uintptr_t object, void *context)
 
 static void after_compaction(void *data)
 {
+    HS_VISIT;
     (void)data;
     if (!hs_process_ready())
         return;
@@ -116,7 +127,11 @@ static void start_sampling(void *data)
 {
     static const struct data_type follower = {.name = "heapsip", .compact = after_compaction};
     (void)data;
-    ruby.keep(ruby.wrap(0, &ruby, &follower));
+    if (ruby.followed == ruby.ractor_class && hs_is_late)
+        remove_hooks(); /* those of an earlier attach, if no object was born since */
+    else
+        ruby.keep(ruby.wrap(0, &ruby, &follower));
+    ruby.followed = ruby.ractor_class;
     ruby.add_hook(on_death, DEATH, 0, SAFE_HOOK_WITH_EVENT);
     ruby.add_hook(on_birth, BIRTH, 0, SAFE_HOOK_WITH_EVENT);
 }
@@ -142,11 +157,14 @@ bool hs_ruby_note_mapping(size_t size)
 
 void hs_ruby_watch_objects(const struct link_map *object, const struct hs_ruby_layout *layout)
 {
-    ruby = (__typeof__(ruby)){.page = layout->page};
+    ruby.page = layout->page;
+    ruby.mapped_bytes = 0;
     if (!hs_ledger.header->settings.small_objects)
         return;
     ruby.heap = hs_names_heap("ruby");
     ruby.ractor_class = hs_script_variable(object, "rb_cRactor");
+    if (layout->has_one_slot_size)
+        ruby.slot_size = NULL;
 #define FIND(field, name) (ruby.field = hs_object_symbol(object, name))
     ruby.is_wanted = ruby.heap != HS_NO_HEAP && FIND(postpone, "rb_postponed_job_register_one") &&
                      FIND(add_hook, "rb_add_event_hook2") && FIND(remove_hook, "rb_remove_event_hook") &&
@@ -154,6 +172,13 @@ void hs_ruby_watch_objects(const struct link_map *object, const struct hs_ruby_l
                      FIND(keep, "rb_gc_register_mark_object") && FIND(location, "rb_gc_location") &&
                      FIND(inherits, "rb_class_inherited_p") &&
                      (layout->has_one_slot_size || FIND(slot_size, "rb_gc_obj_slot_size"));
+    HS_STORE(ruby.is_left, !ruby.is_wanted);
     if (!ruby.is_wanted)
         hs_ledger_note("This build of Ruby lacks the hooks for --small-objects.", "", "");
+}
+
+void hs_ruby_leave_objects(void)
+{
+    HS_STORE(ruby.is_wanted, false);
+    HS_STORE(ruby.is_left, true);
 }

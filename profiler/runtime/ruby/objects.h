@@ -5,6 +5,7 @@
 #include "profiler/runtime/ruby/layout.h"
 
 void hs_ruby_watch_objects(const struct link_map *object, const struct hs_ruby_layout *layout);
+void hs_ruby_leave_objects(void);
 
 /* The interpreter is mapping memory. True if that is a page of objects. */
 bool hs_ruby_note_mapping(size_t size);

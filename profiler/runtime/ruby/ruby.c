@@ -206,10 +206,17 @@ static void after_fork(void)
     readers = 0;
 }
 
+static void stop(void)
+{
+    hs_ruby_leave_objects();
+    hs_script_publish(&interpreter, NULL);
+}
+
 const struct hs_runtime hs_ruby = {
     .offer = offer,
     .extend = extend,
     .backs_a_heap = maps_page,
     .before_protect = before_protect,
     .after_fork = after_fork,
+    .stop = stop,
 };

@@ -1,0 +1,8 @@
+#include <stdlib.h>
+
+void release(void *block);
+
+void release(void *block)
+{
+    free(block);
+}
