@@ -1,9 +1,14 @@
 #!/usr/bin/env bats
-# Flame graphs in Chromium. The cases are in browser/flamegraph.mjs.
+# Flame graphs in Chromium. The cases are in browser/.
 load support/common
 
 in_both_formats() {
-    node "$ROOT/tests/browser/run.mjs" flamegraph "$1" html svg
+    in_browser flamegraph "$1" html svg
+}
+
+# in_browser FILE CASE[,CASE]... FORMAT...
+in_browser() {
+    node "$ROOT/tests/browser/run.mjs" "$@"
 }
 
 @test "a click zooms, and the breadcrumb and Back lead out again" {
@@ -35,7 +40,7 @@ in_both_formats() {
 }
 
 @test "without scripts, the SVG has true widths, hover text and labels that fit" {
-    node "$ROOT/tests/browser/run.mjs" flamegraph still svg
+    in_browser flamegraph still svg
 }
 
 @test "a diff is red and blue, and shows stacks that vanished" {
@@ -56,6 +61,30 @@ in_both_formats() {
 
 @test "in a large profile, sums equal top's and every frame can be reached" {
     in_both_formats large
+}
+
+@test "the callers view starts at the site or at one function, and libraries fold" {
+    in_browser stacks callers,oneFunction,fold,namesakes,packages html
+}
+
+@test "an exact name wins a search, one site can be selected, and every match can be found" {
+    in_browser stacks exactNames,oneSite,hiddenMatches html
+}
+
+@test "a page names its filter, its files and each note once, and a diff tells new from grown" {
+    in_browser captions filters,diffNotes,fates,notesOnce svg
+}
+
+@test "long names, gigabytes and thin deep stacks stay readable" {
+    in_browser captions extremes svg
+}
+
+@test "a phone gets a readable trail, and details by tap" {
+    in_browser devices narrow,touch html svg
+}
+
+@test "the tooltip and clicks follow the mouse, keys outlive the controls, and an object has its size" {
+    in_browser devices mouse,doubleClick,keys,history,embedded svg
 }
 
 @test "flamegraph picks the format by extension, and refuses others before it reads" {

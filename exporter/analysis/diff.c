@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "exporter/analysis/coverage.h"
+#include "exporter/profile/reason.h"
 
 /* The chance that sampling flags any row, and that it flags the total. */
 #define FALSE_ALARMS 0.04
@@ -22,6 +23,11 @@ static bool same_process(const struct hs_profile *old, const struct hs_profile *
 {
     const char *process = hs_profile_fact(old, "process");
     return process && g_strcmp0(process, hs_profile_fact(new, "process")) == 0;
+}
+
+static bool is_running_total(const struct hs_profile *old, const struct hs_profile *new)
+{
+    return same_process(old, new) && new->type_count &&g_str_has_prefix(new->types[new->default_type].name, "alloc_");
 }
 
 static bool is_identified(const struct hs_profile *profile)
@@ -81,12 +87,12 @@ static void add_side(struct sums *sums, const uint32_t *stacks, const struct hs_
 }
 
 /* The totals that one process has allocated only grow, so the newer holds all the samples of the older. */
-static void derive(struct sums *sum, bool is_running_total)
+static void derive(struct sums *sum, bool accumulates)
 {
     struct hs_change *values = &sum->values;
     values->change = hs_subtract(values->new, values->old);
     values->variance =
-        is_running_total ? fabs(sum->new_variance - sum->old_variance) : sum->new_variance + sum->old_variance;
+        accumulates ? fabs(sum->new_variance - sum->old_variance) : sum->new_variance + sum->old_variance;
 }
 
 static void add_change(struct hs_change *sum, const struct hs_change *part)
@@ -172,10 +178,10 @@ static int by_size_of_change(const void *left, const void *right)
 struct hs_diff *hs_diff_new(const struct hs_profile *old, const struct hs_profile *new)
 {
     struct hs_diff *diff = g_new0(struct hs_diff, 1);
-    bool is_running_total = same_process(old, new) && g_str_has_prefix(new->types[new->default_type].name, "alloc_");
-    diff->by_identity = same_process(old, new) && !is_running_total && is_identified(old) && is_identified(new);
+    bool accumulates = is_running_total(old, new);
+    diff->by_identity = same_process(old, new) && !accumulates && is_identified(old) && is_identified(new);
     if (!same_process(old, new) || g_strcmp0(hs_profile_fact(old, "elapsed"), hs_profile_fact(new, "elapsed")) != 0) {
-        diff->old_unseen = is_running_total ? 0 : hs_most_unseen(old);
+        diff->old_unseen = accumulates ? 0 : hs_most_unseen(old);
         diff->new_unseen = hs_most_unseen(new);
     }
     diff->stacks = hs_stacks_new(false);
@@ -188,7 +194,7 @@ struct hs_diff *hs_diff_new(const struct hs_profile *old, const struct hs_profil
     add_side(sums, old_stacks, old, false, new_samples, new->default_type);
     add_side(sums, new_stacks, new, true, old_samples, old->default_type);
     for (uint32_t i = 0; i < hs_stacks_count(diff->stacks); i++)
-        derive(&sums[i], is_running_total);
+        derive(&sums[i], accumulates);
 
     make_rows(diff, sums);
     mark_significant(diff);
@@ -239,6 +245,10 @@ char **hs_diff_caveats(const struct hs_profile *old, const struct hs_profile *ne
     for (char **caveat = new_caveats; *caveat; caveat++)
         if (!g_strv_contains((const char *const *)old_caveats, *caveat))
             g_ptr_array_add(sentences, g_strdup_printf("Note on the new profile: %s", *caveat));
+    if (is_running_total(old, new) &&
+        (hs_reason_looks_back(hs_profile_reason(old)) || hs_reason_looks_back(hs_profile_reason(new))))
+        g_ptr_array_add(sentences, g_strdup("Note: a peak or alloc-failed profile counts all that was allocated until "
+                                            "it was written, which is later than the moment that it shows."));
     g_ptr_array_add(sentences, NULL);
     return (char **)g_ptr_array_free(sentences, false);
 }

@@ -52,12 +52,21 @@ static void add_line(GPtrArray *lines, char *line)
         g_free(line);
 }
 
+/* Without the folders that they share. */
+static char *name_sources(const char *old, const char *new)
+{
+    size_t shared = 0;
+    for (size_t i = 0; old[i] && old[i] == new[i]; i++)
+        shared = old[i] == '/' && !strstr(old, "://") ? i + 1 : shared;
+    return g_strconcat(old + shared, " → ", new + shared, NULL);
+}
+
 static GPtrArray *make_remarks(const struct hs_profile *old, const struct hs_profile *new,
                                const struct hs_flamegraph_options *options)
 {
     GPtrArray *remarks = g_ptr_array_new_with_free_func(g_free);
     if (options->old_source)
-        add_line(remarks, g_strconcat(options->old_source, " → ", options->new_source, NULL));
+        add_line(remarks, name_sources(options->old_source, options->new_source));
     add_line(remarks, options->subtitle ? g_strdup(options->subtitle) : make_subtitle(old, new));
     return remarks;
 }

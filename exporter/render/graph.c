@@ -398,7 +398,9 @@ static void describe_functions(struct hs_graph *graph)
     }
     for (guint i = 0; i < graph->frames->len; i++) {
         struct hs_graph_frame *frame = &g_array_index(graph->frames, struct hs_graph_frame, i);
-        frame->kind = graph->shows_holders ? HS_CODE_USER : ((const struct hs_code *)named->pdata[frame->name])->kind;
+        const struct hs_code *code = named->pdata[frame->name];
+        frame->kind = graph->shows_holders ? HS_CODE_USER : code->kind;
+        frame->is_hosted = code->rank == HS_RANK_HOSTED;
     }
 }
 

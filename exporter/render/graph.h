@@ -18,7 +18,8 @@ struct hs_string_table {
 struct hs_graph_frame {
     uint32_t name, file;
     uint32_t line;
-    uint32_t kind; /* an enum hs_code_kind */
+    uint32_t kind;      /* an enum hs_code_kind */
+    uint32_t is_hosted; /* of HS_RANK_HOSTED */
 };
 
 struct hs_graph_row {

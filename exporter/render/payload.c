@@ -27,7 +27,7 @@ static void put_frames(GString *bytes, const struct hs_graph *graph)
         put(bytes, frame->name);
         put(bytes, frame->file);
         put(bytes, frame->line);
-        put(bytes, frame->kind);
+        put(bytes, frame->kind << 1 | frame->is_hosted);
     }
 }
 

@@ -15,6 +15,7 @@ enum { WIDTH = 1200, MARGIN = 16, TITLE = 38, LINE = 18, ROW = 20, PADDING = 5 }
 enum { LEAST_LABEL = 3, LINE_COLUMNS = 160, MOST_BOXES = 2000, THIN_ROWS = 3 };
 #define LETTER 7.25 /* of a 12 px monospace font */
 #define LEAST_LABELLED (2 * PADDING + LEAST_LABEL * LETTER)
+#define THIN_SHARE 0.25
 #define NARROWEST 0.5
 
 struct still {
@@ -230,7 +231,7 @@ static void draw_header(struct still *still, const char *title, const GPtrArray 
     still->top += 2 * PADDING;
 }
 
-/* A few thin stacks must not add a screen of nearly empty rows. */
+/* A few thin stacks must not add a screen of rows that have no label and are mostly empty. */
 static uint32_t count_rows(const struct still *still)
 {
     uint32_t rows = still->tree.depth + 1, full = 0;
@@ -238,9 +239,10 @@ static uint32_t count_rows(const struct still *still)
     for (guint i = 0; i < still->tree.boxes->len; i++) {
         const struct hs_box *box = &g_array_index(still->tree.boxes, struct hs_box, i);
         widths[box->depth] += box->amounts.width;
+        bool has_label = box->amounts.width * (WIDTH - 2 * MARGIN) >= LEAST_LABELLED * still->total.width;
+        if (has_label || widths[box->depth] >= THIN_SHARE * still->total.width)
+            full = MAX(full, box->depth + 1);
     }
-    while (full < rows && widths[full] * (WIDTH - 2 * MARGIN) >= LEAST_LABELLED * still->total.width)
-        full++;
     return MIN(rows, full + THIN_ROWS);
 }
 

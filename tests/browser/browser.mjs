@@ -1,6 +1,6 @@
 /* The browsers, as found on PATH or in $CHROMIUM and $FIREFOX, and the built command. */
 import { execFileSync } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import playwright from "playwright-core";
 
@@ -23,15 +23,24 @@ export function launch(name = "chromium") {
     return playwright.chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
 }
 
-/* `faults` collects script errors, dialogs, and requests for anything but the file itself. */
-export async function openFile(browser, file, { fragment = "", faults = [], ...options } = {}) {
+/* Firefox's driver cannot turn scripts off, so it gets a copy without them. */
+function withoutScripts(file) {
+    const copy = file.replace(/\.\w+$/, ".still$&");
+    writeFileSync(copy, readFileSync(file, "utf8").replace(/<script\b.*?<\/script>/gs, ""));
+    return copy;
+}
+
+/* `faults` collects script errors, dialogs, and requests for anything but the file itself and one that it `embeds`. */
+export async function openFile(browser, file, { fragment = "", embeds = file, faults = [], ...options } = {}) {
     const page = await browser.newPage({ viewport: { width: 1240, height: 800 }, ...options });
-    const url = pathToFileURL(file).href;
+    const needsCopy = options.javaScriptEnabled === false && browser.browserType() !== playwright.chromium;
+    const url = pathToFileURL(needsCopy ? withoutScripts(file) : file).href;
+    const isExpected = (address) => [url, pathToFileURL(embeds).href].some((start) => address.startsWith(start));
     page.setDefaultTimeout(60000);
     page.on("pageerror", (error) => faults.push(error.stack));
     page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
     page.on("dialog", (dialog) => faults.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
-    page.on("request", (request) => request.url().startsWith(url) || faults.push(`request: ${request.url()}`));
+    page.on("request", (request) => isExpected(request.url()) || faults.push(`request: ${request.url()}`));
     await page.goto(url + fragment);
     return page;
 }

@@ -66,14 +66,16 @@ class Graph {
     /** @param {NumberReader} reader */
     static readFrames(reader) {
         const count = reader.next();
-        const [name, file, line, kind] = Array.from({ length: 4 }, () => new Int32Array(count));
+        const [name, file, line, kind, isHosted] = Array.from({ length: 5 }, () => new Int32Array(count));
         for (let i = 0; i < count; i++) {
             name[i] = reader.next();
             file[i] = reader.next();
             line[i] = reader.next();
-            kind[i] = reader.next();
+            const flags = reader.next();
+            kind[i] = flags >> 1;
+            isHosted[i] = flags & 1;
         }
-        return { name, file, line, kind };
+        return { name, file, line, kind, isHosted };
     }
 
     /**

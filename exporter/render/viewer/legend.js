@@ -42,11 +42,18 @@ function describeDirection({ settings, graph }) {
     return `Each stack starts at ${first}, and callers are below what they call.`;
 }
 
+/** @param {Search} search */
+function describeQuery(search) {
+    if (search.query.isSite) return "The search counts only the stacks of this one site.";
+    return search.hidesLongerNames() ? "The search found this exact name; a part of it finds others too." : "";
+}
+
 /**
  * @param {Tree} tree
  * @param {Picture} picture
+ * @param {Search | null} search
  */
-function legendOf(tree, { rows, isCut }) {
+function legendOf(tree, { rows, isCut }, search) {
     const { isSigned, isDiff, settings, root } = tree;
     const { showsHolders } = tree.graph.strings;
     const colours = isSigned
@@ -62,6 +69,7 @@ function legendOf(tree, { rows, isCut }) {
         isSigned ? `A stack is as wide as ${width}.` : "",
         showsHolders ? "" : describeDirection(tree),
         settings.fold ? "⋯ stands for a run of library and runtime frames." : "",
+        search ? describeQuery(search) : "",
         isCut ? "Narrow stacks go deeper: zoom in to follow them." : "",
     ];
     return [

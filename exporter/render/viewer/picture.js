@@ -9,7 +9,8 @@ const LETTER = 7.25; // the width of one, in a 12 px monospace font
 const LEAST_LABELLED = 2 * PADDING + 3 * LETTER;
 const NARROWEST = 1;
 const SPARE_ROWS = 80; // drawn beyond each edge of the window
-const THIN_ROWS = 3; // drawn of those whose boxes together could not hold a label
+const THIN_ROWS = 3; // drawn of those that have no label and are mostly empty
+const THIN_SHARE = 0.25;
 const BEACON = 4;
 const KINDS = ["user", "library", "runtime", "runtime"];
 
@@ -106,7 +107,11 @@ class Picture {
             (this.rows[box.row] ??= []).push(box);
             if (!box.crowd) waiting.push(...Picture.boxesBelow(tree, box, width / top.width).reverse());
         }
-        const thin = this.rows.findIndex((row) => row.reduce((sum, box) => sum + box.width, 0) < LEAST_LABELLED);
+        const thin = this.rows.findIndex(
+            (row) =>
+                row.every((box) => box.crowd || box.width < LEAST_LABELLED) &&
+                row.reduce((sum, box) => sum + box.width, 0) < THIN_SHARE * width,
+        );
         this.isCut = thin >= 0 && this.rows.splice(thin + THIN_ROWS).length > 0;
         search?.light(this.rows);
         this.element.setAttribute("height", String(this.rows.length * ROW));
@@ -177,7 +182,7 @@ class Picture {
      * @param {Box} box
      */
     static beacon({ x, width, row }) {
-        const length = Math.max(width - 1, BEACON);
+        const length = Math.max(width - 1, 2 * BEACON);
         return `M${Math.max(0, x + width - 1 - length)} ${(row + 1) * ROW - 1}h${length}v${-BEACON}h${-length}z`;
     }
 

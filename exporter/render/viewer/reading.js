@@ -30,7 +30,8 @@ function anchorOf(graph, stack, name) {
 }
 
 /**
- * The site is never folded away, so a stack without the user's code still tells who allocated.
+ * The site is never folded away, so a stack without the user's code still tells who allocated. Where the site
+ * is in an installed package that seems to be the application, such packages count as the user's.
  * @param {Graph} graph
  * @param {Reading} reading
  * @returns {ReadStacks}
@@ -38,14 +39,15 @@ function anchorOf(graph, stack, name) {
 function readStacks(graph, { callers, of, fold }) {
     const { count, frames, start } = graph.stacks;
     if (!callers && !fold) return { frames, start, folded: null };
-    const { kind } = graph.frames;
+    const { kind, isHosted } = graph.frames;
     const read = { frames: frames.slice(), start: start.slice(), folded: fold ? new Int32Array(frames.length) : null };
     const step = callers ? -1 : 1;
     for (let stack = 0, next = 0; stack < count; read.start[++stack] = next) {
         const anchor = anchorOf(graph, stack, of);
+        const keepsHosted = fold && isHosted[frames[graph.siteOf(stack)]];
         let isInRun = false;
         for (let at = callers ? anchor : start[stack]; start[stack] <= at && at < start[stack + 1]; at += step) {
-            const isForeign = at !== anchor && kind[frames[at]] !== USER_KIND;
+            const isForeign = at !== anchor && kind[frames[at]] !== USER_KIND && !(keepsHosted && isHosted[frames[at]]);
             if (read.folded && isForeign && isInRun) read.folded[next - 1]++;
             else read.frames[next++] = frames[at];
             isInRun = isForeign;

@@ -95,6 +95,12 @@ class Search {
         return isSame ? last : new Search(tree, query);
     }
 
+    /** Whether a name that is just the text has kept longer ones from matching. */
+    hidesLongerNames() {
+        const part = this.query.text.trim().toLowerCase();
+        return this.tree.graph.strings.names.some((name, i) => !this.names[i] && name.toLowerCase().includes(part));
+    }
+
     /** The name, if just one matches, or -1. */
     onlyName() {
         const first = this.names.indexOf(1);

@@ -98,7 +98,7 @@ class Viewer {
         const list = html("select", { class: "control", "aria-label": label });
         let isByKeys = false;
         list.addEventListener("keydown", () => (isByKeys = true));
-        for (const name of ["pointerdown", "blur"]) list.addEventListener(name, () => (isByKeys = false));
+        for (const name of ["keyup", "blur"]) list.addEventListener(name, () => (isByKeys = false));
         list.addEventListener("change", () => {
             view.set({ [key]: list.value });
             if (!isByKeys) this.focus();
@@ -155,7 +155,7 @@ class Viewer {
         this.updateWords();
         this.updateBreadcrumb();
         this.picture.show(this.tree, this.top, this.search);
-        this.legend.replaceChildren(...legendOf(this.tree, this.picture));
+        this.legend.replaceChildren(...legendOf(this.tree, this.picture, this.search));
         this.cursor.renew();
     }
 
