@@ -65,6 +65,7 @@ struct hs_process *hs_process_open(int descriptor, struct hs_symbols *symbols, G
     };
     process->settings.every = CLAMP(process->settings.every, HS_SECOND / 10, MAX_TIME);
     process->folder_name = make_folder_name(process);
+    process->floors = hs_floors_new();
     process->namer = symbols ? hs_namer_new(symbols, process->pid, process->own_pid, process->owner) : NULL;
     g_mutex_init(&process->lock);
     return process;
@@ -81,6 +82,7 @@ static void clear_process(gpointer data)
     close(process->descriptor);
     hs_witness_close(&process->witness);
     hs_namer_free(process->namer);
+    hs_floors_free(process->floors);
     g_mutex_clear(&process->lock);
     g_free(process->name);
     g_free(process->command_line);
@@ -275,7 +277,7 @@ struct hs_profile *hs_process_profile(struct hs_process *process, const struct h
     bool with_failure = reason == HS_REASON_FAILURE && view == HS_VIEW_HEAPS;
     if (view == HS_VIEW_HEAPS && reason != HS_REASON_PEAK)
         take_sighting(process, moment == HS_NOW ? copy : NULL);
-    struct hs_profile *profile = hs_rows_build(copy, process->namer, view, with_failure, addresses);
+    struct hs_profile *profile = hs_rows_build(copy, process->namer, process->floors, view, with_failure, addresses);
     add_identity(profile, process);
     add_time(profile, process, copy, moment, view);
     hs_profile_add_fact(profile, "reason", "%s", hs_reason_name(reason));

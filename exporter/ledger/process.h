@@ -43,6 +43,7 @@ struct hs_process {
     char *command_line; /* the arguments, joined by \x1f */
     char *folder_name;  /* NAME.STARTTIME.PID.ID */
     struct hs_namer *namer;
+    struct hs_floors *floors;
 
     GMutex lock;   /* for the rest */
     int64_t ended; /* the elapsed time at its death; 0 while it lives */

@@ -121,7 +121,7 @@ static void add_live_row(struct builder *builder, const struct hs_ledger_sample 
     builder->stacks[sample->stack].live_bytes += row->values[HS_INUSE_SPACE];
 }
 
-static void add_allocated_row(struct builder *builder, uint32_t index)
+static void add_allocated_row(struct builder *builder, struct hs_floors *floors, uint32_t index)
 {
     const struct hs_ledger_stack *record = &stack_at(builder->copy, index)->record;
     const struct built_stack *built = &builder->stacks[index];
@@ -131,7 +131,7 @@ static void add_allocated_row(struct builder *builder, uint32_t index)
     uint64_t seed = builder->copy->header.id + record->check;
     int64_t objects = divide_without_bias(record->allocated_objects, HS_OBJECT_SCALE, seed);
     struct hs_sample *row = add_row(builder, index);
-    row->values[HS_ALLOC_OBJECTS] = MAX(objects, built->live_objects);
+    row->values[HS_ALLOC_OBJECTS] = hs_floors_raise(floors, record, objects, built->live_objects);
     row->values[HS_ALLOC_SPACE] = MAX((int64_t)record->allocated_bytes, built->live_bytes);
     hs_sample_set_variance(builder->profile, row, HS_ALLOC_OBJECTS, (double)record->objects_variance);
     hs_sample_set_variance(builder->profile, row, HS_ALLOC_SPACE,
@@ -148,8 +148,8 @@ static void add_failed_row(struct builder *builder)
     row->values[HS_ALLOC_SPACE] = size;
 }
 
-struct hs_profile *hs_rows_build(const struct hs_ledger_copy *copy, struct hs_namer *namer, enum hs_view view,
-                                 bool with_failure, GArray *addresses)
+struct hs_profile *hs_rows_build(const struct hs_ledger_copy *copy, struct hs_namer *namer, struct hs_floors *floors,
+                                 enum hs_view view, bool with_failure, GArray *addresses)
 {
     struct hs_profile *profile = hs_profile_new_heap((int64_t)MIN(copy->header.settings.sample_bytes, INT64_MAX));
     struct builder builder = {copy, profile, hs_locations_new(namer, copy, profile),
@@ -162,9 +162,11 @@ struct hs_profile *hs_rows_build(const struct hs_ledger_copy *copy, struct hs_na
         if (addresses)
             g_array_append_vals(addresses, &(uint64_t){~sample->hidden_address}, 1);
     }
+    hs_floors_begin(floors, view);
     for (guint i = 0; i < copy->stacks->len; i++)
         if (is_in_view(copy, i, view))
-            add_allocated_row(&builder, i);
+            add_allocated_row(&builder, floors, i);
+    hs_floors_end(floors);
     if (with_failure)
         add_failed_row(&builder);
     hs_locations_free(builder.locations);

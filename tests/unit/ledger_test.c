@@ -78,6 +78,22 @@ static void objects_are_rounded_without_bias_and_alike_in_every_profile(void **s
     assert_in_range(objects, 4890, 5110);
 }
 
+/* The total is 102.5 objects, as is the sum of the live blocks, and each is rounded by a draw of its own. */
+static void allocated_objects_never_fall(void **state G_GNUC_UNUSED)
+{
+    for (ledger.header.id = 0; ledger.header.id < 40; ledger.header.id++) {
+        g_autoptr(hs_process) process = hs_process_open(store_ledger(&ledger, sizeof ledger), symbols, NULL);
+        g_autoptr(hs_ledger_copy) copy = hs_ledger_read(process->descriptor, HS_NOW, NULL);
+        for (guint i = HS_MAX_HEAPS; i < copy->stacks->len; i++)
+            g_array_index(copy->stacks, struct hs_stack_copy, i).record.allocated_objects = 205 * HS_OBJECT_SCALE / 2;
+        g_autoptr(hs_profile) held = hs_process_profile(process, copy, HS_NOW, HS_VIEW_HEAPS, HS_REASON_PERIODIC, NULL);
+        g_array_set_size(copy->samples, 0);
+        g_autoptr(hs_profile) freed = hs_process_profile(process, copy, HS_NOW, HS_VIEW_HEAPS, HS_REASON_FINAL, NULL);
+        assert_in_range(sum(held, HS_ALLOC_OBJECTS), sum(held, HS_INUSE_OBJECTS), 103);
+        assert_int_equal(sum(freed, HS_ALLOC_OBJECTS), sum(held, HS_ALLOC_OBJECTS));
+    }
+}
+
 static void a_stack_that_was_reused_or_loops_takes_no_samples(void **state G_GNUC_UNUSED)
 {
     ledger.samples[2].stack_check++;
@@ -179,6 +195,7 @@ int main(void)
         cmocka_unit_test_setup(moments_and_views_have_their_own_samples, forge),
         cmocka_unit_test_setup(frames_of_each_kind_are_named, forge),
         cmocka_unit_test_setup(objects_are_rounded_without_bias_and_alike_in_every_profile, forge),
+        cmocka_unit_test_setup(allocated_objects_never_fall, forge),
         cmocka_unit_test_setup(a_stack_that_was_reused_or_loops_takes_no_samples, forge),
         cmocka_unit_test_setup(losses_and_notes_are_told, forge),
         cmocka_unit_test_setup(damage_is_refused_with_its_cause, forge),
