@@ -23,6 +23,10 @@ $(BUILD)/generated/%.o: $(BUILD)/generated/%.c
 $(BUILD)/objects/%.o: %.c | $(GENERATED_HEADERS)
 	@mkdir -p $(@D)
 	$(COMPILE) $(EXPORTER_FLAGS) -c -o $@ $<
+# Its code is copied into another process, so CFLAGS must add no instrumentation, and the compiler no call or constant.
+$(BUILD)/objects/exporter/launch/attach/errand.o: exporter/launch/attach/errand.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) -O1 -fPIC -ffreestanding -fno-stack-protector -fno-jump-tables -MMD -MP -c -o $@ $<
 
 $(EXPORTER): $(EXPORTER_OBJECTS) $(DYNAMIC_OBJECTS)
 	rm -f $@ && $(AR) qcs $@ $^

@@ -1,9 +1,12 @@
 #include "tools/net_options.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "exporter/base/text.h"
 #include "exporter/http/secret.h"
 #include "exporter/push/protocol.h"
+#include "exporter/serve/network.h"
 
 static char *listen_address, *listen_token_file, *tenant_file, *ca_file, **labels;
 static char *urls[HS_SERVER_KINDS], *auth_files[HS_SERVER_KINDS];
@@ -56,6 +59,20 @@ void hs_net_options_export(void)
         if (value)
             g_setenv(variable, value, true);
     }
+}
+
+bool hs_net_options_hand_over(bool no_collector, bool *wanted, GError **error)
+{
+    g_auto(GStrv) before = g_get_environ();
+    hs_net_options_export();
+    if (no_collector && !g_strv_equal((const char *const *)before, (const char *const *)environ))
+        hs_say("listening and pushing are the collector's work: give those options to `heapsip collect`");
+    if (no_collector)
+        return true;
+    struct hs_network *service = hs_network_open(false, error);
+    *wanted = hs_network_is_wanted(service);
+    hs_network_close(service);
+    return service != NULL;
 }
 
 void hs_net_options_withhold_credentials(void)

@@ -13,6 +13,10 @@ extern const GOptionEntry hs_push_options[];
  * which checks the values, and before any thread or child starts. */
 void hs_net_options_export(void);
 
+/* Exports them for a collector that we are about to start, and checks them while nothing has begun yet. `wanted` says
+ * whether it will listen or push. */
+bool hs_net_options_hand_over(bool no_collector, bool *wanted, GError **error);
+
 /* Unsets the variables that hs_net_options_export filled with credentials from a URL. Call it before COMMAND is
  * executed, so that they reach the collector alone. */
 void hs_net_options_withhold_credentials(void);

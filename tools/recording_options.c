@@ -104,6 +104,16 @@ bool hs_read_recording_options(struct hs_recording_options *options, bool lenien
     return options->out && hs_read_ledgers_option(options, error);
 }
 
+bool hs_read_pid(const char *argument, pid_t *pid, GError **error)
+{
+    g_autofree char *text = g_strstrip(g_strdup(argument));
+    gint64 number;
+    if (!g_ascii_string_to_signed(text, 10, 1, G_MAXINT, &number, NULL))
+        return hs_fail_usage(error, "`%s` is not a process id", text);
+    *pid = (pid_t)number;
+    return true;
+}
+
 void hs_recording_options_clear(struct hs_recording_options *options)
 {
     g_free(options->out);

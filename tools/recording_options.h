@@ -1,6 +1,9 @@
-/* The options that `run`, `collect`, `ps` and `dump` share. Each stands for a HEAPSIP_* variable, and wins over it. */
+/* The options that `run`, `attach`, `collect`, `ps` and `dump` share. Each stands for a HEAPSIP_* variable, and wins
+ * over it. */
 #ifndef HS_TOOLS_RECORDING_OPTIONS_H
 #define HS_TOOLS_RECORDING_OPTIONS_H
+
+#include <sys/types.h>
 
 #include "exporter/base/error.h"
 #include "profiler/ledger/settings.h"
@@ -26,6 +29,8 @@ bool hs_read_recording_options(struct hs_recording_options *options, bool lenien
 
 /* For a command that has only --ledgers; sets that field alone. */
 bool hs_read_ledgers_option(struct hs_recording_options *options, GError **error);
+
+bool hs_read_pid(const char *argument, pid_t *pid, GError **error);
 
 void hs_recording_options_clear(struct hs_recording_options *options);
 typedef struct hs_recording_options hs_recording_options; /* for g_auto */

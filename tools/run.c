@@ -2,7 +2,6 @@
 
 #include "exporter/launch/launch.h"
 #include "exporter/ledger/folder.h"
-#include "exporter/serve/network.h"
 #include "tools/command.h"
 #include "tools/net_options.h"
 #include "tools/recording_options.h"
@@ -13,15 +12,6 @@ static const GOptionEntry run_options[] = {
     {"exec", 0, 0, G_OPTION_ARG_NONE, &become, "Become COMMAND, and so keep this process id", NULL},
     G_OPTION_ENTRY_NULL,
 };
-
-/* The collector will do the same, but by then COMMAND has started. */
-static bool check_network(bool *wanted, GError **error)
-{
-    struct hs_network *service = hs_network_open(false, error);
-    *wanted = hs_network_is_wanted(service);
-    hs_network_close(service);
-    return service != NULL;
-}
 
 static int run(int count G_GNUC_UNUSED, char **arguments, GError **error)
 {
@@ -38,11 +28,7 @@ static int run(int count G_GNUC_UNUSED, char **arguments, GError **error)
         .quiet = given.quiet,
         .withhold = hs_net_options_withhold_credentials,
     };
-    g_auto(GStrv) before = g_get_environ();
-    hs_net_options_export();
-    if (options.no_collector && !g_strv_equal((const char *const *)before, (const char *const *)environ))
-        hs_say("listening and pushing are the collector's work: give those options to `heapsip collect`");
-    if (!options.no_collector && !check_network(&options.wants_network, error))
+    if (!hs_net_options_hand_over(options.no_collector, &options.wants_network, error))
         return HS_ERROR_FAILED;
     return hs_launch(&options, error);
 }

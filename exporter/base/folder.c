@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 #include "profiler/ledger/settings.h"
 
@@ -54,6 +56,13 @@ static bool check_last(const struct walk *walk, const struct stat *entry, const 
     return true;
 }
 
+/* A link there may lead into another mount namespace, where its text does not. */
+static bool is_in_proc(int link)
+{
+    struct statfs system;
+    return fstatfs(link, &system) == 0 && system.f_type == PROC_SUPER_MAGIC;
+}
+
 static bool step(struct walk *walk, GError **error)
 {
     size_t slashes = strspn(walk->rest->str, "/"), length = strcspn(walk->rest->str + slashes, "/");
@@ -72,8 +81,13 @@ static bool step(struct walk *walk, GError **error)
         return hs_fail(error, "%s: `%s` is a link that belongs to another user (%u)", walk->path, name, entry.st_uid);
     if (last && !check_last(walk, &entry, &parent, error))
         return false;
-    if (S_ISLNK(entry.st_mode))
+    if (S_ISLNK(entry.st_mode) && !is_in_proc(next))
         return follow_link(walk, next, error);
+    if (S_ISLNK(entry.st_mode)) {
+        close(next);
+        if ((next = openat(walk->folder, name, O_PATH | O_CLOEXEC)) < 0)
+            return fail_with_errno(walk, error);
+    }
     close(walk->folder);
     walk->folder = g_steal_fd(&next);
     return true;

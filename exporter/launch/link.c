@@ -155,7 +155,7 @@ void hs_link_join(struct hs_link *link)
     link->retry_at = INT64_MAX;
 }
 
-static void note_folder(struct hs_link *link, uint64_t id, uint64_t peak_bytes, const char *folder)
+void hs_link_note_folder(struct hs_link *link, uint64_t id, uint64_t peak_bytes, const char *folder)
 {
     link->ledgers++;
     if (g_hash_table_size(link->processes) < MAX_COUNTED)
@@ -197,7 +197,7 @@ void hs_link_attend(struct hs_link *link)
         if (message.kind == HS_MESSAGE_SAY) {
             say_unless_just_said(link, message.text);
         } else if (message.kind == HS_MESSAGE_FOLDER) {
-            note_folder(link, message.id, message.amount, message.text);
+            hs_link_note_folder(link, message.id, message.amount, message.text);
         } else if (message.kind == HS_MESSAGE_FINISHED) {
             link->finished = true;
             link->ledgers += message.id;
@@ -226,7 +226,7 @@ void hs_link_look_for_folder(struct hs_link *link, pid_t pid, int64_t age)
             status.st_mtime < time(NULL) - age / SECOND - 2)
             continue;
         g_autofree char *folder = g_build_filename(link->out, name, NULL);
-        note_folder(link, g_ascii_strtoull(found + strlen(part), NULL, 16), 0, folder);
+        hs_link_note_folder(link, g_ascii_strtoull(found + strlen(part), NULL, 16), 0, folder);
     }
 }
 

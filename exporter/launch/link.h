@@ -9,6 +9,9 @@
 #include "exporter/ledger/folder.h"
 #include "exporter/proc/cgroup.h"
 
+/* In place of a status from waitpid, for a process that is no child of ours. */
+enum { HS_STATUS_UNKNOWN = -1, HS_RUNS_ON = -2 };
+
 struct hs_tree_process {
     char *folder; /* NULL if there is no such process */
     uint64_t peak_bytes;
@@ -20,6 +23,7 @@ struct hs_link {
     const struct hs_ledger_folder *folder;
     uint64_t family;
     char **environment; /* for the collector */
+    bool starts_collector;
     bool wants_network; /* then it shares no collector, which would have other settings */
 
     int socket;              /* -1 while there is no collector */
@@ -53,9 +57,11 @@ void hs_link_join(struct hs_link *link);
 /* Call when `socket` is readable, and at least once a second while there is one. */
 void hs_link_attend(struct hs_link *link);
 /* Asks for the last profiles; with `all_end`, also for those of the living. Attend until `finished`, and then until
- * `socket` is -1. `status` is that of `ended` as from waitpid, or -1 if unknown. */
+ * `socket` is -1. `status` is that of `ended` as from waitpid, or negative. */
 void hs_link_finish(struct hs_link *link, pid_t ended, int status, bool all_end);
 
+/* Counts a process of the tree, whose profiles are in `folder`. */
+void hs_link_note_folder(struct hs_link *link, uint64_t id, uint64_t peak_bytes, const char *folder);
 /* While we were between two collectors, a third may have served the process, which started `age` ago. */
 void hs_link_look_for_folder(struct hs_link *link, pid_t pid, int64_t age);
 

@@ -52,7 +52,7 @@ static char *link_under_plain_name(const char *library, GError **error)
     return g_build_filename(path, name.text, NULL);
 }
 
-static char *find_library(GError **error)
+char *hs_library_path(GError **error)
 {
     g_autofree char *command = hs_own_path(error);
     if (!command)
@@ -62,7 +62,14 @@ static char *find_library(GError **error)
         (void)hs_fail(error, "%s: %s", library, g_strerror(errno));
         return NULL;
     }
-    return strpbrk(library, SPECIAL_TO_LOADER) ? link_under_plain_name(library, error) : g_steal_pointer(&library);
+    return g_steal_pointer(&library);
+}
+
+static char *find_library(GError **error)
+{
+    g_autofree char *library = hs_library_path(error);
+    return library && strpbrk(library, SPECIAL_TO_LOADER) ? link_under_plain_name(library, error)
+                                                          : g_steal_pointer(&library);
 }
 
 bool hs_set_preload(GError **error)

@@ -7,7 +7,10 @@
 /* The real path of this command. Free with g_free. */
 char *hs_own_path(GError **error);
 
-/* Puts the library that is installed beside this command in front of the user's entries in LD_PRELOAD. */
+/* That of the library that is installed beside it. */
+char *hs_library_path(GError **error);
+
+/* Puts that library in front of the user's entries in LD_PRELOAD. */
 bool hs_set_preload(GError **error);
 
 /* Why the loader would ignore LD_PRELOAD for this program, as in "is statically linked"; NULL if it would not. A script

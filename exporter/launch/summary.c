@@ -57,7 +57,11 @@ static void say_ending(const struct hs_ending *ending, const struct hs_profile *
 {
     g_autofree char *name = g_path_get_basename(ending->program);
     struct hs_short_text duration = hs_format_seconds((double)ending->duration / 1e9);
-    struct hs_end end = hs_end_of_status(ending->status);
+    struct hs_end end = ending->status >= 0                                  ? hs_end_of_status(ending->status)
+                        : last && hs_profile_reason(last) == HS_REASON_FINAL ? hs_end_of_profile(last)
+                                                                             : (struct hs_end){0};
+    if (ending->status == HS_RUNS_ON)
+        end = (struct hs_end){.kind = HS_END_DETACH};
     g_autofree char *how = hs_describe_end(&end);
     hs_say("%s (%d) %s after %s", name, ending->pid, how, duration.text);
 
@@ -199,7 +203,7 @@ static gpointer summarise(gpointer subject)
         hs_say("%u of its descendants still run, and are still profiled", link->living);
     if (folder) {
         say_whereabouts(link, folder);
-        say_memory(&evidence, folder, WIFSIGNALED(ending->status));
+        say_memory(&evidence, folder, ending->status >= 0 && WIFSIGNALED(ending->status));
         if (evidence.failure)
             say_failure(evidence.failure);
         if (evidence.last)

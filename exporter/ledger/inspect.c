@@ -60,6 +60,15 @@ static bool find_by_mapping(pid_t pid, struct hs_symbols *symbols, struct found 
     return true;
 }
 
+struct hs_process *hs_process_of(pid_t pid, struct hs_symbols *symbols)
+{
+    g_auto(found_ledger) found = {0};
+    pid_t task = hs_living_task(pid);
+    /* A fork child has its parent's for a moment. */
+    return task && find_by_mapping(task, symbols, &found) && found.process->pid == pid ? g_steal_pointer(&found.process)
+                                                                                       : NULL;
+}
+
 static pid_t shown_pid(const struct hs_process *process)
 {
     return process->pid ? process->pid : process->own_pid;

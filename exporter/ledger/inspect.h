@@ -7,6 +7,10 @@
 #include "exporter/base/error.h"
 #include "exporter/profile/profile.h"
 
+struct hs_symbols;
+/* The one whose living ledger `pid` has mapped, or NULL. `symbols` is as for hs_process_open. */
+struct hs_process *hs_process_of(pid_t pid, struct hs_symbols *symbols);
+
 /* A symbolised profile of the heaps of `pid`, as the collector would write it. Fails if it does not run under heapsip.
  * Unless `addresses` is NULL, it gets a new array (g_free) with the block's address for each row of the profile; that
  * is 0 in the rows that are not live samples. It does not need the process to be running: it may be paused. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "exporter/base/text.h"
+#include "exporter/proc/tracee.h"
 
 enum {
     STOP_LIMIT_MICROSECONDS = 2000000,
@@ -44,22 +45,15 @@ static struct tracee *tracee_at(const struct keeper *keeper, guint index)
     return &g_array_index(keeper->tracees, struct tracee, index);
 }
 
-/* WNOWAIT leaves a pending signal with the kernel, which delivers it even if the keeper dies. */
 static void look_at(struct tracee *tracee)
 {
-    siginfo_t event = {0};
-    id_t id = (id_t)tracee->thread.id;
-    if (waitid(P_PID, id, &event, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0) {
+    struct hs_stop stop = hs_tracee_look(tracee->thread.id);
+    if (stop.kind == HS_STOP_ENDED) {
         tracee->state = ENDED;
-    } else if (event.si_pid && event.si_code != CLD_TRAPPED) {
-        waitid(P_PID, id, &event, WEXITED | WNOHANG | __WALL);
-        tracee->state = ENDED;
-    } else if (event.si_pid && hs_thread_read_registers(&tracee->thread)) {
-        bool ours = event.si_status >> 8 == PTRACE_EVENT_STOP;
-        int signal = event.si_status & 0xff;
+    } else if (stop.kind != HS_STOP_NOT_YET && hs_thread_read_registers(&tracee->thread)) {
         tracee->state = STOPPED;
-        tracee->signal = ours ? 0 : signal;
-        tracee->job_stopped = signal == SIGSTOP || (ours && signal != SIGTRAP);
+        tracee->signal = stop.signal;
+        tracee->job_stopped = stop.job_stopped;
         if (!tracee->job_stopped)
             hs_thread_restart_call(&tracee->thread);
     }
@@ -159,6 +153,32 @@ static bool nudge(struct keeper *keeper, struct hs_area allocator, bool time_lef
     return any;
 }
 
+/* False if one was killed meanwhile. */
+static bool release_all(const struct keeper *keeper)
+{
+    bool all = true;
+    for (guint i = 0; i < keeper->tracees->len; i++)
+        if (tracee_at(keeper, i)->state == STOPPED)
+            all &= resume(tracee_at(keeper, i), PTRACE_DETACH);
+    return all;
+}
+
+int hs_pause_for(pid_t pid, void (*work)(GPtrArray *threads, void *context), void *context)
+{
+    g_autoptr(GArray) tracees = g_array_new(false, false, sizeof(struct tracee));
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_autoptr(GPtrArray) threads = g_ptr_array_new();
+    struct keeper keeper = {pid, tracees, seen, g_get_monotonic_time() + STOP_LIMIT_MICROSECONDS};
+    int code = stop_all(&keeper);
+    for (guint i = 0; i < tracees->len && !code; i++)
+        if (tracee_at(&keeper, i)->state == STOPPED)
+            g_ptr_array_add(threads, &tracee_at(&keeper, i)->thread);
+    if (threads->len > 0)
+        work(threads, context);
+    release_all(&keeper);
+    return code ?: threads->len > 0 ? 0 : ESRCH;
+}
+
 static bool send_all(int socket, const void *bytes, size_t size)
 {
     return send(socket, bytes, size, MSG_NOSIGNAL) == (ssize_t)size;
@@ -210,11 +230,7 @@ static _Noreturn void keep(pid_t pid, struct hs_area allocator, int64_t longest,
         report.code = wait_for_stops(&keeper) ?: stop_all(&keeper);
 
     bool held = send_report(&keeper, socket, report) && wait_for_release(socket, latest);
-    for (guint i = 0; i < keeper.tracees->len; i++) {
-        struct tracee *tracee = tracee_at(&keeper, i);
-        if (tracee->state == STOPPED && !resume(tracee, PTRACE_DETACH))
-            held = false; /* it was killed */
-    }
+    held &= release_all(&keeper);
     int64_t ended = g_get_monotonic_time();
     if (held)
         send_all(socket, &ended, sizeof ended);

@@ -28,4 +28,8 @@ void hs_pause_extend(struct hs_pause *pause);
 /* False if the process did not stay still until now. */
 bool hs_pause_end(struct hs_pause *pause);
 
+/* For a caller that is a keeper itself, and a tracer as tracee.h describes it: `work` gets every struct hs_thread,
+ * stopped, and may change them. Gives an errno. */
+int hs_pause_for(pid_t pid, void (*work)(GPtrArray *threads, void *context), void *context);
+
 #endif

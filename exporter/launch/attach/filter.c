@@ -1,0 +1,169 @@
+#include "exporter/launch/attach/filter.h"
+
+#include <errno.h>
+#include <linux/seccomp.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+#include "exporter/arch/borrow.h"
+#include "exporter/proc/tracee.h"
+
+#define USE_RUN "start it with `heapsip run` instead"
+#define CALL(name) \
+    { \
+        SYS_##name, #name \
+    }
+
+/* Those of the errand, of glibc's dlopen and malloc, and of profiler/ but for starting a collector. */
+static const struct {
+    int number;
+    const char *name;
+} needed[] = {
+    CALL(mmap),           CALL(munmap),
+    CALL(mprotect),       CALL(mremap),
+    CALL(madvise),        CALL(brk),
+    CALL(openat),         CALL(close),
+    CALL(read),           CALL(write),
+    CALL(pread64),        CALL(pwrite64),
+    CALL(lseek),          CALL(fstat),
+    CALL(newfstatat),     CALL(fstatfs),
+    CALL(ftruncate),      CALL(fchmod),
+    CALL(fchmodat),       CALL(fcntl),
+    CALL(flock),          CALL(getcwd),
+    CALL(getdents64),     CALL(mkdirat),
+    CALL(readlinkat),     CALL(renameat),
+    CALL(unlinkat),       CALL(utimensat),
+    CALL(memfd_create),   CALL(futex),
+    CALL(ppoll),          CALL(getpid),
+    CALL(getppid),        CALL(geteuid),
+    CALL(getrandom),      CALL(prctl),
+    CALL(prlimit64),      CALL(clock_gettime),
+    CALL(shmget),         CALL(shmat),
+    CALL(shmctl),         CALL(gettid),
+    CALL(rt_sigprocmask), CALL(rt_sigtimedwait),
+    CALL(rt_sigreturn),   CALL(restart_syscall),
+};
+
+/* What is known of the accumulator at a step. */
+struct knowledge {
+    enum { UNREACHED, KNOWN, ANY } kind;
+    uint32_t value;
+};
+
+static void reach(struct knowledge *all, size_t count, size_t step, struct knowledge from)
+{
+    if (step >= count)
+        return;
+    if (all[step].kind != UNREACHED && (all[step].kind != from.kind || all[step].value != from.value))
+        from.kind = ANY;
+    all[step] = from;
+}
+
+static bool is_mild(uint32_t verdict)
+{
+    uint32_t action = verdict & SECCOMP_RET_ACTION_FULL;
+    return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG || action == SECCOMP_RET_ERRNO ||
+           action == SECCOMP_RET_TRACE;
+}
+
+static struct knowledge compute(const struct sock_filter *step, struct knowledge before, int system_call)
+{
+    uint16_t class = BPF_CLASS(step->code);
+    if (step->code == (BPF_LD | BPF_W | BPF_ABS) && step->k == offsetof(struct seccomp_data, nr))
+        return (struct knowledge){KNOWN, (uint32_t)system_call};
+    if (step->code == (BPF_LD | BPF_W | BPF_ABS) && step->k == offsetof(struct seccomp_data, arch))
+        return (struct knowledge){KNOWN, hs_audit_architecture};
+    if (step->code == (BPF_ALU | BPF_AND | BPF_K))
+        return (struct knowledge){before.kind, before.value & step->k};
+    return class == BPF_LD || class == BPF_ALU || class == BPF_MISC ? (struct knowledge){.kind = ANY} : before;
+}
+
+static bool holds(const struct sock_filter *jump, uint32_t value)
+{
+    uint16_t test = BPF_OP(jump->code);
+    return test == BPF_JEQ   ? value == jump->k
+           : test == BPF_JGT ? value > jump->k
+           : test == BPF_JGE ? value >= jump->k
+                             : (value & jump->k) != 0;
+}
+
+/* All jumps lead forward, so one pass follows every path. */
+bool hs_filter_may_punish(const struct sock_filter *steps, size_t count, int system_call)
+{
+    g_autofree struct knowledge *all = g_new0(struct knowledge, count);
+    reach(all, count, 0, (struct knowledge){KNOWN, 0});
+    for (size_t i = 0; i < count; i++) {
+        const struct sock_filter *step = &steps[i];
+        if (all[i].kind == UNREACHED)
+            continue;
+        if (BPF_CLASS(step->code) == BPF_RET) {
+            if (BPF_RVAL(step->code) != BPF_K || !is_mild(step->k))
+                return true;
+        } else if (BPF_CLASS(step->code) != BPF_JMP) {
+            reach(all, count, i + 1, compute(step, all[i], system_call));
+        } else if (BPF_OP(step->code) == BPF_JA) {
+            reach(all, count, i + 1 + step->k, all[i]);
+        } else {
+            bool is_open = all[i].kind == ANY || BPF_SRC(step->code) == BPF_X;
+            if (is_open || holds(step, all[i].value))
+                reach(all, count, i + 1 + step->jt, all[i]);
+            if (is_open || !holds(step, all[i].value))
+                reach(all, count, i + 1 + step->jf, all[i]);
+        }
+    }
+    return false;
+}
+
+bool hs_check_filters_of_thread(pid_t pid, pid_t task, GError **error)
+{
+    long mode = hs_task_status(task, "Seccomp");
+    if (mode == SECCOMP_MODE_STRICT)
+        return hs_fail(error, "process %d is in seccomp's strict mode, which would kill it; " USE_RUN, pid);
+    struct sock_filter steps[BPF_MAXINSNS];
+    for (long index = 0; mode == SECCOMP_MODE_FILTER; index++) {
+        long count = ptrace(PTRACE_SECCOMP_GET_FILTER, task, index, steps);
+        if (count < 0 && errno == ENOENT && index > 0)
+            break;
+        if (count < 0)
+            return hs_fail(error,
+                           "process %d has a seccomp filter that might kill it, and only root outside any filter can "
+                           "read one; run this so (for a container, on its host), or " USE_RUN,
+                           pid);
+        for (size_t i = 0; i < G_N_ELEMENTS(needed); i++)
+            if (hs_filter_may_punish(steps, (size_t)count, needed[i].number))
+                return hs_fail(error,
+                               "process %d has a seccomp filter that might kill it for calling %s; allow that call, "
+                               "or " USE_RUN,
+                               pid, needed[i].name);
+    }
+    return true;
+}
+
+bool hs_check_filters(pid_t pid, GError **error)
+{
+    enum { TRIES = 1000 };
+    g_autoptr(GArray) tasks = hs_tasks_list(pid);
+    g_autoptr(GHashTable) kinds = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < tasks->len; i++) {
+        struct hs_thread thread = {.id = g_array_index(tasks, pid_t, i)};
+        long mode = hs_task_status(thread.id, "Seccomp");
+        void *kind = GSIZE_TO_POINTER(mode ? 4 * hs_task_status(thread.id, "Seccomp_filters") + mode : 0);
+        if (!mode || g_hash_table_contains(kinds, kind))
+            continue;
+        if (mode == SECCOMP_MODE_STRICT)
+            return hs_check_filters_of_thread(pid, thread.id, error);
+        int code = EAGAIN;
+        for (int try = 0; try < TRIES && code == EAGAIN; try++)
+            code = hs_tracee_stop(&thread);
+        if (code == ESRCH)
+            continue;
+        if (code)
+            return hs_fail_to_stop(error, pid, code);
+        bool is_harmless = hs_check_filters_of_thread(pid, thread.id, error);
+        hs_tracee_release(&thread, 0);
+        if (!is_harmless)
+            return false;
+        g_hash_table_add(kinds, kind);
+    }
+    return true;
+}
