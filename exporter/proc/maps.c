@@ -24,7 +24,7 @@ static bool parse_region(char *line, struct hs_region *region)
     region->writable = access[1] == 'w';
     region->executable = access[2] == 'x';
     region->shared = access[3] == 's';
-    region->anonymous = inode == 0;
+    region->anonymous = inode == 0 || (!region->shared && g_str_has_prefix(region->path, "/anon_hugepage "));
     return true;
 }
 
@@ -74,6 +74,15 @@ void *hs_areas_find(const GArray *array, uint64_t address)
 {
     guint index = hs_areas_search(array, address);
     return index < array->len && range_at(array, index)->start <= address ? range_at(array, index) : NULL;
+}
+
+void hs_areas_extend(GArray *ranges, struct hs_area range)
+{
+    struct hs_area *last = ranges->len ? &g_array_index(ranges, struct hs_area, ranges->len - 1) : NULL;
+    if (last && last->end == range.start)
+        last->end = range.end;
+    else
+        g_array_append_val(ranges, range);
 }
 
 int hs_areas_compare(const void *left, const void *right)

@@ -21,6 +21,8 @@ bool hs_read_process(pid_t task, uint64_t address, void *bytes, size_t size);
 guint hs_areas_search(const GArray *array, uint64_t address);
 /* The element around `address`, or NULL. */
 void *hs_areas_find(const GArray *array, uint64_t address);
+/* Appends to an array of ranges, or lengthens its last if the two meet. */
+void hs_areas_extend(GArray *ranges, struct hs_area range);
 /* Orders such elements. */
 int hs_areas_compare(const void *left, const void *right);
 

@@ -55,15 +55,6 @@ static bool goes_on(struct lister *lister)
     return !lister->given_up;
 }
 
-static void add_area(GArray *areas, struct hs_area area)
-{
-    struct hs_area *last = areas->len ? &g_array_index(areas, struct hs_area, areas->len - 1) : NULL;
-    if (last && last->end == area.start)
-        last->end = area.end;
-    else
-        g_array_append_val(areas, area);
-}
-
 /* The kernel skips what has no page table. Gives what is left to search, if it does not know the request. */
 static struct hs_area scan_region(struct lister *lister, const struct hs_region *region)
 {
@@ -87,7 +78,7 @@ static struct hs_area scan_region(struct lister *lister, const struct hs_region 
             return (struct hs_area){request.start, request.end};
         }
         for (int i = 0; i < count; i++) {
-            add_area(lister->found, results[i].range);
+            hs_areas_extend(lister->found, results[i].range);
             request.walk_end = MAX(request.walk_end, results[i].range.end);
         }
         request.start = request.walk_end;
@@ -109,7 +100,7 @@ static void read_window(struct lister *lister, struct hs_area region, uint64_t w
     for (size_t i = 0, count = hs_pagemap_read(lister->pagemap, range, entries); i < count; i++) {
         if (!(entries[i] & (ENTRY_PRESENT | ENTRY_SWAPPED)) || entries[i] & ENTRY_OF_FILE)
             continue;
-        add_area(lister->found, (struct hs_area){start + i * HS_PAGE, start + (i + 1) * HS_PAGE});
+        hs_areas_extend(lister->found, (struct hs_area){start + i * HS_PAGE, start + (i + 1) * HS_PAGE});
         /* The page of zeros looks like a shared one here, and smaps does not count it. */
         if (hs_page_is_exclusive(entries[i]) || entries[i] & ENTRY_SWAPPED || missing->shared-- > 0)
             missing->pages--;
@@ -206,7 +197,7 @@ bool hs_pages_list(struct hs_pages *pages, const struct hs_listing *listing, GEr
     pages->written = g_array_new(false, false, sizeof(struct hs_area));
     for (guint i = 0; i < found->len; i++) {
         struct hs_area area = g_array_index(found, struct hs_area, i);
-        add_area(pages->written, area);
+        hs_areas_extend(pages->written, area);
         pages->bytes += area.end - area.start;
     }
     return true;

@@ -43,7 +43,7 @@ debian_libraries() {
         dirname "$(find "$root" -name libc.so.6 -print -quit)"
 }
 
-# use_libc 2.17|2.28|2.31|2.41|musl: sets KIND to glibc or musl, which names the compiler of C and the folder of its programs.
+# use_libc 2.17|2.28|2.31|2.41|2.43|musl: sets KIND to glibc or musl, which names the compiler of C and the folder of its programs.
 # Debian has no C++ library for musl, so C++ programs are those built for glibc 2.17, which musl can run.
 use_libc() {
     local folder
@@ -53,6 +53,7 @@ use_libc() {
     2.28) folder=$(conda_environment sysroot_linux-64=2.28)/x86_64-conda-linux-gnu/sysroot/lib64 ;;
     2.31) folder=$(debian_libraries bullseye) ;;
     2.41) folder=$(debian_libraries trixie) ;;
+    2.43) folder=$(debian_libraries sid) ;;
     musl) KIND=musl folder=$LIBCS/for-musl ;;
     esac
     ln -sfn "$folder" "$LIBCS/current"

@@ -1,10 +1,11 @@
 #!/usr/bin/env bats
-# `holders` on the heaps of other versions of glibc.
+# `holders` on the heaps of other versions of glibc and of the other allocators.
 # shellcheck disable=SC2154 # `start` sets $host
 load ../support/common
 load ../support/systems
 load ../support/libcs
 load ../support/holders
+load ../support/packed
 
 setup_file() {
     make_compilers
@@ -51,4 +52,21 @@ heaps_are_walked() {
 @test "holders walks the heap of glibc 2.41" {
     use_libc 2.41
     heaps_are_walked
+}
+
+# Debian's unstable suite has it.
+@test "holders walks the heap of glibc 2.43" {
+    use_libc 2.43
+    heaps_are_walked
+    for tunables in '' glibc.malloc.hugetlb=2 glibc.malloc.tcache_max=1000000; do
+        walks env GLIBC_TUNABLES="$tunables" "$LIBCS/loader" --library-path "$LIBCS/current"
+    done
+}
+
+@test "holders walks the heaps of Debian 13's jemalloc, tcmalloc and mimalloc" {
+    system=$(debian_root trixie --variant=extract --include=libjemalloc2,libtcmalloc-minimal4t64,libmimalloc3)
+    folder=$system/usr/lib/x86_64-linux-gnu
+    for library in libjemalloc.so.2 libtcmalloc_minimal.so.4 libmimalloc.so.3; do
+        walks "$folder/ld-linux-x86-64.so.2" --library-path "$folder" --preload "$library"
+    done
 }

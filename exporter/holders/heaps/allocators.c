@@ -1,37 +1,76 @@
 #include "exporter/holders/heaps/allocators.h"
 
+#include <string.h>
+
+#include "exporter/holders/heaps/end_pointers.h"
+
 /* These keep their blocks from glibc even where they do not replace `malloc`, as in a Rust program. */
-static const struct {
-    const char *symbol, *allocator;
-} signs[] = {
-    {"mallctl", "jemalloc"},        {"je_mallctl", "jemalloc"},        {"_rjem_malloc", "jemalloc"},
-    {"_rjem_mallocx", "jemalloc"},  {"tc_malloc", "tcmalloc"},         {"TCMallocInternalMalloc", "tcmalloc"},
-    {"mi_malloc", "mimalloc"},      {"mi_malloc_aligned", "mimalloc"}, {"__asan_init", "a sanitizer"},
-    {"__tsan_init", "a sanitizer"}, {"__lsan_init", "a sanitizer"},    {"runtime.mallocgc", "Go's allocator"},
+static const struct allocator {
+    const char *name, *symbols[5];
+    bool (*walk)(struct hs_heap *, struct hs_loaded *, GError **); /* NULL if we cannot */
+    bool (*check)(const struct hs_loaded *, GError **);
+} allocators[] = {
+    {"a sanitizer", {"__asan_init", "__tsan_init", "__lsan_init"}, NULL, NULL},
+    {"Go's allocator", {"runtime.mallocgc"}, NULL, NULL},
+    {"Google's newer TCMalloc", {"TCMallocInternalMalloc"}, NULL, NULL},
+    {"jemalloc", {"mallctl", "je_mallctl", "_rjem_malloc", "_rjem_mallocx"}, hs_walk_jemalloc, hs_check_jemalloc},
+    {"tcmalloc", {"tc_malloc"}, hs_walk_tcmalloc, hs_check_tcmalloc},
+    {"mimalloc", {"mi_malloc", "mi_malloc_aligned"}, hs_walk_mimalloc, NULL},
 };
+
+static const struct allocator *allocator_in(struct hs_loaded *image)
+{
+    /* CPython carries a mimalloc for its own objects. */
+    bool is_python = hs_loaded_symbol(image, "Py_Initialize").end;
+    for (size_t i = 0; i < G_N_ELEMENTS(allocators) && !image->is_profiler; i++)
+        for (const char *const *symbol = allocators[i].symbols; *symbol; symbol++)
+            if (hs_loaded_symbol(image, *symbol).end && !(is_python && allocators[i].walk == hs_walk_mimalloc))
+                return &allocators[i];
+    return NULL;
+}
+
+bool hs_has_other_allocator(struct hs_loaded *image)
+{
+    return allocator_in(image) != NULL;
+}
 
 bool hs_check_allocators(const struct hs_images *images, GError **error)
 {
     if (!images->libc)
         return hs_fail(error, "it is not a 64-bit program, or has no memory of its own");
-    for (size_t i = 0; i < G_N_ELEMENTS(signs); i++) {
-        struct hs_loaded *image = hs_images_defining(images, signs[i].symbol);
-        /* CPython carries a mimalloc that it uses only when told to. */
-        if (image && !hs_loaded_symbol(image, "Py_Initialize").end)
-            return hs_fail(error,
-                           "it allocates with %s (in %s), whose heap cannot be walked. Run or build it "
-                           "with glibc's malloc instead; `heapsip run` finds allocation sites with any allocator",
-                           signs[i].allocator, image->name);
+    for (guint i = 0; i < images->all->len; i++) {
+        struct hs_loaded *image = hs_loaded_at(images, i);
+        const struct allocator *allocator = allocator_in(image);
+        if (allocator && !allocator->walk)
+            return hs_fail_usage(error, "it allocates with %s (in %s)", allocator->name, image->name);
+        if (allocator && allocator->check && !allocator->check(image, error))
+            return false;
     }
     return true;
 }
 
+/* The functions of an allocator that is linked into something else cannot be told from the others. */
+struct hs_area hs_allocator_code(const struct hs_images *images)
+{
+    for (guint i = 0; i < images->all->len; i++) {
+        struct hs_loaded *image = hs_loaded_at(images, i);
+        const struct allocator *allocator = allocator_in(image);
+        if (allocator && !image->is_program && strstr(image->name, allocator->name))
+            return image->range;
+    }
+    return hs_glibc_code(images);
+}
+
+/* glibc's walk searches the pages that no other allocator has claimed, and libgc's looks up malloc's blocks. */
 bool hs_walk_heaps(struct hs_heap *heap, GError **error)
 {
-#define ROW(name) hs_walk_##name,
-    static bool (*const walkers[])(struct hs_heap *, GError **) = {HS_EACH_WALKER(ROW)};
-    for (size_t i = 0; i < G_N_ELEMENTS(walkers); i++)
-        if (!walkers[i](heap, error))
+    for (guint i = 0; i < heap->images->all->len; i++) {
+        struct hs_loaded *image = hs_loaded_at(heap->images, i);
+        const struct allocator *allocator = allocator_in(image);
+        if (allocator && allocator->walk && !allocator->walk(heap, image, error))
             return false;
-    return true;
+    }
+    if (heap->blocks->len)
+        hs_mark_end_pointers(heap);
+    return hs_walk_glibc(heap, error) && hs_walk_libgc(heap, error);
 }

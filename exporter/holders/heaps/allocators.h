@@ -11,22 +11,30 @@ bool hs_check_allocators(const struct hs_images *images, GError **error);
 /* The code of glibc's allocator, and perhaps a little more; all zeros if unknown. */
 struct hs_area hs_glibc_code(const struct hs_images *images);
 
-/* Each row NAME is a file here that defines hs_walk_NAME. A walk adds its allocator's blocks to the heap, and does
- * nothing for a process without that allocator. They run in this order, so a later one can look up earlier blocks. */
-#define HS_EACH_WALKER(ROW) \
-    ROW(glibc) \
-    ROW(libgc)
-
-#define HS_DECLARE_WALKER(name) bool hs_walk_##name(struct hs_heap *heap, GError **error);
-HS_EACH_WALKER(HS_DECLARE_WALKER)
-
+/* The code in which a thread may be half-way through changing the heap; all zeros if unknown. */
+struct hs_area hs_allocator_code(const struct hs_images *images);
+/* Adds the blocks of all allocators. */
 bool hs_walk_heaps(struct hs_heap *heap, GError **error);
+
+/* For allocators.c, whose table has a row for each allocator that can take the place of glibc's. A walk adds one
+ * allocator's blocks to the heap; `image` has the allocator in it. A check refuses a variant, without a snapshot. */
+bool hs_check_jemalloc(const struct hs_loaded *image, GError **error);
+bool hs_check_tcmalloc(const struct hs_loaded *image, GError **error);
+bool hs_walk_jemalloc(struct hs_heap *heap, struct hs_loaded *image, GError **error);
+bool hs_walk_tcmalloc(struct hs_heap *heap, struct hs_loaded *image, GError **error);
+bool hs_walk_mimalloc(struct hs_heap *heap, struct hs_loaded *image, GError **error);
+/* These two do nothing for a process that has not used that allocator. */
+bool hs_walk_glibc(struct hs_heap *heap, GError **error);
+bool hs_walk_libgc(struct hs_heap *heap, GError **error);
+/* Whether the image has an allocator of that table. */
+bool hs_has_other_allocator(struct hs_loaded *image);
 
 /* A chunk's header shares a word with the block before it, so a link that a free list left behind in memory looks like
  * a pointer to that block's last word. */
 static inline bool hs_may_be_chunk_link(const struct hs_block *block, uint64_t address)
 {
-    return !(block->flags & HS_BLOCK_COLLECTED) && address % 16 == 0 && address + HS_WORD == hs_block_range(block).end;
+    return !(block->flags & (HS_BLOCK_COLLECTED | HS_BLOCK_PACKED)) && address % 16 == 0 &&
+           address + HS_WORD == hs_block_range(block).end;
 }
 
 /* The heap of a program that is not position-independent lies so low that counts and sizes point into it. */
@@ -35,9 +43,16 @@ static inline bool hs_may_be_number(const struct hs_block *block, uint64_t addre
     return address <= UINT32_MAX && address != block->start;
 }
 
+/* See end_pointers.h. */
+static inline bool hs_may_be_end_pointer(const struct hs_block *block, uint64_t address)
+{
+    return block->flags & HS_BLOCK_PACKED && address + 1 == hs_block_range(block).end;
+}
+
 static inline bool hs_may_be_no_pointer(const struct hs_block *block, uint64_t address)
 {
-    return hs_may_be_chunk_link(block, address) || hs_may_be_number(block, address);
+    return hs_may_be_chunk_link(block, address) || hs_may_be_number(block, address) ||
+           hs_may_be_end_pointer(block, address);
 }
 
 #endif

@@ -31,7 +31,7 @@ static bool find_arenas(struct walk *walk, uint64_t shift)
     for (struct hs_cursor at = hs_cursor_over(walk->heap->images->libc->range);
          hs_snapshot_next(walk->heap->snapshot, &at);) {
         uint64_t first = at.address - field(walk, 0, ARENA_NEXT), arena = first;
-        if (!at.value || (at.value != first && at.value % HEAP_ALIGNMENT > HS_PAGE) || !is_arena(walk, first))
+        if (!at.value || (at.value != first && at.value % HS_PAGE > LARGEST_HEAP_HEADER) || !is_arena(walk, first))
             continue;
         do {
             g_array_append_val(walk->arenas, arena);
@@ -46,12 +46,30 @@ static bool find_arenas(struct walk *walk, uint64_t shift)
 
 static bool take_parameters(struct walk *walk, uint64_t mapped_bytes_at, uint64_t first_break_at)
 {
-    struct parameters found = {word(walk, mapped_bytes_at), word(walk, mapped_bytes_at + HS_WORD),
-                               word(walk, first_break_at)};
+    enum { HUGE_PAGE_SIZE_BELOW = 32, MAPPED_CHUNKS_BELOW = 20, LEAST_HUGE_PAGE = 64 << 10 };
+    /* Before 2.35 there are no huge pages, and a small number lies there. */
+    uint64_t huge = word(walk, mapped_bytes_at - HUGE_PAGE_SIZE_BELOW);
+    struct parameters found = {
+        word(walk, mapped_bytes_at), word(walk, mapped_bytes_at + HS_WORD), word(walk, first_break_at),
+        hs_snapshot_number(walk->heap->snapshot, mapped_bytes_at - MAPPED_CHUNKS_BELOW, sizeof(int)),
+        !walk->shift && huge >= LEAST_HUGE_PAGE && !(huge & (huge - 1)) ? huge : 0};
     const struct hs_region *region = hs_areas_find(walk->heap->snapshot->regions, found.first_break);
     walk->parameters = found;
-    return region && region->anonymous && (found.mapped_bytes | found.most_mapped_bytes) % HS_PAGE == 0 &&
-           chunk_size(walk, round_up(found.first_break, CHUNK_HEADER)) >= MIN_CHUNK;
+    if ((found.mapped_bytes | found.most_mapped_bytes) % (is_from_2_43(walk) ? CHUNK_HEADER : HS_PAGE))
+        return false;
+    if (!main_arena_bytes(walk))
+        return !found.first_break && word(walk, first_break_at + HS_WORD) &&
+               found.mapped_bytes <= found.most_mapped_bytes;
+    return region && region->anonymous && chunk_size(walk, round_up(found.first_break, CHUNK_HEADER)) >= MIN_CHUNK;
+}
+
+/* Without a first break to check, this looks for the threshold of mapped chunks, and the default of `arena_test`. */
+static bool follows_defaults(const struct walk *walk, uint64_t cache_bins_at)
+{
+    for (uint64_t below = 7 * HS_WORD; below <= 11 * HS_WORD; below += HS_WORD)
+        if (word(walk, cache_bins_at - below) == ARENA_TEST && word(walk, cache_bins_at - below - HS_WORD))
+            return true;
+    return false;
 }
 
 /* By the number of cache bins, which follows the first break. */
@@ -62,7 +80,8 @@ static bool find_parameters(struct walk *walk)
         if (at.value == 0 || at.value > 2 * CACHE_BINS)
             continue;
         uint64_t largest_cached = word(walk, at.address + HS_WORD);
-        if (largest_cached <= 2 * CACHE_BINS * CHUNK_HEADER &&
+        if (largest_cached <= (at.value == CACHE_BINS ? LARGEST_CACHED : 2 * CACHE_BINS * CHUNK_HEADER) &&
+            (main_arena_bytes(walk) || follows_defaults(walk, at.address)) &&
             largest_cached + 2 * MIN_CHUNK >= MIN(at.value, CACHE_BINS) * CHUNK_HEADER &&
             take_parameters(walk, at.address - 3 * HS_WORD, at.address - HS_WORD))
             return true;
@@ -74,7 +93,7 @@ static bool find_parameters(struct walk *walk)
  */
 static bool find_early_parameters(struct walk *walk)
 {
-    enum { ARENA_TEST = 8, MAPPED_BYTES = 4 * HS_WORD, FIRST_BREAK = 6 * HS_WORD };
+    enum { MAPPED_BYTES = 4 * HS_WORD, FIRST_BREAK = 6 * HS_WORD };
     for (struct hs_cursor at = hs_cursor_over(walk->heap->images->libc->range);
          hs_snapshot_next(walk->heap->snapshot, &at);)
         if (at.value == ARENA_TEST &&
@@ -84,6 +103,12 @@ static bool find_early_parameters(struct walk *walk)
     return false;
 }
 
+static bool fits_bin(uint64_t chunk_bytes, int bin)
+{
+    uint64_t exact = MIN_CHUNK + (uint64_t)MIN(bin, CACHE_BINS) * CHUNK_HEADER;
+    return bin < CACHE_BINS ? chunk_bytes == exact : chunk_bytes >= exact;
+}
+
 /* To their neighbours, the chunks of fast bins and thread caches look used. Where glibc has safe-linking, as from
  * 2.32 on, each link is stored xor its own page number. It leads to a chunk in a fast bin, and to a block in a cache:
  * `offset` is the way on to the block. */
@@ -91,7 +116,7 @@ static bool free_list(struct walk *walk, uint64_t link, uint64_t offset, int bin
 {
     while (link) {
         struct hs_block *block = hs_heap_block(walk->heap, link + offset);
-        if (!block || block->flags || block->size + HS_WORD != MIN_CHUNK + (uint64_t)bin * CHUNK_HEADER)
+        if (!block || block->flags || !fits_bin(block->size + HS_WORD, bin))
             return false;
         block->flags = HS_BLOCK_FREE;
         uint64_t stored = word(walk, block->start), revealed = stored ^ (uint64_t)block->start >> 12;
@@ -100,24 +125,30 @@ static bool free_list(struct walk *walk, uint64_t link, uint64_t offset, int bin
     return true;
 }
 
-/* The address of the lists of a block that has the size of a thread's cache, or 0. */
-static uint64_t cache_lists(const struct hs_block *block)
+/* The lists of a block that has the size of a thread's cache, or all zeros. They follow a count for each. */
+static struct hs_area cache_lists(const struct hs_block *block)
 {
-    for (uint64_t count_bytes = CACHE_BINS; count_bytes <= 2 * CACHE_BINS; count_bytes += CACHE_BINS)
-        if (block->size - count_bytes - CACHE_LIST_BYTES < MIN_CHUNK)
-            return block->start + count_bytes;
-    return 0;
+    static const struct {
+        uint64_t bins, count_bytes;
+    } layouts[] = {{CACHE_BINS, 1}, {CACHE_BINS, 2} /* 2.30 */, {CACHE_BINS + LARGE_CACHE_BINS, 2} /* 2.42 */};
+    for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++) {
+        uint64_t start = block->start + layouts[i].bins * layouts[i].count_bytes,
+                 end = start + layouts[i].bins * HS_WORD;
+        if (hs_block_range(block).end - end < MIN_CHUNK)
+            return (struct hs_area){start, end};
+    }
+    return (struct hs_area){0};
 }
 
 static bool is_cache(const struct walk *walk, const struct hs_block *block)
 {
-    if (!block || block->flags || !cache_lists(block))
+    if (!block || block->flags || !cache_lists(block).end)
         return false;
-    for (int bin = 0; bin < CACHE_BINS; bin++) {
-        uint64_t entry = word(walk, cache_lists(block) + HS_WORD * bin);
-        if (entry && chunk_size(walk, entry - CHUNK_HEADER) != MIN_CHUNK + (uint64_t)bin * CHUNK_HEADER)
+    struct hs_area lists = cache_lists(block);
+    for (struct hs_cursor at = hs_cursor_over(lists); hs_snapshot_next(walk->heap->snapshot, &at);)
+        if (at.value &&
+            !fits_bin(chunk_size(walk, at.value - CHUNK_HEADER), (int)((at.address - lists.start) / HS_WORD)))
             return false;
-    }
     return true;
 }
 
@@ -128,8 +159,9 @@ static bool free_cache(struct walk *walk, const struct hs_locals *locals)
         if (!is_cache(walk, cache))
             continue;
         cache->flags = HS_BLOCK_FREE; /* it is not the program's */
-        for (int bin = 0; bin < CACHE_BINS; bin++)
-            if (!free_list(walk, word(walk, cache_lists(cache) + HS_WORD * bin), 0, bin))
+        struct hs_area lists = cache_lists(cache);
+        for (int bin = 0; lists.start + HS_WORD * bin < lists.end; bin++)
+            if (!free_list(walk, word(walk, lists.start + HS_WORD * bin), 0, bin))
                 return false;
     }
     return true;
@@ -137,7 +169,7 @@ static bool free_cache(struct walk *walk, const struct hs_locals *locals)
 
 static bool free_lists(struct walk *walk, GError **error)
 {
-    for (guint i = 0; i < walk->arenas->len; i++) {
+    for (guint i = 0; i < walk->arenas->len && !is_from_2_43(walk); i++) {
         uint64_t bins = field(walk, g_array_index(walk->arenas, uint64_t, i), ARENA_FAST_BINS);
         for (int bin = 0; bin < FAST_BIN_COUNT; bin++)
             if (!free_list(walk, word(walk, bins + HS_WORD * bin), CHUNK_HEADER, bin))
@@ -158,13 +190,14 @@ static bool check_unused(const struct hs_images *images, GError **error)
     for (guint i = 0; i < images->all->len; i++) {
         struct hs_loaded *image = hs_loaded_at(images, i);
         if (image != images->libc && !image->is_profiler && hs_loaded_symbol(image, "malloc").end &&
-            !hs_loaded_symbol(image, "_rtld_global").end)
+            !hs_loaded_symbol(image, "_rtld_global").end && !hs_has_other_allocator(image))
             return hs_fail_usage(error, "it allocates with the malloc of %s", image->name);
     }
     return hs_glibc_code(images).end || hs_fail_usage(error, "it does not allocate with glibc's malloc");
 }
 
-/* Until the first malloc, the main arena is all zeros but for its link to itself and its count of threads. */
+/* Before 2.42, until the first malloc, the main arena is all zeros but for its link to itself and its count of threads.
+ */
 static bool has_untouched_arena(const struct walk *walk)
 {
     for (struct hs_cursor at = hs_cursor_over(walk->heap->images->libc->range);
@@ -183,9 +216,11 @@ bool hs_walk_glibc(struct hs_heap *heap, GError **error)
     struct walk walk = {heap, arenas, segments, tops, {0}, 0};
     if (has_untouched_arena(&walk))
         return check_unused(heap->images, error);
-    if (!find_arenas(&walk, 0) && !find_arenas(&walk, HS_WORD))
+    if (!find_arenas(&walk, 0) && !find_arenas(&walk, HS_WORD) && !find_arenas(&walk, WITHOUT_FAST_BINS))
         return hs_fail_usage(error, "it does not allocate with a version of glibc's malloc that heapsip knows");
-    if (!find_parameters(&walk) && !(walk.shift && find_early_parameters(&walk)))
+    if (!find_parameters(&walk) && !(walk.shift == HS_WORD && find_early_parameters(&walk)))
         return hs_fail(error, "the start of the main arena was not found");
+    if (!main_arena_bytes(&walk) && arenas->len == 1 && !walk.parameters.mapped_bytes)
+        return check_unused(heap->images, error);
     return hs_glibc_add_chunks(&walk, error) && free_lists(&walk, error);
 }

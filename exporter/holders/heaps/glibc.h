@@ -13,10 +13,12 @@ enum {
     MIN_CHUNK = 32,
     PREVIOUS_IN_USE = 1,
     IS_MAPPED = 2,
+    IN_HUGE_PAGES = 1, /* from 2.43 on, in the first word of a mapped chunk */
     CHUNK_FLAGS = 7,
     MAX_ALIGNMENT = 1 << 30,
 
     /* struct malloc_state, from 2.27 on; `struct walk` says how it differs before */
+    WITHOUT_FAST_BINS = 88,
     ARENA_FAST_BINS = 16,
     FAST_BIN_COUNT = 10,
     ARENA_TOP = 96,
@@ -25,16 +27,20 @@ enum {
     ARENA_NEXT = 2160,
     ARENA_SYSTEM_BYTES = 2184,
     ARENA_BYTES = 2200,
+    ARENA_TEST = 8, /* the default of a field of struct malloc_par */
     MAX_ARENAS = 1 << 16,
 
     /* struct heap_info, at the start of each heap of the other arenas */
     HEAP_PREVIOUS = 8,
     HEAP_SIZE = 16,
-    HEAP_ALIGNMENT = 64 << 20,
+    LARGEST_HEAP_HEADER = 64,
+    USUAL_HEAP_ALIGNMENT = 64 << 20,
+    HUGE_PAGES_PER_HEAP = 4,
 
     /* struct tcache_perthread_struct */
     CACHE_BINS = 64,
-    CACHE_LIST_BYTES = HS_WORD * CACHE_BINS, /* they follow a count for each, of two bytes, or of one before 2.30 */
+    LARGE_CACHE_BINS = 12, /* from 2.42 on */
+    LARGEST_CACHED = 8 << 20,
 
     PRIVATE_CODE_BYTES = 20 << 10, /* the functions without symbols, which come before `malloc` */
 };
@@ -42,6 +48,8 @@ enum {
 /* From struct malloc_par. */
 struct parameters {
     uint64_t mapped_bytes, most_mapped_bytes, first_break;
+    uint64_t mapped_chunks;  /* read from 2.43 on */
+    uint64_t huge_page_size; /* with glibc.malloc.hugetlb=2 or more; else 0 */
 };
 
 /* A run of chunks, or one mapped chunk. */
@@ -58,7 +66,7 @@ struct walk {
     GArray *segments;
     GHashTable *tops;
     struct parameters parameters;
-    uint64_t shift; /* before 2.27, an arena's fields lie a word lower */
+    uint64_t shift; /* an arena's fields lie a word lower before 2.27, and WITHOUT_FAST_BINS lower from 2.43 on */
 };
 
 static inline uint64_t word(const struct walk *walk, uint64_t address)
@@ -70,6 +78,16 @@ static inline uint64_t word(const struct walk *walk, uint64_t address)
 static inline uint64_t field(const struct walk *walk, uint64_t arena, uint64_t offset)
 {
     return arena + offset - walk->shift;
+}
+
+static inline bool is_from_2_43(const struct walk *walk)
+{
+    return walk->shift == WITHOUT_FAST_BINS;
+}
+
+static inline uint64_t main_arena_bytes(const struct walk *walk)
+{
+    return word(walk, field(walk, g_array_index(walk->arenas, uint64_t, 0), ARENA_SYSTEM_BYTES));
 }
 
 static inline uint64_t chunk_size(const struct walk *walk, uint64_t chunk)

@@ -36,16 +36,17 @@ static void add_segment(struct walk *walk, struct segment segment)
 
 static bool add_heaps(struct walk *walk, uint64_t arena)
 {
-    uint64_t header_bytes = arena % HEAP_ALIGNMENT, unseen = word(walk, field(walk, arena, ARENA_SYSTEM_BYTES));
-    for (uint64_t heap = word(walk, field(walk, arena, ARENA_TOP)) & -(uint64_t)HEAP_ALIGNMENT; heap;
+    uint64_t alignment = walk->parameters.huge_page_size * HUGE_PAGES_PER_HEAP ?: USUAL_HEAP_ALIGNMENT;
+    uint64_t header_bytes = arena % HS_PAGE, unseen = word(walk, field(walk, arena, ARENA_SYSTEM_BYTES));
+    for (uint64_t heap = word(walk, field(walk, arena, ARENA_TOP)) & -alignment; heap;
          heap = word(walk, heap + HEAP_PREVIOUS)) {
         uint64_t size = word(walk, heap + HEAP_SIZE), first = heap + header_bytes;
-        if (word(walk, heap) != arena || size == 0 || size > MIN(unseen, HEAP_ALIGNMENT))
+        if (word(walk, heap) != arena || size == 0 || size > MIN(unseen, alignment))
             return false;
         unseen -= size;
         first = round_up(first == arena ? field(walk, arena, ARENA_BYTES) : first, CHUNK_HEADER);
         add_segment(walk, (struct segment){{heap, heap + size}, .first_chunk = first});
-        hs_areas_add(walk->heap->bookkeeping, heap + size, heap + HEAP_ALIGNMENT); /* trimmed, but maybe not cleared */
+        hs_areas_add(walk->heap->bookkeeping, heap + size, heap + alignment); /* trimmed, but maybe not cleared */
     }
     return unseen == 0;
 }
@@ -89,15 +90,26 @@ static bool add_break_segments(struct walk *walk, uint64_t end)
     return reached == end;
 }
 
+/* From 2.43 on, a mapped chunk ends before its mapping does, as if the header of another followed. */
+static uint64_t mapped_end(const struct walk *walk, uint64_t chunk)
+{
+    return chunk + chunk_size(walk, chunk) + (is_from_2_43(walk) ? CHUNK_HEADER : 0);
+}
+
+static bool is_mapped_chunk(const struct walk *walk, uint64_t start, uint64_t chunk)
+{
+    return (word(walk, chunk + CHUNK_SIZE) & CHUNK_FLAGS) == IS_MAPPED && mapped_end(walk, chunk) % HS_PAGE == 0 &&
+           (word(walk, chunk) & ~(uint64_t)(is_from_2_43(walk) ? IN_HUGE_PAGES : 0)) == chunk - start;
+}
+
 /* memalign moves the header of a mapped chunk forward, and only that one follows a later realloc. That may
  * move the pages, so only the place within a page is certain. */
 static uint64_t mapped_chunk(const struct walk *walk, uint64_t start)
 {
     uint64_t limit = MIN(chunk_size(walk, start), MAX_ALIGNMENT);
-    for (uint64_t block = 2 * MIN_CHUNK; block < limit; block += MIN(block, HS_PAGE)) {
+    for (uint64_t block = MIN_CHUNK; block < limit; block += MIN(block, HS_PAGE)) {
         uint64_t chunk = start + block - CHUNK_HEADER;
-        if (word(walk, chunk) == chunk - start && (word(walk, chunk + CHUNK_SIZE) & CHUNK_FLAGS) == IS_MAPPED &&
-            (chunk + chunk_size(walk, chunk)) % HS_PAGE == 0)
+        if (is_mapped_chunk(walk, start, chunk))
             return chunk;
     }
     return start;
@@ -105,9 +117,9 @@ static uint64_t mapped_chunk(const struct walk *walk, uint64_t start)
 
 static uint64_t try_mapped_chunk(struct walk *walk, uint64_t page)
 {
-    if (word(walk, page + CHUNK_SIZE) % HS_PAGE != IS_MAPPED || word(walk, page) != 0)
+    if (!is_mapped_chunk(walk, page, page))
         return 0;
-    uint64_t chunk = mapped_chunk(walk, page), end = chunk + chunk_size(walk, chunk);
+    uint64_t chunk = mapped_chunk(walk, page), end = mapped_end(walk, chunk);
     if (end <= chunk || end - page > walk->parameters.mapped_bytes || anonymous_end(walk, page, end) < end)
         return 0;
     g_array_append_val(walk->segments, ((struct segment){{page, end}, .first_chunk = chunk, .mapped = true}));
@@ -172,6 +184,16 @@ static void drop_lookalikes(struct walk *walk, guint from, uint64_t excess)
     }
 }
 
+/* In 2.43 each realloc of a mapped chunk adds 16 bytes too many to the total. Then the number of chunks must do. */
+static bool has_all_mapped_chunks(const struct walk *walk, guint from)
+{
+    uint64_t bytes = segment_bytes(walk, from, true), count = 0;
+    for (guint i = from; i < walk->segments->len; i++)
+        count += g_array_index(walk->segments, struct segment, i).mapped;
+    return bytes == walk->parameters.mapped_bytes ||
+           (is_from_2_43(walk) && bytes < walk->parameters.mapped_bytes && count == walk->parameters.mapped_chunks);
+}
+
 static bool find_segments(struct walk *walk, GError **error)
 {
     const uint64_t *arenas = (const uint64_t *)walk->arenas->data;
@@ -182,21 +204,21 @@ static bool find_segments(struct walk *walk, GError **error)
     }
     hs_areas_add(walk->heap->bookkeeping, arenas[0], field(walk, arenas[0], ARENA_BYTES));
     uint64_t top = word(walk, field(walk, arenas[0], ARENA_TOP)), end = top + chunk_size(walk, top);
-    uint64_t bytes = word(walk, field(walk, arenas[0], ARENA_SYSTEM_BYTES));
-    bool contiguous = end - walk->parameters.first_break + CHUNK_HEADER - bytes < 2 * CHUNK_HEADER;
+    uint64_t bytes = main_arena_bytes(walk);
+    bool contiguous = bytes && end - walk->parameters.first_break + CHUNK_HEADER - bytes < 2 * CHUNK_HEADER;
     guint first = walk->segments->len;
     if (contiguous && !add_break_segments(walk, end))
         return hs_fail(error, "the chunks of the main arena do not join up");
-    if (!contiguous)
+    if (!contiguous && bytes)
         try_segment(walk, round_up(walk->parameters.first_break, CHUNK_HEADER),
                     anonymous_end(walk, walk->parameters.first_break, UINT64_MAX));
-    search_pages(walk, !contiguous);
+    search_pages(walk, !contiguous && bytes);
     uint64_t found = segment_bytes(walk, first, false), mapped = segment_bytes(walk, first, true);
     if (!contiguous && bytes - found > (uint64_t)MIN_CHUNK * (walk->segments->len - first))
         return hs_fail(error, "the main arena has %" PRIu64 " bytes, but %" PRIu64 " were found", bytes, found);
     if (mapped > walk->parameters.mapped_bytes)
         drop_lookalikes(walk, first, mapped - walk->parameters.mapped_bytes);
-    if (segment_bytes(walk, first, true) != walk->parameters.mapped_bytes)
+    if (!has_all_mapped_chunks(walk, first))
         return hs_fail(error, "malloc has mapped %" PRIu64 " bytes for large blocks, but %" PRIu64 " were found",
                        walk->parameters.mapped_bytes, mapped);
     return true;
@@ -209,7 +231,7 @@ static bool add_blocks(struct walk *walk, GError **error)
         const struct segment *segment = &g_array_index(walk->segments, struct segment, i);
         uint64_t block = segment->first_chunk + CHUNK_HEADER;
         if (segment->mapped) {
-            hs_heap_add(walk->heap, block, segment->range.end - block, 0);
+            hs_heap_add(walk->heap, block, segment->range.end - block - (is_from_2_43(walk) ? HS_WORD : 0), 0);
             g_array_append_val(walk->heap->spans, segment->range);
         } else if (follow_chunks(walk, segment->first_chunk, segment->range.end, true) != segment->range.end) {
             return hs_fail(error, "the chunks of the heap at 0x%" PRIx64 " do not join up", segment->range.start);

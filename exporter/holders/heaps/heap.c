@@ -53,6 +53,12 @@ void hs_heap_add(struct hs_heap *heap, uint64_t start, uint64_t size, unsigned f
         hs_prefer_huge_pages(heap->blocks->data);
 }
 
+void hs_heap_add_row(struct hs_heap *heap, uint64_t start, uint64_t size, uint64_t count)
+{
+    for (uint64_t i = 0; i < count && !heap->overflowed; i++)
+        hs_heap_add(heap, start + i * size, size, HS_BLOCK_PACKED);
+}
+
 void hs_areas_add(GArray *ranges, uint64_t start, uint64_t end)
 {
     struct hs_area range = {start, end};
@@ -105,6 +111,17 @@ void hs_heap_index(struct hs_heap *heap)
             first = last + 1;
         }
     }
+}
+
+bool hs_heap_free_list(struct hs_heap *heap, uint64_t link, uint64_t size, uint64_t *count)
+{
+    for (; link; link = hs_snapshot_word(heap->snapshot, link), ++*count) {
+        struct hs_block *block = hs_heap_block(heap, link);
+        if (!block || block->flags & HS_BLOCK_FREE || block->size != size)
+            return false;
+        block->flags |= HS_BLOCK_FREE;
+    }
+    return true;
 }
 
 void hs_heap_drop_free(struct hs_heap *heap)

@@ -11,6 +11,7 @@ enum hs_block_flag {
     HS_BLOCK_POINTER_FREE = 4,
     HS_BLOCK_UNSWEPT = 8, /* probably found dead by the last collection: it counts only if reachable */
     HS_BLOCK_UNCOLLECTABLE = 16,
+    HS_BLOCK_PACKED = 32, /* it has no header, so the next block may start where it ends */
 };
 
 enum { HS_LABEL_BITS = 64 - HS_ADDRESS_BITS, HS_MAX_LABELS = 1 << HS_LABEL_BITS, HS_SEARCH_BATCH = 128 };
@@ -54,8 +55,13 @@ static inline struct hs_area hs_block_range(const struct hs_block *block)
 
 /* Each allocator adds its blocks in order of address, and then calls hs_heap_index. */
 void hs_heap_add(struct hs_heap *heap, uint64_t start, uint64_t size, unsigned flags);
+/* Packed blocks of one size, side by side. */
+void hs_heap_add_row(struct hs_heap *heap, uint64_t start, uint64_t size, uint64_t count);
 void hs_areas_add(GArray *ranges, uint64_t start, uint64_t end);
 void hs_heap_index(struct hs_heap *heap);
+/* Marks as free, and adds to `count`, the blocks of a list whose links are their first words. False if it leads to
+ * anything but a used block of that size. */
+bool hs_heap_free_list(struct hs_heap *heap, uint64_t link, uint64_t size, uint64_t *count);
 void hs_heap_drop_free(struct hs_heap *heap);
 
 /* As hs_heap_find, for addresses within `extent`. A batch waits for all its cache misses at once. */

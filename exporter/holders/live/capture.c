@@ -19,6 +19,11 @@ struct inspection {
 
 bool hs_capture_fail(const struct hs_capture *capture, GError **error)
 {
+    if (error && *error && (*error)->code == HS_ERROR_USAGE) {
+        g_autofree char *cause = (*error)->message;
+        (*error)->message = g_strconcat(
+            cause, ", so its heap cannot be walked; `heapsip run` finds allocation sites with any allocator", NULL);
+    }
     if (error && *error)
         (*error)->code = HS_ERROR_FAILED;
     g_prefix_error(error, "%s: ", capture->origin);
@@ -43,7 +48,7 @@ static bool look_first(struct inspection *inspection, bool needs_samples, GError
     struct hs_images *images = hs_images_open(task, regions);
     bool known = hs_check_allocators(images, error) || hs_capture_fail(inspection->capture, error);
     if (known)
-        inspection->allocator_code = hs_glibc_code(images);
+        inspection->allocator_code = hs_allocator_code(images);
     for (guint i = 0; i < images->all->len; i++)
         inspection->profiled |= hs_loaded_at(images, i)->is_profiler;
     hs_images_free(images);
@@ -104,8 +109,6 @@ static bool walk(struct inspection *inspection, bool last_chance, GError **error
         (uint32_t)MIN(hs_allowance_room(&capture->allowance) / LEAST_BYTES_PER_BLOCK, capture->heap->most_blocks);
     if (!hs_walk_heaps(capture->heap, error) || capture->heap->overflowed)
         return false;
-    if (hs_loaded_symbol(capture->images->libc, "GLIBC_2.42").end)
-        hs_holders_note(capture->result, "This glibc's thread caches are unknown to heapsip, and count as used.");
     if (busy)
         hs_holders_note(capture->result,
                         "Thread %d stayed inside malloc or free; blocks that it was moving may show as unreachable.",
@@ -133,11 +136,10 @@ static bool find_blocks(struct inspection *inspection, GError **error)
             return hs_fail(error, "process %d: it has more than %u blocks, and there is no room for their graph",
                            inspection->pid, capture->heap->most_blocks);
         drop_snapshot(capture);
-        if (cause->code == HS_ERROR_USAGE)
-            return hs_fail(
-                error,
-                "process %d: %s, so its heap cannot be walked; `heapsip run` finds allocation sites with any allocator",
-                inspection->pid, cause->message);
+        if (cause->code == HS_ERROR_USAGE) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return hs_capture_fail(capture, error);
+        }
         if (attempt == ATTEMPTS)
             return hs_fail(error,
                            "process %d: no sound copy in %d tries: %s. Its heap may be corrupt; if it is only busy, or "

@@ -37,6 +37,13 @@ static inline uint64_t hs_snapshot_word(struct hs_snapshot *snapshot, uint64_t a
     return address % HS_WORD ? 0 : snapshot->latest.words[(address - snapshot->latest.range.start) / HS_WORD];
 }
 
+/* A field of 1, 2 or 4 bytes, aligned to its size. */
+static inline uint32_t hs_snapshot_number(struct hs_snapshot *snapshot, uint64_t address, unsigned bytes)
+{
+    uint64_t word = hs_snapshot_word(snapshot, address - address % HS_WORD) >> address % HS_WORD * 8;
+    return (uint32_t)(word & ((UINT64_C(1) << bytes * 8) - 1));
+}
+
 /* Goes through the aligned words that were copied of a range:
  *     for (struct hs_cursor at = hs_cursor_over(range); hs_snapshot_next(snapshot, &at);) */
 struct hs_cursor {
