@@ -18,6 +18,12 @@ static bool is_own(void *address)
            own.dlfo_link_map == other.dlfo_link_map;
 }
 
+/* On arm64, libunwind gives the last byte of most calls, and not the instruction after it. */
+static bool is_same_frame(uint64_t ours, uintptr_t theirs)
+{
+    return ours == theirs || (HS_HAS_LINK_REGISTER && ours == theirs + 1);
+}
+
 static void compare(struct hs_trace *trace)
 {
     void *frames[HS_MAX_DEPTH + OWN_FRAMES];
@@ -25,7 +31,7 @@ static void compare(struct hs_trace *trace)
     bool equal = trace->flags != HS_STACK_BROKEN;
     for (int i = 0, count = reference_walk(frames, HS_COUNT(frames)); i < count && matched < HS_MAX_DEPTH; i++)
         if (!is_own(frames[i]))
-            equal = equal && matched < trace->depth && trace->frames[matched++] == (uintptr_t)frames[i];
+            equal = equal && matched < trace->depth && is_same_frame(trace->frames[matched++], (uintptr_t)frames[i]);
     HS_ADD(*(equal && matched == trace->depth ? &same : &different), 1);
 }
 

@@ -6,7 +6,7 @@ arm64_root() {
     debian_root bookworm --arch=arm64 --variant=extract --skip=output/dev \
         --include=linux-image-cloud-arm64,kmod,mount,util-linux,procps,libc-bin,base-files,ncurses-bin \
         --include=bash,dash,coreutils,diffutils,findutils,grep,sed,mawk,gzip,jq,bats \
-        --include=libstdc++6,libunwind8,libgc-dev,libjemalloc2,sqlite3,perl-base,python3,ruby,erlang-base
+        --include=libc6-dbg,libstdc++6,libunwind8,libgc-dev,libjemalloc2,sqlite3,perl-base,python3,ruby,erlang-base
 }
 
 # The machine's first process, which does what start_machine asks of systemd.
@@ -33,12 +33,12 @@ start_arm64_machine() {
         start_machine "$root" "$1" qemu-system-aarch64 -M virt -cpu neoverse-n1
 }
 
-# make_for_arm64 TARGET...: builds these files of $BUILD/aarch64, with signed return addresses. The root
-# lacks the command's libraries, which these do not need, so the check for them is left out.
+# make_for_arm64 TARGET...: builds these files of $BUILD/aarch64, with signed return addresses unless PROTECTION is
+# `none`. The root lacks the command's libraries, which these do not need, so the check for them is left out.
 make_for_arm64() {
     local root flags
     root=$(arm64_root) || return 1
-    flags="-mbranch-protection=standard -Wno-psabi --sysroot=$root"
+    flags="-mbranch-protection=${PROTECTION:-standard} -Wno-psabi --sysroot=$root"
     (cd "$ROOT" && env -u MAKELEVEL -u MAKEFLAGS make -s -j"$(nproc)" BUILD="$BUILD/aarch64" \
         --assume-old="$BUILD/aarch64/packages.ok" \
         CC="aarch64-linux-gnu-gcc $flags" CXX="aarch64-linux-gnu-g++ $flags" "$@")

@@ -65,9 +65,25 @@ passes() {
 }
 
 # bats test_tags=ci
-@test "blocks are freed through pointers with another tag" {
+@test "blocks are freed through pointers with another tag, and 52-bit addresses are told apart" {
     record --sample-bytes 1 -- qemu-aarch64-static "$BUILT/tests/programs/tagged_blocks"
     equal "$(cumulative keep_blocks --heap tagged out) $(cumulative drop_blocks --heap tagged out)" "100000 0"
+    equal "$(cumulative keep_high_blocks --heap high out)" 800000
+}
+
+# Debian 13 is the first whose start files and libgc have landing pads.
+@test "libgc is patched into a program that BTI guards" {
+    root=$(debian_root trixie --arch=arm64 --variant=extract --skip=output/dev --include=libc6-dev,libgcc-14-dev,libgc-dev)
+    build=(aarch64-linux-gnu-gcc -O2 -g -mbranch-protection=standard --sysroot="$root" -B"$root"/usr/lib/{gcc/aarch64-linux-gnu/14,aarch64-linux-gnu})
+    [[ -e $root/lib ]] || ln -s usr/lib "$root/lib"
+    "${build[@]}" -pthread -o guarded "$ROOT/tests/workloads/gc_list.c" -l:libgc.a
+    readelf -n guarded | grep 'feature: BTI'
+    export QEMU_LD_PREFIX=$root QEMU_SET_ENV=LD_PRELOAD=$BUILT/lib/libheapsip.so
+    # The emulator does guard it: a call past a landing pad is refused.
+    echo 'int main(void) { return ((int (*)(void))((char *)main + 4))(); }' | "${build[@]}" -O0 -x c -o stray -
+    run -132 qemu-aarch64-static ./stray
+    WORKLOAD_SECONDS=0 profile -- qemu-aarch64-static ./guarded
+    holds append_record 160640000 23 --heap gc
 }
 
 # bats test_tags=ci
