@@ -188,6 +188,12 @@ freeze_collector_and_end() {
     [[ -z $output ]]
 }
 
+@test "a 32-bit COMMAND runs unprofiled, with one message" {
+    run --separate-stderr heapsip run --quiet -- /lib32/libc.so.6
+    [[ $stderr == "heapsip: /lib32/libc.so.6 is a 32-bit program, so"*"runs unprofiled" ]]
+    [[ $status == 0 && $output == "GNU C Library"* ]]
+}
+
 @test "a setuid COMMAND runs, and run says that it is unprofiled" {
     cp /usr/bin/id id
     chown nobody id

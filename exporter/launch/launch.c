@@ -30,10 +30,11 @@ static bool set_environment(struct launch *launch, GError **error)
     g_setenv("HEAPSIP_FAMILY", hs_key_file_name(launch->link.family, "").text, true);
     launch->link.environment = g_environ_unsetenv(g_get_environ(), "LD_PRELOAD");
     options->withhold();
-    if (!hs_set_preload(error))
-        return false;
     g_autofree char *path = g_find_program_in_path(options->command[0]);
     const char *obstacle = path ? hs_preload_obstacle(path) : NULL;
+    /* The other obstacles leave its children to be profiled. A 32-bit loader would complain in each of them. */
+    if (g_strcmp0(obstacle, HS_OTHER_WORD_SIZE) != 0 && !hs_set_preload(error))
+        return false;
     if (obstacle)
         hs_say("%s %s, so heapsip cannot be preloaded into it; it runs unprofiled", options->command[0], obstacle);
     launch->explained |= obstacle != NULL;

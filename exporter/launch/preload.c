@@ -113,7 +113,7 @@ static bool has_soname(int file, const ElfW(Phdr) * dynamic)
 static const char *linking_obstacle(int file, const ElfW(Ehdr) * header)
 {
     if (header->e_ident[EI_CLASS] != ELFCLASS64)
-        return "is a 32-bit program";
+        return HS_OTHER_WORD_SIZE;
     for (size_t i = 0; i < header->e_phnum; i++) {
         ElfW(Phdr) segment;
         if (pread(file, &segment, sizeof segment, (off_t)(header->e_phoff + i * sizeof segment)) != sizeof segment ||

@@ -16,5 +16,6 @@ bool hs_set_preload(GError **error);
 /* Why the loader would ignore LD_PRELOAD for this program, as in "is statically linked"; NULL if it would not. A script
  * is judged by its interpreter. */
 const char *hs_preload_obstacle(const char *path);
+#define HS_OTHER_WORD_SIZE "is a 32-bit program"
 
 #endif
