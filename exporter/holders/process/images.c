@@ -13,6 +13,18 @@ bool hs_images_read(const struct hs_images *images, uint64_t address, void *byte
     return hs_read_process(images->task, address, bytes, size);
 }
 
+static void add_segment(struct hs_loaded *image, const Elf64_Phdr *segment)
+{
+    uint64_t first_page = segment->p_vaddr & -(uint64_t)HS_PAGE;
+    if (!image->range.end) {
+        image->bias = image->range.start - first_page;
+        image->gap.start = image->gap.end = image->range.start;
+    } else if (image->bias + first_page > image->range.end + (image->gap.end - image->gap.start)) {
+        image->gap = (struct hs_area){image->range.end, image->bias + first_page};
+    }
+    image->range.end = (image->bias + segment->p_vaddr + segment->p_memsz + HS_PAGE - 1) & -(uint64_t)HS_PAGE;
+}
+
 static bool read_segments(struct hs_loaded *image)
 {
     Elf64_Ehdr header;
@@ -23,10 +35,8 @@ static bool read_segments(struct hs_loaded *image)
         !hs_images_read(image->images, start + header.e_phoff, segments, header.e_phnum * sizeof *segments))
         return false;
     for (const Elf64_Phdr *segment = segments; segment < segments + header.e_phnum; segment++) {
-        if (segment->p_type == PT_LOAD && !image->range.end)
-            image->bias = start - (segment->p_vaddr & -(uint64_t)HS_PAGE);
         if (segment->p_type == PT_LOAD)
-            image->range.end = (image->bias + segment->p_vaddr + segment->p_memsz + HS_PAGE - 1) & -(uint64_t)HS_PAGE;
+            add_segment(image, segment);
         if (segment->p_type == PT_TLS)
             image->tls_size = segment->p_memsz;
     }

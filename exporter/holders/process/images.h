@@ -10,6 +10,7 @@
 
 struct hs_loaded {
     struct hs_area range; /* with .bss */
+    struct hs_area gap;   /* the widest between two segments; the kernel lets others map there. It may be empty */
     uint64_t bias, first_mapping_end;
     uint64_t tls_size;
     char *path;
