@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "profiler/ledger/attach.h"
@@ -46,6 +48,18 @@ static inline const struct hs_attach_plan *late_ask(enum hs_attach_request reque
     return plan;
 }
 
+/* An emulator notices no write through /proc, so under LATE_EMULATED the code is made writable. */
+static inline bool late_write_bytes(int memory, uintptr_t address, const void *bytes, size_t size)
+{
+    uintptr_t page = address & -(uintptr_t)getpagesize();
+    if (!getenv("LATE_EMULATED"))
+        return pwrite(memory, bytes, size, (off_t)address) == (ssize_t)size;
+    if (syscall(SYS_mprotect, page, address + size - page, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
+        return false;
+    __builtin___clear_cache((char *)address, (char *)mempcpy((void *)address, bytes, size));
+    return true;
+}
+
 /* Writes the first `count` changes, or takes them back. */
 static inline void late_write(const struct hs_attach_plan *plan, size_t count, bool is_undoing)
 {
@@ -55,8 +69,8 @@ static inline void late_write(const struct hs_attach_plan *plan, size_t count, b
         const struct hs_attach_change *change = &changes[is_undoing ? count - 1 - i : i];
         const void *bytes = (const void *)(is_undoing ? change->before : change->after);
         if (bytes && memcmp(bytes, (const void *)change->address, change->size) != 0 &&
-            pwrite(memory, bytes, change->size, (off_t)change->address) != (ssize_t)change->size) {
-            perror("/proc/self/mem");
+            !late_write_bytes(memory, change->address, bytes, change->size)) {
+            perror("cannot change the code");
             exit(1);
         }
     }

@@ -54,6 +54,19 @@ static void a_program_break_that_no_sampled_allocator_used_is_unseen(void **stat
     assert_split(0, "rss=200 rss_mappings=0 rss_arenas=190 rss_backing=190", "unseen=200");
 }
 
+static void earlier_memory_is_neither_free_nor_unseen(void **state G_GNUC_UNUSED)
+{
+    assert_split(100, "rss=900 rss_mappings=0 rss_backing=600 earlier=800 earlier_arenas=500", "heaps=100");
+    assert_split(100, "rss=950 rss_mappings=0 rss_backing=620 earlier=800 earlier_arenas=500",
+                 "heaps=100 free=20 unseen=30");
+    g_autoptr(hs_profile) profile = holding("malloc", 100, "rss=800 rss_mappings=0 rss_backing=500 earlier=800");
+    struct hs_coverage coverage = hs_coverage_of(profile);
+    g_autofree char *line = hs_coverage_describe(&coverage);
+    assert_string_equal(line,
+                        "RSS 800.0 MB = 100.0 MB sampled heaps + 700.0 MB earlier memory (from before attaching)");
+    assert_null(coverage.advice);
+}
+
 static void assert_place(const char *heap, const char *facts, enum hs_part_kind part, const char *wanted)
 {
     g_autoptr(hs_profile) profile = holding(heap, 1, facts);
@@ -101,6 +114,7 @@ int main(void)
         cmocka_unit_test(an_estimate_displaces_no_measured_part),
         cmocka_unit_test(the_first_format_tells_free_from_unseen),
         cmocka_unit_test(a_program_break_that_no_sampled_allocator_used_is_unseen),
+        cmocka_unit_test(earlier_memory_is_neither_free_nor_unseen),
         cmocka_unit_test(a_part_is_named_for_its_runtime),
         cmocka_unit_test(only_a_runtimes_own_mappings_back_its_heap),
     };

@@ -185,6 +185,94 @@ STORY(a_child_that_has_just_begun_casts_no_doubt, CLEAN)
     leak(start(service, 99.5, 0.5), 100 * MB)->is_alive = true;
 }
 
+/* A process of 1 GB that grows by `gain` after attaching. Its cache holds `replaced` bytes of new entries by the end.
+ */
+static struct simulation *attach(struct service *service, double gain, double replaced)
+{
+    struct simulation *process = start(service, 0, 100);
+    process->earlier = 1000 * MB;
+    process->gain = gain;
+    if (replaced > 0)
+        ALLOCATE(process, "main;serve;refresh", .to = 100, .bytes = replaced);
+    return process;
+}
+
+#define REPLACES "refresh \\S+ has gained .* but the process did not grow with it"
+#define ONLY_STORE "(?!.*(refresh \\S+ leaks|About))" LEAKS
+
+STORY(after_attaching_a_cache_that_replaces_is_no_leak, CLEAN ".* since attaching.*" REPLACES)
+{
+    attach(service, 0, 300 * MB);
+}
+
+STORY(nor_is_it_with_a_final_profile_alone, CLEAN ".*" REPLACES)
+{
+    attach(service, 0, 300 * MB)->every = 0;
+}
+
+STORY(nor_with_a_little_fragmentation, "(?!.*leaks)(?!Too short).*" REPLACES)
+{
+    attach(service, 4 * MB, 300 * MB);
+}
+
+STORY(nor_in_eight_workers, CLEAN)
+{
+    for (int i = 0; i < 8; i++)
+        attach(service, 0, 10 * MB);
+}
+
+STORY(nor_is_one_that_replaces_at_random, CLEAN)
+{
+    ALLOCATE(attach(service, 0, 0), "main;serve;refresh", .to = 100, .bytes = 400 * MB, .mean_lifetime = 150);
+}
+
+STORY(after_attaching_a_leak_is_one, ONLY_STORE)
+{
+    leak(attach(service, 100 * MB, 0), 100 * MB);
+}
+
+STORY(also_with_a_final_profile_alone, ONLY_STORE)
+{
+    leak(attach(service, 100 * MB, 0), 100 * MB)->every = 0;
+}
+
+STORY(and_with_as_much_overhead_again, ONLY_STORE)
+{
+    leak(attach(service, 200 * MB, 0), 100 * MB);
+}
+
+STORY(and_in_eight_workers, ONLY_STORE)
+{
+    for (int i = 0; i < 8; i++)
+        leak(attach(service, 10 * MB, 0), 10 * MB);
+}
+
+STORY(a_leak_is_told_from_a_faster_cache, ONLY_STORE REPLACES)
+{
+    leak(attach(service, 100 * MB, 300 * MB), 100 * MB);
+}
+
+STORY(and_from_a_slower_one, ONLY_STORE REPLACES)
+{
+    leak(attach(service, 300 * MB, 150 * MB), 300 * MB);
+}
+
+STORY(but_not_from_one_at_its_own_pace, "(?=.*store \\S+ leaks)(?=.*refresh \\S+ leaks).* may only be replacing")
+{
+    leak(attach(service, 200 * MB, 200 * MB), 200 * MB);
+}
+
+STORY(a_cache_that_also_grows_leaks_at_the_pace_of_the_process,
+      "refresh \\S+ leaks 3\\.[5-7] GB an hour.* also replaces")
+{
+    attach(service, 100 * MB, 400 * MB);
+}
+
+STORY(and_casts_doubt_if_that_is_much_slower, "Too short to tell: refresh")
+{
+    attach(service, 50 * MB, 400 * MB);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -204,6 +292,20 @@ int main(void)
         cmocka_unit_test(nor_does_another_command),
         cmocka_unit_test(nor_does_a_later_worker_with_other_work),
         cmocka_unit_test(a_child_that_has_just_begun_casts_no_doubt),
+        cmocka_unit_test(after_attaching_a_cache_that_replaces_is_no_leak),
+        cmocka_unit_test(nor_is_it_with_a_final_profile_alone),
+        cmocka_unit_test(nor_with_a_little_fragmentation),
+        cmocka_unit_test(nor_in_eight_workers),
+        cmocka_unit_test(nor_is_one_that_replaces_at_random),
+        cmocka_unit_test(after_attaching_a_leak_is_one),
+        cmocka_unit_test(also_with_a_final_profile_alone),
+        cmocka_unit_test(and_with_as_much_overhead_again),
+        cmocka_unit_test(and_in_eight_workers),
+        cmocka_unit_test(a_leak_is_told_from_a_faster_cache),
+        cmocka_unit_test(and_from_a_slower_one),
+        cmocka_unit_test(but_not_from_one_at_its_own_pace),
+        cmocka_unit_test(a_cache_that_also_grows_leaks_at_the_pace_of_the_process),
+        cmocka_unit_test(and_casts_doubt_if_that_is_much_slower),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

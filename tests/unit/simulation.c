@@ -222,6 +222,13 @@ static void observe(struct hs_timeline *timeline, struct simulation *simulation,
         hs_profile_add_fact(profile, "rss_mappings", "0");
         hs_profile_add_fact(profile, "mapped", "%.0f", simulation->mapped);
     }
+    if (simulation->earlier > 0) {
+        double arenas = simulation->earlier + simulation->gain * seconds / simulation->seconds;
+        hs_profile_add_fact(profile, "earlier", "%.0f", simulation->earlier);
+        hs_profile_add_fact(profile, "rss", "%.0f", arenas + g_rand_double_range(simulation->random, 0, 2e6));
+        hs_profile_add_fact(profile, "rss_elapsed", "%.0f", seconds * 1e9);
+        hs_profile_add_fact(profile, "rss_mappings", "0");
+    }
     hs_timeline_add(timeline, profile);
 }
 

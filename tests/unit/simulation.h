@@ -21,6 +21,8 @@ struct simulation {
     const char *command; /* NULL is that of all others */
     /* Resident bytes at a share of its life. RSS is recorded if either is set. */
     double (*unseen)(double share), (*kept_free)(double share);
+    /* If heapsip attached to it: its anonymous memory then, and what it gains at an even pace over its life. */
+    double earlier, gain;
     double mapped; /* in its mmap view, of which nothing is resident */
 };
 

@@ -45,8 +45,9 @@ static const struct hs_stored_owner *find_owner(struct hs_verdict *verdict, cons
     const struct hs_stored_owner *best = NULL;
     for (uint32_t i = 0; i < verdict->process_count; i++) {
         const struct hs_stored_process *process = verdict->processes[i].stored;
-        const GArray *owners =
-            hs_finding_has_pid(leak, process->pid) ? owners_in(verdict, process->folder, notes) : NULL;
+        const GArray *owners = process->folder && hs_finding_has_pid(leak, process->pid)
+                                   ? owners_in(verdict, process->folder, notes)
+                                   : NULL;
         for (guint j = 0; owners && j < owners->len; j++) {
             const struct hs_stored_owner *owner = &g_array_index(owners, struct hs_stored_owner, j);
             if (hs_owner_is_of(owner, leak) && (!best || is_better(owner, best)))

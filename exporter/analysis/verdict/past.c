@@ -66,10 +66,25 @@ static void share_growth(struct hs_suspect *const *sites, unsigned count, double
             site->deviation *= left / site->rate;
             site->rate = left;
             left = 0;
+        } else if (is_steady && left >= fmax(HS_COMPARABLE * growth, HS_CREEP * site->rate) && left < site->rate) {
+            site->past = HS_PAST_DOUBTFUL;
+            site->kind = HS_FINDING_TOO_SHORT;
+            left = 0;
         } else {
             clear(site);
         }
     }
+}
+
+/* The bytes that a line through the levels adds in a whole history. Unlike the floor, it does not rise with noise. */
+static double fitted_pace(const double *level, unsigned start)
+{
+    double middle = (start + HS_TICKS) / 2.0, products = 0, squares = 0;
+    for (unsigned tick = start; tick <= HS_TICKS; tick++) {
+        products += (tick - middle) * level[tick];
+        squares += pow(tick - middle, 2);
+    }
+    return products / squares * HS_TICKS;
 }
 
 /* `taken` is the growth that the leaks of the other view account for. Returns what those of this one add to RSS. */
@@ -91,7 +106,8 @@ static double weigh_view(struct hs_trial *trial, guint process, enum hs_view vie
     } else if (list->len) {
         struct hs_curve curve = hs_curve_of_levels(footprint->level, NULL);
         struct hs_growth growth = hs_measure(&curve, MAX(sites[0]->growth.start, HS_WARM_UP_TICK));
-        double rate = fmax(0, hs_pace(&growth) / footprint->seconds - taken);
+        double rate =
+            fmax(0, fmin(hs_pace(&growth), fitted_pace(footprint->level, growth.start)) / footprint->seconds - taken);
         bool is_steady = growth.bytes >= HS_LEAST_RESIDENT_RISE && growth.windows[1] + growth.windows[2] > 0;
         share_growth(sites, MIN(list->len, MOST_WEIGHED), rate, is_steady);
         /* If none of the fastest leaks, the process does not grow, and then neither do the others. */

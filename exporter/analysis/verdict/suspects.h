@@ -21,7 +21,7 @@ enum hs_past {
     HS_PAST_NO_PART,    /* the process grows with it, or was watched from its start */
     HS_PAST_REPLACED,   /* the process does not grow with it */
     HS_PAST_PARTLY,     /* the process grows more slowly, and that is the rate that it is given */
-    HS_PAST_DOUBTFUL,   /* the process grows with it or with another site, and not with both */
+    HS_PAST_DOUBTFUL,   /* the process grows by less than this site, and others like it, do */
     HS_PAST_UNMEASURED, /* the size of the process is unknown */
 };
 

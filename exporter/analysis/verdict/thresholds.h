@@ -78,9 +78,10 @@
 /* A process may grow by this share more or less than the sites that leak in it, as headers and free space come and go.
  */
 #define HS_SIZE_SLACK 0.15
-/* A site that mostly replaces earlier memory still leaks if the process grows steadily by this share of its pace. Less
- * is what turnover does to an allocator. */
+/* A site that mostly replaces earlier memory still leaks if the process grows steadily by HS_NET_GROWTH of its pace.
+ * Under HS_CREEP is what turnover does to an allocator. In between, only a longer history can tell. */
 #define HS_NET_GROWTH 0.2
+#define HS_CREEP 0.05
 
 /* ---- The service ---- */
 

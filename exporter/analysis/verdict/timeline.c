@@ -423,7 +423,8 @@ static void make_footprint(struct hs_timeline *timeline, enum hs_view view)
     struct hs_footprint *footprint = &timeline->footprints[view];
     GArray *readings = draft->sizes[view];
     g_array_sort(readings, by_time);
-    while (readings->len && ITEMS(readings, struct point)[readings->len - 1].seconds > timeline->seconds + CLOCK_SLACK)
+    while (timeline->is_torn_down && readings->len &&
+           ITEMS(readings, struct point)[readings->len - 1].seconds > timeline->seconds + CLOCK_SLACK)
         g_array_set_size(readings, readings->len - 1);
     if (view == HS_VIEW_HEAPS && readings->len && draft->origin == 0 && draft->earlier > 0 &&
         ITEMS(readings, struct point)->seconds > HS_COMPARABLE * timeline->busy)

@@ -108,8 +108,7 @@ static const char *past_caveat(enum hs_past past)
     case HS_PAST_PARTLY:
         return "It also replaces memory from before attaching, so its rate is that of the whole process.";
     case HS_PAST_DOUBTFUL:
-        return "It may only be replacing memory from before attaching: the process grows by less than all such sites "
-               "together.";
+        return "It may only be replacing memory from before attaching: the process grows by less than its sites do.";
     case HS_PAST_UNMEASURED:
         return "It may only be replacing memory from before attaching: the size of the process was not measured.";
     default:
