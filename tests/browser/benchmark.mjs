@@ -40,6 +40,7 @@ async function measure(browser, file) {
     await time("zoom", "mouseup", () => page.mouse.click(x + width / 4, y + 70));
     await time("reset", "keydown", () => page.keyboard.press("Escape"));
     await time("callers", "keydown", () => page.keyboard.press("c"));
+    await time("fold", "keydown", () => page.keyboard.press("f"));
     await page.keyboard.press("/");
     await time("search", "keydown", () => page.keyboard.press("7"));
     await page.close();

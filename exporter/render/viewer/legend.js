@@ -24,14 +24,19 @@ const KEYS = [
     ["/", "search"],
     ["n", "next match"],
     ["t", "type"],
+    ["d", "dark or light"],
+];
+const CALL_KEYS = [
     ["c", "callers"],
     ["w", "who calls it"],
     ["f", "fold"],
-    ["d", "dark or light"],
 ];
 
-function legendOfKeys() {
-    const keys = KEYS.map(([key, meaning]) => html("span", {}, html("kbd", {}, key), meaning));
+/** @param {Graph} graph */
+function legendOfKeys(graph) {
+    const keys = [...KEYS, ...(graph.strings.showsHolders ? [["c", "invert"]] : CALL_KEYS)].map(([key, meaning]) =>
+        html("span", {}, html("kbd", {}, key), meaning),
+    );
     return html("div", { class: "legend keys" }, ...keys);
 }
 

@@ -67,7 +67,7 @@ class Viewer {
         const finder = html("div", { class: "finder" }, this.matches, this.next, this.field);
         const trail = html("div", { class: "trail" }, this.breadcrumb, this.total, this.whoCalls);
         const bar = html("div", { class: "bar" }, html("div", { class: "controls" }, ...switches, finder), trail);
-        const below = [this.nothing, this.legend, legendOfKeys(), this.cursor.tooltip];
+        const below = [this.nothing, this.legend, legendOfKeys(this.source().graph), this.cursor.tooltip];
         this.parent.append(this.selection, bar, this.picture.element, ...below);
     }
 
