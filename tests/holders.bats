@@ -145,13 +145,7 @@ check_roots() {
     [[ -z $output && $stderr == *"do not join up"*"corrupt"* ]]
 }
 
-@test "other allocators get a message and no table" {
-    for allocator in jemalloc tcmalloc mimalloc; do
-        start env LD_PRELOAD="lib$allocator.so" "$PROGRAMS/holders_heaps"
-        run -1 --separate-stderr heapsip holders "$host"
-        [[ -z $output && $stderr == *"allocates with $allocator"*"glibc's malloc instead"* ]]
-        stop
-    done
+@test "a stripped static libgc gets a message and no table" {
     strip -o stripped "$PROGRAMS/holders_gc_static"
     start ./stripped
     run -1 heapsip holders "$host"

@@ -3,15 +3,21 @@
 #include <string.h>
 
 #include "exporter/formats/save.h"
+#include "exporter/holders/live/question.h"
 #include "exporter/render/flamegraph.h"
+#include "profiler/ledger/settings.h"
 #include "tools/holders_output.h"
 
 static char *site;
 static int rows = 20;
+static char *longest_pause, *room;
 
 static const GOptionEntry options[] = {
     {"site", 0, 0, G_OPTION_ARG_FILENAME, &site, "Trace what the matching functions allocated to its holders", "RE"},
     {"rows", 'n', 0, G_OPTION_ARG_INT, &rows, "Show this many rows (20); 0 shows all", "N"},
+    {"longest-pause", 0, 0, G_OPTION_ARG_STRING, &longest_pause, "Give up rather than pause the process for longer",
+     "TIME"},
+    {"room", 0, 0, G_OPTION_ARG_STRING, &room, "Give up rather than take more memory", "SIZE"},
     HS_OWN_OPTION,
     HS_SKIP_OPTION,
     {0},
@@ -25,6 +31,22 @@ static void volunteer_for_oom_kill(void)
         fputs("1000", file);
         fclose(file);
     }
+}
+
+static bool read_limits(struct hs_scan_limits *limits, GError **error)
+{
+    uint64_t nanoseconds = 0;
+    if (longest_pause && (!hs_parse_time(longest_pause, &nanoseconds) || nanoseconds == 0))
+        return hs_fail_usage(error, "--longest-pause: %s is not a time above zero, such as 200ms", longest_pause);
+    limits->longest_pause = (double)nanoseconds / 1e9;
+    if (room && (!hs_parse_size(room, &limits->room) || limits->room == 0))
+        return hs_fail_usage(error, "--room: %s is not a size above zero, such as 2G", room);
+    return true;
+}
+
+static bool wants_tree(void)
+{
+    return hs_output_is_picture() || hs_output_is_profile();
 }
 
 static struct hs_holders *ask(const char *subject, GError **error)
@@ -43,8 +65,12 @@ static struct hs_holders *ask(const char *subject, GError **error)
     g_autofree char *literal = site ? g_regex_escape_string(valid, -1) : NULL;
     g_autofree char *either = site ? g_strdup_printf("%s|%s", literal, valid) : NULL;
     g_autoptr(GRegex) pattern = site ? g_regex_new(either, 0, 0, NULL) ?: g_regex_new(literal, 0, 0, NULL) : NULL;
+    struct hs_scan_limits limits = {0};
+    if (!read_limits(&limits, error))
+        return NULL;
     volunteer_for_oom_kill();
-    return hs_holders_of_process((int)pid, pattern, error);
+    g_autoptr(hs_capture) capture = hs_capture_process((int)pid, limits, site != NULL, error);
+    return capture ? hs_holders_answer(capture, (struct hs_question){pattern, wants_tree()}, error) : NULL;
 }
 
 static bool save_tree(const struct hs_holders *holders, GError **error)
@@ -68,7 +94,7 @@ static int run(G_GNUC_UNUSED int count, char **arguments, GError **error)
     /* The answer cost a pause, so it is printed even if the file then cannot be written. */
     g_autoptr(GString) table = hs_holders_table(holders, rows ? (unsigned)rows : G_MAXUINT, site != NULL);
     bool printed = hs_output_is_json() ? hs_output_json(hs_holders_json(holders), error) : hs_output_text(table, error);
-    return !(printed && (!(hs_output_is_picture() || hs_output_is_profile()) || save_tree(holders, error)));
+    return !(printed && (!wants_tree() || save_tree(holders, error)));
 }
 
 static const struct hs_command command = {

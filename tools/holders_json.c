@@ -56,7 +56,7 @@ static json_t *sites_json(const struct hs_holders *holders, GHashTable *rows)
         const struct hs_holder_site *site = &g_array_index(holders->sites, struct hs_holder_site, i);
         json_array_append_new(array, json_pack("{sssssssIso}", "site", site->site, "root", site->holder->root, "kind",
                                                hs_holder_kind_name(site->holder->kind), "bytes",
-                                               (json_int_t)site->bytes, "path", hs_json_texts(site->path)));
+                                               (json_int_t)site->bytes, "path", hs_json_texts(site->example)));
         json_t *row = g_hash_table_lookup(rows, site->holder);
         if (row)
             json_array_append_new(json_object_get(row, "sites"),
@@ -79,6 +79,41 @@ static json_t *row_json(const struct hs_holders *holders, const struct hs_holder
     return row;
 }
 
+static json_t *owner_json(const struct hs_owner *owner)
+{
+    json_t *row = json_pack("{ssss}", "root", owner->root, "kind", hs_holder_kind_name(owner->kind));
+    set_number(row, "bytes", owner->bytes);
+    set_number(row, "blocks", owner->blocks);
+    set_number(row, "retained", owner->retained);
+    json_t *types = json_array();
+    for (const struct hs_type_total *type = owner->types; type < owner->types + owner->type_count; type++)
+        json_array_append_new(types, json_pack("{sssIsI}", "type", type->name, "objects", (json_int_t)type->objects,
+                                               "bytes", (json_int_t)type->bytes));
+    json_object_set_new(row, "path", hs_json_texts(owner->path));
+    json_object_set_new(row, "types", types);
+    json_object_set_new(row, "sites", json_array());
+    return row;
+}
+
+static json_t *owners_json(const struct hs_holders *holders)
+{
+    json_t *array = json_array();
+    g_autoptr(GHashTable) rows = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < holders->owners->len; i++) {
+        json_t *row = owner_json(holders->owners->pdata[i]);
+        g_hash_table_insert(rows, holders->owners->pdata[i], row);
+        json_array_append_new(array, row);
+    }
+    for (guint i = 0; i < holders->owned_sites->len; i++) {
+        const struct hs_holder_site *site = &g_array_index(holders->owned_sites, struct hs_holder_site, i);
+        if (site->owner)
+            json_array_append_new(json_object_get(g_hash_table_lookup(rows, site->owner), "sites"),
+                                  json_pack("{sssIso}", "site", site->site, "bytes", (json_int_t)site->bytes, "path",
+                                            hs_json_texts(site->path)));
+    }
+    return array;
+}
+
 json_t *hs_holders_json(const struct hs_holders *holders)
 {
     json_t *answer = json_object(), *array = json_array(), *notes = json_array();
@@ -97,6 +132,7 @@ json_t *hs_holders_json(const struct hs_holders *holders)
     set_number(answer, "total", holders->total);
     set_number(answer, "blocks", holders->blocks);
     set_number(answer, "unreachable", unreachable);
+    json_object_set_new(answer, "owners", owners_json(holders));
     json_object_set_new(answer, "holders", array);
     if (holders->from_crash_dump) {
         json_object_set_new(answer, "cut", json_boolean(holders->cut));

@@ -1,13 +1,11 @@
 #include <inttypes.h>
 
-#include "exporter/analysis/site/frames.h"
 #include "exporter/base/text.h"
 #include "tools/holders_output.h"
 
-#define BYTES(count) hs_format_bytes((double)(count)).text
 #define DETAIL "%44s"
 
-enum { MOST_DETAILS = 3, MOST_LISTED = 5, DETAILED_FROM_PERCENT = 1 };
+enum { DETAIL_INDENT = 44, MOST_LISTED = 5 };
 
 static void append_row(GString *text, const struct hs_holders *holders, const struct hs_holder *holder,
                        const char *kind)
@@ -16,14 +14,14 @@ static void append_row(GString *text, const struct hs_holders *holders, const st
                    100.0 * (double)holder->retained / (double)holders->total, holder->blocks, kind, holder->root);
 }
 
-static void append_sharing(GString *text, const GArray *all)
+void hs_append_sharing(GString *text, int indent, const GArray *all)
 {
     for (guint i = 0; i < MIN(all->len, MOST_DETAILS); i++) {
         const struct hs_sharing *sharing = &g_array_index(all, struct hs_sharing, i);
         g_autoptr(GString) roots = g_string_new(NULL);
         for (uint32_t j = 0; j < sharing->root_count; j++)
             g_string_append_printf(roots, "%s%s", j ? ", " : "", sharing->roots[j]);
-        hs_append_line(text, DETAIL "%s by %s%s", "", BYTES(sharing->bytes), roots->str,
+        hs_append_line(text, "%*s%s by %s%s", indent, "", BYTES(sharing->bytes), roots->str,
                        sharing->more ? " and others" : "");
     }
 }
@@ -43,16 +41,8 @@ static void append_erlang(GString *text, const struct hs_erlang_holding *holding
 static void append_details(GString *text, const struct hs_holders *holders, const struct hs_holder *holder)
 {
     if (holder->kind == HS_HOLDER_SHARED)
-        append_sharing(text, holders->sharing);
+        hs_append_sharing(text, DETAIL_INDENT, holders->sharing);
     append_erlang(text, &holder->erlang);
-    for (guint i = 0, shown = 0; i < holders->sites->len && shown < MOST_DETAILS; i++) {
-        const struct hs_holder_site *site = &g_array_index(holders->sites, struct hs_holder_site, i);
-        if (site->holder != holder)
-            continue;
-        g_autofree char *name = hs_shorten_name(site->site);
-        hs_append_line(text, DETAIL "about %s allocated in %s", "", BYTES(site->bytes), name);
-        shown++;
-    }
 }
 
 static void append_rows(GString *text, const struct hs_holders *holders, unsigned most_rows)
@@ -76,23 +66,6 @@ static void append_rows(GString *text, const struct hs_holders *holders, unsigne
     rest.root = name;
     if (rest_count)
         append_row(text, holders, &rest, "");
-}
-
-static void append_paths(GString *text, const struct hs_holders *holders, unsigned most_rows)
-{
-    if (holders->sites->len == 0)
-        hs_append_line(text, "No live sample was allocated in a function that matches.");
-    for (guint i = 0; i < MIN(holders->sites->len, most_rows); i++) {
-        const struct hs_holder_site *site = &g_array_index(holders->sites, struct hs_holder_site, i);
-        g_autofree char *name = hs_shorten_name(site->site), *path = g_strjoinv(" -> ", (char **)site->path);
-        if (site->holder->kind == HS_HOLDER_UNREACHABLE) {
-            hs_append_line(text, "about %s from %s is unreachable", BYTES(site->bytes), name);
-            continue;
-        }
-        hs_append_line(text, "about %s from %s is held by %s", BYTES(site->bytes), name,
-                       site->holder->kind == HS_HOLDER_SHARED ? "several roots" : site->holder->root);
-        hs_append_line(text, "    %s", path);
-    }
 }
 
 static void append_tables(GString *text, const struct hs_holders *holders)
@@ -154,8 +127,10 @@ GString *hs_holders_table(const struct hs_holders *holders, unsigned most_rows, 
             hs_append_line(text, "That is the sum of %u pauses: the heap was caught in mid-change.", holders->pauses);
     }
     g_string_append_c(text, '\n');
-    (by_site ? append_paths : append_rows)(text, holders, most_rows);
-    if (holders->from_crash_dump) {
+    if (!holders->from_crash_dump) {
+        (by_site ? hs_append_site_owners : hs_append_owners)(text, holders, most_rows);
+    } else {
+        append_rows(text, holders, most_rows);
         append_tables(text, holders);
         append_gap(text, holders);
     }

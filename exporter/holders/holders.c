@@ -13,6 +13,15 @@ const char *hs_holder_kind_name(enum hs_holder_kind kind)
         [HS_HOLDER_FIBER] = "fiber",
         [HS_HOLDER_MAPPING] = "mapping",
         [HS_HOLDER_COLLECTOR] = "collector",
+        [HS_HOLDER_CONSTANT] = "constant",
+        [HS_HOLDER_CLASS_VARIABLE] = "class-variable",
+        [HS_HOLDER_CACHE] = "cache",
+        [HS_HOLDER_MODULE] = "module",
+        [HS_HOLDER_THREAD] = "thread",
+        [HS_HOLDER_TASK] = "task",
+        [HS_HOLDER_INTERPRETER] = "interpreter",
+        [HS_HOLDER_GARBAGE] = "garbage",
+        [HS_HOLDER_LEAKED] = "leaked",
         [HS_HOLDER_PROCESS] = "process",
         [HS_HOLDER_ETS] = "ets",
         [HS_HOLDER_LITERALS] = "literals",
@@ -34,6 +43,8 @@ struct hs_holders *hs_holders_new(const char *subject)
     holders->rows = g_ptr_array_new_with_free_func(g_free);
     holders->sharing = g_array_new(false, true, sizeof(struct hs_sharing));
     holders->sites = g_array_new(false, true, sizeof(struct hs_holder_site));
+    holders->owners = g_ptr_array_new();
+    holders->owned_sites = g_array_new(false, true, sizeof(struct hs_holder_site));
     holders->notes = g_ptr_array_new();
     holders->tree = hs_profile_new();
     hs_profile_add_type(holders->tree, "retained_objects", "count");
@@ -49,6 +60,8 @@ void hs_holders_free(struct hs_holders *holders)
     g_ptr_array_unref(holders->rows);
     g_array_unref(holders->sharing);
     g_array_unref(holders->sites);
+    g_ptr_array_unref(holders->owners);
+    g_array_unref(holders->owned_sites);
     g_ptr_array_unref(holders->notes);
     hs_profile_free(holders->tree);
     g_free(holders);
@@ -71,6 +84,14 @@ struct hs_holder *hs_holders_add(struct hs_holders *holders, enum hs_holder_kind
         root ? hs_profile_string(holders->tree, root) : hs_holders_text(holders, "(%s)", hs_holder_kind_name(kind));
     g_ptr_array_add(holders->rows, holder);
     return holder;
+}
+
+struct hs_owner *hs_holders_add_owner(struct hs_holders *holders, enum hs_holder_kind kind, const char *root)
+{
+    struct hs_owner *owner = hs_profile_allocate(holders->tree, sizeof *owner);
+    *owner = (struct hs_owner){.root = hs_profile_string(holders->tree, root), .kind = kind};
+    g_ptr_array_add(holders->owners, owner);
+    return owner;
 }
 
 void hs_holders_add_branch(struct hs_holders *holders, const char *const *frames, uint32_t depth, uint64_t bytes,
@@ -98,6 +119,12 @@ static int compare_rows(const void *left, const void *right)
     return larger_first(one->retained, other->retained) ?: strcmp(one->root, other->root);
 }
 
+static int compare_owners(const void *left, const void *right)
+{
+    const struct hs_owner *one = *(struct hs_owner *const *)left, *other = *(struct hs_owner *const *)right;
+    return larger_first(one->bytes, other->bytes) ?: strcmp(one->root, other->root);
+}
+
 static int compare_sharing(const void *left, const void *right)
 {
     return larger_first(((const struct hs_sharing *)left)->bytes, ((const struct hs_sharing *)right)->bytes);
@@ -119,6 +146,8 @@ void hs_holders_finish(struct hs_holders *holders)
             g_ptr_array_remove_index_fast(holders->rows, i);
     }
     g_ptr_array_sort(holders->rows, compare_rows);
+    g_ptr_array_sort(holders->owners, compare_owners);
+    g_array_sort(holders->owned_sites, compare_sites);
     g_array_sort(holders->sharing, compare_sharing);
     g_array_sort(holders->sites, compare_sites);
     for (guint i = 0; i < holders->notes->len; i++)

@@ -13,6 +13,15 @@ enum hs_holder_kind {
     HS_HOLDER_FIBER,
     HS_HOLDER_MAPPING,
     HS_HOLDER_COLLECTOR,
+    HS_HOLDER_CONSTANT,
+    HS_HOLDER_CLASS_VARIABLE,
+    HS_HOLDER_CACHE,
+    HS_HOLDER_MODULE,
+    HS_HOLDER_THREAD,
+    HS_HOLDER_TASK,
+    HS_HOLDER_INTERPRETER,
+    HS_HOLDER_GARBAGE,
+    HS_HOLDER_LEAKED,
     HS_HOLDER_PROCESS,
     HS_HOLDER_ETS,
     HS_HOLDER_LITERALS,
@@ -53,12 +62,34 @@ struct hs_sharing {
     uint64_t bytes;
 };
 
-/* The memory of one allocation site that one holder keeps, estimated from samples. */
+/* The blocks of one type that one owner has. */
+struct hs_type_total {
+    const char *name; /* "Hash", "session"; or "blocks of 40 B", by their mean size */
+    uint64_t objects, bytes;
+};
+
+enum { HS_MAX_OWNER_TYPES = 5 };
+
+/* A root, and the blocks for which it is the most plausible one, whoever else reaches them. */
+struct hs_owner {
+    const char *root;
+    enum hs_holder_kind kind;
+    uint64_t bytes, blocks;
+    uint64_t retained; /* the part that no other root reaches */
+    const char **path; /* NULL-terminated: from the root to where its memory piles up */
+    struct hs_type_total types[HS_MAX_OWNER_TYPES];
+    uint32_t type_count;
+};
+
+/* The memory of one allocation site that one holder or one owner keeps, estimated from samples. */
 struct hs_holder_site {
     const char *site;
-    const struct hs_holder *holder;
+    const struct hs_holder *holder; /* only in `sites` */
+    const struct hs_owner *owner;   /* only in `owned_sites`, and NULL there for what is unreachable */
     uint64_t bytes;
-    const char **path; /* NULL-terminated: a root, then the blocks that lead to one of the site's; empty if none does */
+    /* Both are NULL-terminated, and empty for what is unreachable. */
+    const char **example; /* a root, then the blocks that lead to one of the site's */
+    const char **path;    /* as an owner's, to most of the site's blocks */
 };
 
 struct hs_erlang_account {
@@ -68,11 +99,12 @@ struct hs_erlang_account {
 struct hs_holders {
     const char *subject;
     uint64_t total, blocks;
-    GPtrArray *rows; /* struct hs_holder, largest first; they add up to `total` */
-    GArray *sharing; /* struct hs_sharing, largest first */
-    GArray *sites;   /* struct hs_holder_site, largest first */
+    GPtrArray *rows;             /* struct hs_holder, largest first; they add up to `total` */
+    GPtrArray *owners;           /* struct hs_owner, largest first; with the unreachable row they add up to `total` */
+    GArray *sharing;             /* struct hs_sharing, largest first */
+    GArray *sites, *owned_sites; /* struct hs_holder_site, largest first */
     GPtrArray *notes;
-    struct hs_profile *tree; /* the dominator tree, roots outermost; it also owns the strings */
+    struct hs_profile *tree; /* the dominator tree if it was asked for, roots outermost; it also owns the strings */
 
     double pause_seconds; /* of all pauses */
     uint32_t pauses;
@@ -82,9 +114,6 @@ struct hs_holders {
     struct hs_erlang_account memory, binary_memory; /* `claimed` is 0 without a =memory section */
 };
 
-/* Pauses the process, copies its memory and lets it run on. If `site` is not NULL, only the samples with a frame that
- * matches it are traced, and the process must run under heapsip. */
-struct hs_holders *hs_holders_of_process(int pid, const GRegex *site, GError **error);
 /* The file may be gzipped, or "-". */
 struct hs_holders *hs_holders_of_crash_dump(const char *path, GError **error);
 
@@ -101,6 +130,7 @@ const char *hs_holders_text(struct hs_holders *holders, const char *format, ...)
 #define hs_holders_note(holders, ...) g_ptr_array_add((holders)->notes, (void *)hs_holders_text(holders, __VA_ARGS__))
 /* The shared and the unreachable row name themselves: pass NULL. */
 struct hs_holder *hs_holders_add(struct hs_holders *holders, enum hs_holder_kind kind, const char *root);
+struct hs_owner *hs_holders_add_owner(struct hs_holders *holders, enum hs_holder_kind kind, const char *root);
 /* Adds memory to the tree, below `frames`, which are outermost first. */
 void hs_holders_add_branch(struct hs_holders *holders, const char *const *frames, uint32_t depth, uint64_t bytes,
                            uint64_t blocks);

@@ -324,3 +324,16 @@ char *hs_debug_info_find(struct hs_debug_info *info, uint64_t address, GStringCh
     }
     return NULL;
 }
+
+void hs_debug_info_list_units(struct hs_debug_info *info, GArray *units)
+{
+    Dwarf *files[] = {info->dwarf, info->supplement};
+    for (size_t i = 0; i < G_N_ELEMENTS(files) && files[i]; i++) {
+        Dwarf_Die root;
+        for (Dwarf_CU *unit = NULL; dwarf_get_units(files[i], unit, &unit, NULL, NULL, &root, NULL) == 0;) {
+            Dwarf_Die contents = root;
+            if (root.addr && (!hs_is_skeleton(unit) || !hs_find_split_unit(&root, info->path, &contents)))
+                g_array_append_val(units, contents);
+        }
+    }
+}

@@ -17,5 +17,7 @@ void hs_debug_info_free(struct hs_debug_info *info);
 /* Appends the frames at an address of the file, innermost first. Their strings are kept in `strings`. Where a frame has
  * a system name, its `name` is left to the demangler. Gives a problem (g_free) if they may be incomplete, or NULL. */
 char *hs_debug_info_find(struct hs_debug_info *info, uint64_t address, GStringChunk *strings, GArray *frames);
+/* Appends the top entry (Dwarf_Die) of each unit, split ones and the supplement's included. */
+void hs_debug_info_list_units(struct hs_debug_info *info, GArray *units);
 
 #endif

@@ -113,15 +113,29 @@ static const struct hs_range *find_symbol(struct hs_image *image, enum hs_symbol
     return hs_ranges_find(image->tables[kind], address);
 }
 
-static void find_source_frames(struct hs_image *image, uint64_t address, GArray *frames)
+static struct hs_debug_info *debug_info_of(struct hs_image *image)
 {
     char *problem = NULL;
     if (!image->debug_info_tried && hs_elf_file_has_dwarf(hs_most_telling_file(image->files)))
         image->debug_info =
             hs_debug_info_new(hs_most_telling_file(image->files), image->files[HS_FILE_SUPPLEMENT], &problem);
     image->debug_info_tried = true;
-    keep_problem(image,
-                 image->debug_info ? hs_debug_info_find(image->debug_info, address, image->strings, frames) : problem);
+    keep_problem(image, problem);
+    return image->debug_info;
+}
+
+static void find_source_frames(struct hs_image *image, uint64_t address, GArray *frames)
+{
+    if (debug_info_of(image))
+        keep_problem(image, hs_debug_info_find(image->debug_info, address, image->strings, frames));
+}
+
+void hs_image_list_units(struct hs_image *image, GArray *units)
+{
+    hs_image_finish_search(image);
+    drop_overwritten_files(image);
+    if (debug_info_of(image))
+        hs_debug_info_list_units(image->debug_info, units);
 }
 
 static void finish_names(struct hs_image *image, struct hs_source_frame *frame)

@@ -290,3 +290,9 @@ bool hs_module_find_thread_local(struct hs_module *module, uint64_t offset, stru
 {
     return module->image && hs_image_find_variable(module->image, HS_SYMBOL_THREAD_LOCAL, offset, variable);
 }
+
+void hs_module_list_units(struct hs_module *module, GArray *units)
+{
+    if (module->image)
+        hs_image_list_units(module->image, units);
+}

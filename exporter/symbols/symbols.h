@@ -85,6 +85,8 @@ struct hs_variable {
 /* Each gives false if no symbol covers the place. */
 bool hs_module_find_variable(struct hs_module *module, uint64_t address, struct hs_variable *variable);
 bool hs_module_find_thread_local(struct hs_module *module, uint64_t offset, struct hs_variable *variable);
+/* Appends the top entry (Dwarf_Die) of each unit of its DWARF. They last until the next look-up in the module. */
+void hs_module_list_units(struct hs_module *module, GArray *units);
 
 typedef struct hs_symbols hs_symbols; /* for g_autoptr */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_symbols, hs_symbols_free)

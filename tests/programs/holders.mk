@@ -2,7 +2,7 @@
 HOLDERS_PROGRAMS := $(BUILD)/tests/programs/holders
 test-programs: holders-programs
 .PHONY: holders-programs
-holders-programs: $(addprefix $(HOLDERS_PROGRAMS)_,roots roots_fixed padding heaps heaps_static sparse waits gc gc_static rust fibers) \
+holders-programs: $(addprefix $(HOLDERS_PROGRAMS)_,roots roots_fixed owners containers padding heaps heaps_static sparse waits gc gc_static rust fibers) \
 	$(HOLDERS_PROGRAMS)_dump.beam \
 	$(BUILD)/tests/programs/libholders_plugin.so
 

@@ -22,6 +22,7 @@ teardown() {
 ask() {
     heapsip holders --json "$@" >answer.json
     holds '([.holders[].retained] | add) + .unreachable == .total and ([.holders[].retained] | . == (sort | reverse))'
+    holds '.cut != null or ([.owners[].bytes] | add + 0) + .unreachable == .total'
 }
 
 # holds FILTER: it is true of the answer.
@@ -34,6 +35,14 @@ retains() {
     within "$(jq --arg root "^($1)\$" --arg kind "$2" \
         'first(.holders[] | select(.kind == $kind and (.root | test($root)))).retained' answer.json)" "$3e6" "${4:-1}" ||
         { echo "for $1" && cut -c -3000 answer.json && return 1; }
+}
+
+# owns PATTERN MEGABYTES [PATH]: of the largest owner whose root matches, within one percent.
+owns() {
+    jq --arg root "^($1)\$" 'first(.owners[] | select(.root | test($root)))' answer.json >owner.json
+    within "$(jq .bytes owner.json)" "$2e6" 1 && [[ $# == 2 || $(jq -r '.path | join(" -> ")' owner.json) == "$3" ]] &&
+        return
+    echo "for $1" && jq -c '.owners[:20][] | [.bytes, .path]' answer.json && return 1
 }
 
 # loses MEGABYTES [PERCENT]

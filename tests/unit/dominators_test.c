@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "exporter/holders/graph/graph.h"
+#include "exporter/holders/graph/tour.h"
 
 enum { MAX_NODES = 60, GRAPHS = 3000 };
 
@@ -17,7 +17,8 @@ static struct hs_digraph random_graph(uint32_t seed, uint32_t *roots)
     g_autoptr(GRand) random = g_rand_new_with_seed(seed);
     int count = g_rand_int_range(random, 10, MAX_NODES), most_edges = g_rand_int_range(random, 2, 6);
     int first_block = g_rand_int_range(random, 2, 9), spread = seed % 2 ? count : 4;
-    struct hs_digraph graph = {(uint32_t)count, g_new0(uint32_t, count + 1), g_new0(uint32_t, 8 * count)};
+    struct hs_digraph graph = {(uint32_t)count, g_new0(uint32_t, count + 1), g_new0(uint32_t, 8 * count),
+                               g_new0(uint32_t, 8 * count)};
     uint32_t edges = 0;
     for (int node = 0; node < count; node++) {
         for (int i = 0, wanted = node ? g_rand_int_range(random, 0, most_edges + 1) : first_block - 1; i < wanted;
@@ -105,46 +106,132 @@ static void sets_name_the_roots_that_reach_a_node(G_GNUC_UNUSED void **state)
     }
 }
 
-static void paths_are_shortest(G_GNUC_UNUSED void **state)
+/* Longer than any path, so that a cost orders paths by their inner pointers first. */
+enum { INNER_COST = 1000 };
+
+static uint32_t step_cost(uint32_t place)
+{
+    return 1 + (place == HS_DEEP_INSET ? INNER_COST : 0);
+}
+
+/* Lowers the costs of the nodes that `taken` leaves, until no edge can. */
+static void relax(const struct hs_digraph *graph, const bool *taken, uint32_t *cost)
+{
+    for (int round = 0; round < MAX_NODES; round++)
+        for (uint32_t node = 1; node < graph->node_count; node++)
+            for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++)
+                if (cost[node] != HS_NONE && !taken[node] && !taken[graph->targets[edge]])
+                    cost[graph->targets[edge]] =
+                        MIN(cost[graph->targets[edge]], cost[node] + step_cost(graph->places[edge]));
+}
+
+/* The odd roots are of the first rank. A root's handicap is its number. */
+static void each_node_gets_the_cheapest_path_of_the_first_rank_that_reaches_it(G_GNUC_UNUSED void **state)
 {
     for (uint32_t seed = 0; seed < GRAPHS; seed++) {
-        uint32_t roots, distance[MAX_NODES];
+        uint32_t roots, cost[MAX_NODES], found[MAX_NODES] = {0}, rank_of[MAX_NODES] = {0}, found_rank[MAX_NODES] = {0};
+        bool taken[MAX_NODES] = {0};
         struct hs_digraph graph = random_graph(seed, &roots);
-        g_autofree struct hs_step *steps = hs_digraph_shortest_paths(&graph);
-        distances(&graph, 0, HS_NONE, distance);
-        for (uint32_t node = 1; node < graph.node_count; node++) {
-            assert_int_equal(steps[node].previous == HS_NONE ? HS_NONE : steps[node].length, distance[node]);
-            uint32_t head = node;
-            while (steps[head].length > HS_PATH_END_STEPS)
-                head = steps[head].previous;
-            assert_int_equal(steps[node].head, head);
+        for (uint32_t edge = roots; edge < graph.first[graph.node_count]; edge++)
+            graph.places[edge] = (edge + seed) % 3 ? 0 : HS_DEEP_INSET;
+        memset(cost, 0xff, sizeof cost);
+        struct hs_tour search;
+        hs_tour_start(&search, &graph);
+        for (uint32_t rank = 1; rank <= 2; rank++) {
+            for (uint32_t root = rank; root <= roots; root += 2)
+                hs_tour_add_root(&search, root, cost[root] = root);
+            hs_tour_spread(&search);
+            relax(&graph, taken, cost);
+            for (uint32_t node = 1; node < graph.node_count; node++) {
+                rank_of[node] = taken[node] ? rank_of[node] : rank;
+                taken[node] = cost[node] != HS_NONE;
+            }
         }
+        hs_tour_settle(&search);
+        for (uint32_t position = 1; position < search.count; position++) {
+            struct hs_visit visit = search.visits[position];
+            uint32_t parent = search.visits[visit.parent].node;
+            found[visit.node] = parent ? found[parent] + step_cost(visit.place) : visit.node;
+            found_rank[visit.node] = parent ? found_rank[parent] : 2 - visit.node % 2;
+            assert_int_equal(found_rank[visit.node], rank_of[visit.node]);
+        }
+        for (uint32_t node = 1; node < graph.node_count; node++)
+            assert_int_equal(search.position[node] == HS_NONE ? HS_NONE : found[node], cost[node]);
+        hs_tour_clear(&search);
         hs_digraph_clear(&graph);
     }
+}
+
+/* Nodes 1 and 2 are the roots. */
+static struct hs_tour search_from_two_roots(struct hs_digraph *graph, bool are_two_levels)
+{
+    struct hs_tour search;
+    if (!graph->places)
+        graph->places = g_new0(uint32_t, graph->first[graph->node_count]);
+    hs_tour_start(&search, graph);
+    hs_tour_add_root(&search, 1, 0);
+    if (are_two_levels) {
+        hs_tour_spread(&search);
+        hs_tour_next_level(&search);
+    }
+    hs_tour_add_root(&search, 2, 0);
+    hs_tour_spread(&search);
+    hs_tour_follow_doubts(&search);
+    hs_tour_settle(&search);
+    return search;
+}
+
+static void assert_dominators(struct hs_digraph graph, bool are_two_levels, const uint32_t *expected)
+{
+    struct hs_tour search = search_from_two_roots(&graph, are_two_levels);
+    struct hs_dominators dominators = hs_digraph_dominators(&graph);
+    assert_memory_equal(dominators.parent, expected, graph.node_count * sizeof *expected);
+    hs_dominators_clear(&dominators);
+    hs_tour_clear(&search);
 }
 
 static void a_doubtful_edge_counts_only_as_the_last_resort(G_GNUC_UNUSED void **state)
 {
     /* Root 1 surely holds 3. Root 2 has doubtful edges to 3 and to 4, which points to 3 and 5. */
     uint32_t first[] = {0, 2, 3, 5, 5, 7, 7}, targets[] = {1, 2, 3, 3 | HS_EDGE_DOUBTFUL, 4 | HS_EDGE_DOUBTFUL, 3, 5};
-    struct hs_digraph graph = {6, first, targets};
-    hs_digraph_settle_doubts(&graph);
-    struct hs_dominators dominators = hs_digraph_dominators(&graph);
-    const uint32_t expected[] = {HS_NONE, 0, 0, 1, 2, 4};
-    assert_memory_equal(dominators.parent, expected, sizeof expected);
-    hs_dominators_clear(&dominators);
+    assert_dominators((struct hs_digraph){6, first, targets, NULL}, false, (uint32_t[]){HS_NONE, 0, 0, 1, 2, 4});
+}
+
+static void a_later_level_shares_nothing_with_an_earlier_one(G_GNUC_UNUSED void **state)
+{
+    for (int two_levels = 0; two_levels <= 1; two_levels++) {
+        uint32_t first[] = {0, 2, 3, 5, 5, 7, 7}, targets[] = {1, 2, 3, 3, 4, 3, 5};
+        assert_dominators((struct hs_digraph){6, first, targets, NULL}, two_levels,
+                          (uint32_t[]){HS_NONE, 0, 0, two_levels ? 1 : 0, 2, 4});
+    }
+}
+
+static void a_pointer_past_a_header_is_one_to_the_start(G_GNUC_UNUSED void **state)
+{
+    /* Root 1 points into 4, and root 2 reaches it through 3. */
+    static const uint32_t cases[][3] = {{40, 16, 3}, {16, 16, 1}, {16, 0, 3}, {400, 200, 1}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        uint32_t first[] = {0, 2, 3, 4, 5, 5}, targets[] = {1, 2, 4, 3, 4};
+        uint32_t places[] = {0, 0, cases[i][0], 0, cases[i][1]};
+        struct hs_digraph graph = {5, first, targets, g_memdup2(places, sizeof places)};
+        struct hs_tour search = search_from_two_roots(&graph, false);
+        assert_int_equal(search.visits[search.visits[search.position[4]].parent].node, cases[i][2]);
+        hs_tour_clear(&search);
+    }
 }
 
 /* The edge back makes path compression go all the way too. */
 static void a_ring_of_ten_million_overflows_no_stack(G_GNUC_UNUSED void **state)
 {
     enum { COUNT = 10000000 };
-    struct hs_digraph graph = {COUNT, g_new(uint32_t, COUNT + 1), g_new(uint32_t, COUNT)};
+    struct hs_digraph graph = {COUNT, g_new(uint32_t, COUNT + 1), g_new(uint32_t, COUNT), NULL};
     for (uint32_t node = 0; node <= COUNT; node++)
         graph.first[node] = node;
     for (uint32_t node = 0; node < COUNT; node++)
         graph.targets[node] = node + 1 < COUNT ? node + 1 : 2;
-    hs_digraph_settle_doubts(&graph);
+    struct hs_tour search = search_from_two_roots(&graph, false);
+    assert_int_equal(search.count, COUNT);
+    hs_tour_clear(&search);
     struct hs_dominators dominators = hs_digraph_dominators(&graph);
     assert_int_equal(dominators.parent[2], 1);
     assert_int_equal(dominators.parent[COUNT - 1], COUNT - 2);
@@ -157,7 +244,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_node_dominates_what_is_lost_without_it),
         cmocka_unit_test(sets_name_the_roots_that_reach_a_node),
-        cmocka_unit_test(paths_are_shortest),
+        cmocka_unit_test(each_node_gets_the_cheapest_path_of_the_first_rank_that_reaches_it),
+        cmocka_unit_test(a_later_level_shares_nothing_with_an_earlier_one),
+        cmocka_unit_test(a_pointer_past_a_header_is_one_to_the_start),
         cmocka_unit_test(a_doubtful_edge_counts_only_as_the_last_resort),
         cmocka_unit_test(a_ring_of_ten_million_overflows_no_stack),
     };

@@ -49,7 +49,7 @@ static uint32_t search(const struct hs_digraph *graph, uint32_t *number, uint32_
 
 static struct hs_digraph reverse(const struct hs_digraph *graph, const uint32_t *number, uint32_t count)
 {
-    struct hs_digraph result = {count, hs_large_array(uint32_t, (size_t)count + 1), NULL};
+    struct hs_digraph result = {.node_count = count, .first = hs_large_array(uint32_t, (size_t)count + 1)};
     for (uint32_t node = 0; node < graph->node_count; node++)
         for (uint32_t edge = graph->first[node]; number[node] != HS_NONE && edge < graph->first[node + 1]; edge++)
             result.first[number[graph->targets[edge]]]++;

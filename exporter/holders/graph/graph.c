@@ -6,9 +6,10 @@ void hs_digraph_clear(struct hs_digraph *graph)
 {
     g_clear_pointer(&graph->first, g_free);
     g_clear_pointer(&graph->targets, g_free);
+    g_clear_pointer(&graph->places, g_free);
 }
 
-/* The searches go breadth first, so that the edges of the coming nodes can be fetched meanwhile. */
+/* The search goes breadth first, so that the edges of the coming nodes can be fetched meanwhile. */
 static uint32_t take(const struct hs_digraph *graph, const uint32_t *queue, size_t next, size_t count)
 {
     if (next + 2 * PREFETCH_DISTANCE < count) {
@@ -16,40 +17,6 @@ static uint32_t take(const struct hs_digraph *graph, const uint32_t *queue, size
         __builtin_prefetch(&graph->targets[graph->first[queue[next + PREFETCH_DISTANCE]]]);
     }
     return queue[next];
-}
-
-static bool *surely_reached(const struct hs_digraph *graph)
-{
-    bool *reached = hs_large_array(bool, graph->node_count);
-    g_autofree uint32_t *queue = hs_large_array(uint32_t, graph->node_count);
-    reached[0] = true;
-    for (size_t next = 0, count = 1; next < count; next++) {
-        uint32_t node = take(graph, queue, next, count);
-        for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++) {
-            uint32_t target = graph->targets[edge];
-            if (!(target & HS_EDGE_DOUBTFUL) && !reached[target]) {
-                reached[target] = true;
-                queue[count++] = target;
-            }
-        }
-    }
-    return reached;
-}
-
-void hs_digraph_settle_doubts(struct hs_digraph *graph)
-{
-    g_autofree bool *reached = surely_reached(graph);
-    uint32_t kept = 0, edge = 0;
-    for (uint32_t node = 0; node < graph->node_count; node++) {
-        for (; edge < graph->first[node + 1]; edge++) {
-            uint32_t target = graph->targets[edge] & ~HS_EDGE_DOUBTFUL;
-            /* What only a doubtful edge keeps alive must not make sure memory look shared either. */
-            bool sure = reached[node] && target == graph->targets[edge];
-            if (sure || !reached[target])
-                graph->targets[kept++] = target;
-        }
-        graph->first[node + 1] = kept;
-    }
 }
 
 struct growth {
@@ -97,23 +64,4 @@ uint32_t *hs_digraph_reaching_roots(const struct hs_digraph *graph, GArray *sets
         }
     }
     return set_of;
-}
-
-struct hs_step *hs_digraph_shortest_paths(const struct hs_digraph *graph)
-{
-    struct hs_step *steps = hs_large_array(struct hs_step, graph->node_count);
-    for (uint32_t node = 0; node < graph->node_count; node++)
-        steps[node] = (struct hs_step){node ? HS_NONE : 0, 0, node};
-    g_autofree uint32_t *queue = hs_large_array(uint32_t, graph->node_count);
-    for (size_t next = 0, count = 1; next < count; next++) {
-        uint32_t node = take(graph, queue, next, count);
-        for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++) {
-            uint32_t target = graph->targets[edge], length = steps[node].length + 1;
-            if (steps[target].previous != HS_NONE)
-                continue;
-            steps[target] = (struct hs_step){node, length, length <= HS_PATH_END_STEPS ? target : steps[node].head};
-            queue[count++] = target;
-        }
-    }
-    return steps;
 }

@@ -12,17 +12,26 @@
 #define HS_MAX_NODES (HS_EDGE_DOUBTFUL - 2)
 #define HS_MAX_EDGES (UINT32_MAX - 1)
 
+/* Where an edge starts and ends: its low bits say how many bytes into its target it points, or HS_DEEP_INSET if at
+ * least that many. The others are the caller's. */
+enum { HS_INSET_BITS = 10, HS_DEEP_INSET = (1 << HS_INSET_BITS) - 1 };
+
+static inline uint32_t hs_place_inset(uint32_t place)
+{
+    return place & HS_DEEP_INSET;
+}
+
 /* The edges of node N lead to targets[first[N]] up to, and without, targets[first[N + 1]]. */
 struct hs_digraph {
     uint32_t node_count;
     uint32_t *first;
     uint32_t *targets;
+    uint32_t *places; /* one for each target, until the search is settled */
 };
 
 void hs_digraph_clear(struct hs_digraph *graph);
 
-/* Keeps a doubtful edge only if no sure path leads to its target. The other functions need this done first. */
-void hs_digraph_settle_doubts(struct hs_digraph *graph);
+/* The functions below need a graph without doubtful edges: see hs_tour_settle. */
 
 struct hs_dominators {
     uint32_t *parent; /* the nearest node on every path from the origin; HS_NONE for it and for unreachable nodes */
@@ -40,16 +49,5 @@ struct hs_root_set {
 
 /* For each node, the index in `sets` (of struct hs_root_set) of the origin's children that reach it. */
 uint32_t *hs_digraph_reaching_roots(const struct hs_digraph *graph, GArray *sets);
-
-enum { HS_PATH_END_STEPS = 4 };
-
-/* A step of a shortest path from the origin. */
-struct hs_step {
-    uint32_t previous; /* HS_NONE if unreachable */
-    uint32_t length;
-    uint32_t head; /* the path's node at HS_PATH_END_STEPS from the origin, or its last */
-};
-
-struct hs_step *hs_digraph_shortest_paths(const struct hs_digraph *graph);
 
 #endif

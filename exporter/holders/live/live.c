@@ -1,9 +1,8 @@
 /* Runs the steps of the analysis. */
 #include "exporter/base/text.h"
 #include "exporter/holders/live/analysis.h"
-#include "exporter/holders/live/capture.h"
 
-enum { SCAN_BYTES_PER_BLOCK = 12, WORK_BYTES_PER_BLOCK = 48, NOTABLE_BYTES = 4 << 20 };
+enum { SCAN_BYTES_PER_BLOCK = 20, SEARCH_BYTES_PER_BLOCK = 44, TREE_BYTES_PER_BLOCK = 44, NOTABLE_BYTES = 4 << 20 };
 
 static void note_unwalked(const struct hs_analysis *analysis)
 {
@@ -15,45 +14,69 @@ static void note_unwalked(const struct hs_analysis *analysis)
                         hs_format_bytes((double)bytes).text);
 }
 
-static bool analyse(struct hs_analysis *analysis, struct hs_capture *capture, const GRegex *site, GError **error)
+static bool has_room(struct hs_capture *capture, uint64_t bytes, GError **error)
 {
-    uint64_t blocks = analysis->heap->blocks->len;
+    return hs_allowance_check_room(&capture->allowance, bytes, error) || hs_capture_fail(capture, error);
+}
+
+bool hs_analysis_start(struct hs_analysis *analysis, struct hs_capture *capture, GError **error)
+{
+    *analysis = (struct hs_analysis){.result = capture->result,
+                                     .images = capture->images,
+                                     .heap = capture->heap,
+                                     .labels = g_array_new(false, false, sizeof(struct hs_block_label)),
+                                     .holders = g_ptr_array_new()};
     analysis->roots = hs_roots_find(analysis->heap, analysis->images);
-    if (!hs_allowance_check_room(&capture->allowance, blocks * SCAN_BYTES_PER_BLOCK, error) ||
-        !hs_analysis_scan(analysis, error))
+    uint64_t blocks = analysis->heap->blocks->len;
+    if (!has_room(capture, blocks * SCAN_BYTES_PER_BLOCK, error))
+        return false;
+    if (!hs_analysis_scan(analysis, error))
         return hs_capture_fail(capture, error);
     analysis->heap->snapshot = NULL;
     g_clear_pointer(&capture->snapshot, hs_snapshot_free);
-    uint64_t edge_bytes = analysis->graph.first[analysis->graph.node_count] * sizeof *analysis->graph.targets;
-    if (!hs_allowance_check_room(&capture->allowance, blocks * WORK_BYTES_PER_BLOCK + edge_bytes, error))
-        return hs_capture_fail(capture, error);
+    if (!has_room(capture, blocks * SEARCH_BYTES_PER_BLOCK, error))
+        return false;
+    hs_analysis_find_owners(analysis);
+    hs_analysis_find_piles(analysis);
+    return true;
+}
+
+void hs_analysis_clear(struct hs_analysis *analysis)
+{
+    g_clear_pointer(&analysis->roots, hs_roots_free);
+    hs_digraph_clear(&analysis->graph);
+    hs_tour_clear(&analysis->search);
+    g_array_unref(analysis->labels);
+    g_ptr_array_unref(analysis->holders);
+    g_clear_pointer(&analysis->piles, hs_piles_free);
+    g_free(analysis->root_at);
+    g_free(analysis->owners);
+    g_free(analysis->retainer);
+}
+
+static bool answer(struct hs_analysis *analysis, struct hs_capture *capture, struct hs_question question,
+                   GError **error)
+{
     hs_analysis_retain(analysis);
     struct hs_samples samples = {capture->profile, capture->sample_addresses};
-    g_autoptr(GHashTable) site_of = hs_analysis_trace_sites(analysis, &samples, site);
-    hs_analysis_fold_tree(analysis, site_of);
+    g_autoptr(GHashTable) site_of = hs_analysis_trace_sites(analysis, &samples, question.site);
+    if (question.wants_tree) {
+        const struct hs_digraph *graph = &analysis->graph;
+        hs_tour_clear(&analysis->search);
+        uint64_t edge_bytes = graph->first[graph->node_count] * sizeof *graph->targets;
+        if (!has_room(capture, (uint64_t)graph->node_count * TREE_BYTES_PER_BLOCK + edge_bytes, error))
+            return false;
+        hs_analysis_fold_tree(analysis, site_of);
+    }
     note_unwalked(analysis);
     hs_holders_finish(analysis->result);
     return true;
 }
 
-struct hs_holders *hs_holders_of_capture(struct hs_capture *capture, const GRegex *site, GError **error)
+struct hs_holders *hs_holders_answer(struct hs_capture *capture, struct hs_question question, GError **error)
 {
-    g_autoptr(GPtrArray) labels = g_ptr_array_new(), holders = g_ptr_array_new();
-    struct hs_analysis analysis = {.result = capture->result,
-                                   .images = capture->images,
-                                   .heap = capture->heap,
-                                   .labels = labels,
-                                   .holders = holders};
-    bool done = analyse(&analysis, capture, site, error);
-    g_free(analysis.owner);
-    hs_dominators_clear(&analysis.dominators);
-    hs_digraph_clear(&analysis.graph);
-    g_clear_pointer(&analysis.roots, hs_roots_free);
+    struct hs_analysis analysis;
+    bool done = hs_analysis_start(&analysis, capture, error) && answer(&analysis, capture, question, error);
+    hs_analysis_clear(&analysis);
     return done ? g_steal_pointer(&capture->result) : NULL;
-}
-
-struct hs_holders *hs_holders_of_process(int pid, const GRegex *site, GError **error)
-{
-    g_autoptr(hs_capture) capture = hs_capture_process(pid, (struct hs_scan_limits){0}, site != NULL, error);
-    return capture ? hs_holders_of_capture(capture, site, error) : NULL;
 }

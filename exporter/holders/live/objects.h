@@ -6,9 +6,8 @@
 #include "exporter/holders/holders.h"
 
 /* A root owns only what no root of an earlier rank reaches. */
-enum hs_rank {
+enum hs_root_rank {
     HS_RANK_SCRIPT_VARIABLE,
-    HS_RANK_SCRIPT_LIBRARY, /* the variables of installed packages, if they can be told from the user's */
     HS_RANK_SCRIPT_THREAD,
     HS_RANK_INTERPRETER,
     HS_RANK_GARBAGE,
@@ -22,14 +21,14 @@ enum hs_rank {
 
 /* A path is the root's name with its steps appended: "app.AUDIT", "[…]", ".environ". */
 struct hs_reference {
-    uint32_t block;
-    uint32_t step; /* in `names`; 0 for a step that is not shown, such as that from a list to its buffer */
+    uint32_t block; /* perhaps with HS_EDGE_DOUBTFUL */
+    uint32_t step;  /* in `names`; 0 for a step that is not shown, such as that from a list to its buffer */
 };
 
 struct hs_object_root {
     uint32_t name; /* in `names` */
     enum hs_holder_kind kind;
-    enum hs_rank rank;
+    enum hs_root_rank rank;
     uint32_t first, count; /* in `references` */
 };
 

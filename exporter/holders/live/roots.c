@@ -8,7 +8,7 @@ static void free_root(void *element)
 {
     struct hs_root *root = element;
     g_free(root->name);
-    g_clear_pointer(&root->targets, g_array_unref);
+    g_clear_pointer(&root->pointers, g_array_unref);
     g_clear_pointer(&root->frames, g_array_unref);
     g_clear_pointer(&root->frame_of, g_hash_table_unref);
     g_free(root);
@@ -21,13 +21,37 @@ void hs_roots_free(struct hs_roots *roots)
     g_free(roots);
 }
 
+static enum hs_root_rank usual_rank(enum hs_holder_kind kind)
+{
+    if (kind == HS_HOLDER_STACK || kind == HS_HOLDER_FIBER)
+        return HS_RANK_STACK;
+    return kind == HS_HOLDER_MAPPING ? HS_RANK_MAPPING : HS_RANK_VARIABLE;
+}
+
 static struct hs_root *add_root(struct hs_roots *roots, enum hs_holder_kind kind, const char *name)
 {
     struct hs_root *root = g_new0(struct hs_root, 1);
-    *root =
-        (struct hs_root){.kind = kind, .name = g_strdup(name), .targets = g_array_new(false, false, sizeof(uint32_t))};
+    *root = (struct hs_root){.kind = kind,
+                             .rank = usual_rank(kind),
+                             .name = g_strdup(name),
+                             .pointers = g_array_new(false, false, sizeof(struct hs_pointer))};
     g_ptr_array_add(roots->all, root);
     return root;
+}
+
+void hs_roots_add_exact(struct hs_roots *roots, const struct hs_objects *objects)
+{
+    for (guint i = 0; objects && i < objects->roots->len; i++) {
+        const struct hs_object_root *given = &g_array_index(objects->roots, struct hs_object_root, i);
+        struct hs_root *root = add_root(roots, given->kind, objects->names->pdata[given->name]);
+        root->rank = given->rank;
+        root->is_exact = true;
+        for (uint32_t j = 0; j < given->count; j++) {
+            struct hs_reference reference = g_array_index(objects->references, struct hs_reference, given->first + j);
+            struct hs_pointer pointer = {reference.block, hs_place_of_step(reference.step)};
+            g_array_append_val(root->pointers, pointer);
+        }
+    }
 }
 
 struct hs_root *hs_roots_by_key(struct hs_roots *roots, char *key, enum hs_holder_kind kind, const char *name)
@@ -54,16 +78,24 @@ static uint32_t reached_block(const struct hs_heap *heap, uint64_t value, enum h
     return block;
 }
 
-void hs_root_point(struct hs_roots *roots, struct hs_root *root, uint64_t value, enum hs_reach reach)
+void hs_root_point_from(struct hs_roots *roots, struct hs_root *root, uint64_t offset, uint64_t value,
+                        enum hs_reach reach)
 {
     value = hs_without_tag(value);
     uint32_t target = reached_block(roots->heap, value, reach);
     if (target == HS_NONE)
         return;
+    const struct hs_block *block = hs_block_at(roots->heap, target);
+    struct hs_pointer pointer = {target, hs_place_of_word(offset, value - block->start)};
     bool is_variable = root->kind == HS_HOLDER_GLOBAL || root->kind == HS_HOLDER_THREAD_LOCAL;
-    if (reach & HS_REACH_DOUBTFUL || (!is_variable && hs_may_be_no_pointer(hs_block_at(roots->heap, target), value)))
-        target |= HS_EDGE_DOUBTFUL;
-    g_array_append_val(root->targets, target);
+    if (reach & HS_REACH_DOUBTFUL || (!is_variable && hs_may_be_no_pointer(block, value)))
+        pointer.target |= HS_EDGE_DOUBTFUL;
+    g_array_append_val(root->pointers, pointer);
+}
+
+void hs_root_point(struct hs_roots *roots, struct hs_root *root, uint64_t value, enum hs_reach reach)
+{
+    hs_root_point_from(roots, root, 0, value, reach);
 }
 
 void hs_root_take(struct hs_roots *roots, struct hs_root *root, struct hs_area range, enum hs_reach reach)
@@ -172,9 +204,9 @@ static void take_collector_roots(struct hs_roots *roots)
     /* These are roots only where nothing with a better name leads to them. */
     struct hs_root *root = hs_roots_get(roots, HS_HOLDER_COLLECTOR, "(uncollectable objects)");
     for (uint32_t i = 0; i < heap->blocks->len; i++) {
-        uint32_t target = i | HS_EDGE_DOUBTFUL;
+        struct hs_pointer pointer = {.target = i | HS_EDGE_DOUBTFUL};
         if (hs_block_at(heap, i)->flags & HS_BLOCK_UNCOLLECTABLE)
-            g_array_append_val(root->targets, target);
+            g_array_append_val(root->pointers, pointer);
     }
 }
 

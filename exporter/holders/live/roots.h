@@ -4,11 +4,24 @@
 
 #include "exporter/holders/graph/graph.h"
 #include "exporter/holders/heaps/heap.h"
+#include "exporter/holders/live/objects.h"
+#include "exporter/holders/live/place.h"
+
+struct hs_pointer {
+    uint32_t target; /* a block's index, perhaps with HS_EDGE_DOUBTFUL */
+    uint32_t place;
+};
 
 struct hs_root {
     enum hs_holder_kind kind;
+    enum hs_root_rank rank;
     char *name;
-    GArray *targets; /* uint32_t: a block's index, perhaps with HS_EDGE_DOUBTFUL */
+    GArray *pointers; /* struct hs_pointer */
+    bool is_exact;    /* one of hs_objects' */
+    /* Only for a variable: */
+    const struct hs_loaded *image;
+    uint64_t start;  /* as in hs_variable; the offsets of its pointers count from here */
+    bool is_unnamed; /* it stands for all of the image's data that no symbol covers */
     /* Only for a stack: */
     GArray *frames;       /* struct hs_stack_frame */
     GHashTable *frame_of; /* from a block's index to the outermost frame that points to it */
@@ -25,13 +38,15 @@ struct hs_roots {
 /* Clears each word of the snapshot as it is given to a root, and all that is dead. So where places overlap, as a
  * thread-local does with its thread's stack or with a block, a pointer belongs to the first alone. */
 struct hs_roots *hs_roots_find(struct hs_heap *heap, struct hs_images *images);
+/* `objects` may be NULL. */
+void hs_roots_add_exact(struct hs_roots *roots, const struct hs_objects *objects);
 void hs_roots_free(struct hs_roots *roots);
 
 /* For the files that find roots. */
 enum hs_reach {
     HS_REACH_MALLOC, /* libgc does not look there, so it keeps none of libgc's objects alive */
     HS_REACH_ALL,
-    HS_REACH_DOUBTFUL, /* added to either, for a place that is mostly leftovers: see hs_digraph_settle_doubts */
+    HS_REACH_DOUBTFUL, /* added to either, for a place that is mostly leftovers: see tour.h */
 };
 
 /* The root of that kind and name, made if new. */
@@ -40,6 +55,9 @@ struct hs_root *hs_roots_get(struct hs_roots *roots, enum hs_holder_kind kind, c
 /* The same for roots whose names may repeat. It takes over `key`. */
 struct hs_root *hs_roots_by_key(struct hs_roots *roots, char *key, enum hs_holder_kind kind, const char *name);
 void hs_root_point(struct hs_roots *roots, struct hs_root *root, uint64_t value, enum hs_reach reach);
+/* The same for the word at `offset` in a variable. */
+void hs_root_point_from(struct hs_roots *roots, struct hs_root *root, uint64_t offset, uint64_t value,
+                        enum hs_reach reach);
 void hs_root_take(struct hs_roots *roots, struct hs_root *root, struct hs_area range, enum hs_reach reach);
 void hs_roots_forget(struct hs_roots *roots, struct hs_area range);
 

@@ -21,12 +21,12 @@ struct scan {
 static void add_size_labels(struct hs_analysis *analysis)
 {
     for (unsigned i = 0; i < HS_SIZE_LABELS; i++) {
-        const char *label =
-            i <= HS_LARGEST_EXACT_SIZE
-                ? hs_holders_text(analysis->result, "%u B blocks", i)
-                : hs_holders_text(analysis->result, "blocks up to %s",
-                                  hs_format_bytes((double)(UINT64_C(1) << (i - HS_LARGEST_EXACT_SIZE))).text);
-        g_ptr_array_add(analysis->labels, (void *)label);
+        struct hs_block_label label = {0};
+        label.text = i <= HS_LARGEST_EXACT_SIZE
+                         ? hs_holders_text(analysis->result, "%u B blocks", i)
+                         : hs_holders_text(analysis->result, "blocks up to %s",
+                                           hs_format_bytes((double)(UINT64_C(1) << (i - HS_LARGEST_EXACT_SIZE))).text);
+        g_array_append_val(analysis->labels, label);
     }
 }
 
@@ -48,24 +48,34 @@ static unsigned class_label(struct scan *scan, uint64_t first_word)
         g_str_has_prefix(variable.name, prefix)) {
         g_autofree char *name = hs_shorten_name(variable.name + strlen(prefix));
         label = GUINT_TO_POINTER(analysis->labels->len);
-        g_ptr_array_add(analysis->labels, (void *)hs_holders_text(analysis->result, "%s", name));
+        struct hs_block_label class = {hs_holders_text(analysis->result, "%s", name), variable.name + strlen(prefix),
+                                       image};
+        g_array_append_val(analysis->labels, class);
     }
     g_hash_table_insert(scan->classes, GSIZE_TO_POINTER(first_word), label);
     return GPOINTER_TO_UINT(label);
 }
 
 /* Edges come in the order of their sources. Until the end, `first` counts those of the node before. */
-static void add_edge(struct scan *scan, uint32_t source, uint32_t target)
+static void add_edge(struct scan *scan, uint32_t source, uint32_t target, uint32_t place)
 {
     struct hs_digraph *graph = &scan->analysis->graph;
-    if (graph->first[source + 1] && graph->targets[scan->edge_count - 1] == target)
+    if (graph->first[source + 1] && graph->targets[scan->edge_count - 1] == target &&
+        hs_place_inset(graph->places[scan->edge_count - 1]) <= hs_place_inset(place))
         return;
     graph->first[source + 1]++;
     if (scan->edge_count == scan->edge_capacity) {
         scan->edge_capacity = 2 * scan->edge_capacity + 1024;
         graph->targets = hs_prefer_huge_pages(g_renew(uint32_t, graph->targets, scan->edge_capacity));
+        graph->places = hs_prefer_huge_pages(g_renew(uint32_t, graph->places, scan->edge_capacity));
     }
+    graph->places[scan->edge_count] = place;
     graph->targets[scan->edge_count++] = target;
+}
+
+static bool is_exact(const struct scan *scan, uint32_t block)
+{
+    return hs_node_object(scan->analysis, scan->analysis->first_block + block);
 }
 
 static void look_up_words(struct scan *scan)
@@ -86,18 +96,36 @@ static void look_up_words(struct scan *scan)
         if (!(source->flags & HS_BLOCK_COLLECTED) && target->flags & HS_BLOCK_COLLECTED)
             continue;
         size_t edge = scan->edge_count;
-        add_edge(scan, first_block + scan->sources[i],
-                 (first_block + targets[i]) | (hs_may_be_no_pointer(target, word) ? HS_EDGE_DOUBTFUL : 0));
+        bool doubtful = hs_may_be_no_pointer(target, word) || is_exact(scan, targets[i]);
+        add_edge(scan, first_block + scan->sources[i], (first_block + targets[i]) | (doubtful ? HS_EDGE_DOUBTFUL : 0),
+                 hs_place_of_word(scan->offsets[i], word - target->start));
         if (hs_may_be_padded_number(word) && scan->edge_count > edge)
             hs_columns_note(scan->columns, source->label, scan->offsets[i], word - target->start, (uint32_t)edge);
     }
     scan->word_count = 0;
 }
 
+static void add_references(struct scan *scan, uint32_t node, const struct hs_object *object)
+{
+    const struct hs_analysis *analysis = scan->analysis;
+    look_up_words(scan); /* their sources come earlier */
+    for (uint32_t i = 0; i < object->count; i++) {
+        struct hs_reference reference =
+            g_array_index(analysis->objects->references, struct hs_reference, object->first + i);
+        add_edge(scan, node, analysis->first_block + reference.block, hs_place_of_step(reference.step));
+    }
+}
+
 static void scan_block(struct scan *scan, uint32_t index)
 {
     const struct hs_heap *heap = scan->analysis->heap;
     struct hs_block *block = hs_block_at(heap, index);
+    uint32_t node = scan->analysis->first_block + index;
+    if (is_exact(scan, index)) {
+        block->label = size_label(block->size);
+        add_references(scan, node, hs_node_object(scan->analysis, node));
+        return;
+    }
     struct hs_area range = hs_block_range(block);
     uint64_t first_word = hs_snapshot_word(heap->snapshot, range.start);
     block->label = (first_word ? class_label(scan, first_word) : 0) ?: size_label(block->size);
@@ -119,17 +147,22 @@ static void add_roots(struct scan *scan)
 {
     uint32_t first_block = scan->analysis->first_block;
     for (uint32_t node = 1; node < first_block; node++)
-        add_edge(scan, 0, node);
+        add_edge(scan, 0, node, 0);
     for (uint32_t node = 1; node < first_block; node++) {
         struct hs_root *root = scan->analysis->roots->all->pdata[node - 1];
-        for (guint i = 0; i < root->targets->len; i++)
-            add_edge(scan, node, first_block + g_array_index(root->targets, uint32_t, i));
-        g_clear_pointer(&root->targets, g_array_unref);
+        for (guint i = 0; i < root->pointers->len; i++) {
+            struct hs_pointer pointer = g_array_index(root->pointers, struct hs_pointer, i);
+            if (!root->is_exact && is_exact(scan, pointer.target & ~HS_EDGE_DOUBTFUL))
+                pointer.target |= HS_EDGE_DOUBTFUL;
+            add_edge(scan, node, first_block + pointer.target, pointer.place);
+        }
+        g_clear_pointer(&root->pointers, g_array_unref);
     }
 }
 
 bool hs_analysis_scan(struct hs_analysis *analysis, GError **error)
 {
+    hs_roots_add_exact(analysis->roots, analysis->objects);
     const GPtrArray *roots = analysis->roots->all;
     uint32_t block_count = analysis->heap->blocks->len;
     if ((uint64_t)roots->len + block_count >= HS_MAX_NODES)

@@ -4,26 +4,49 @@
 #include "exporter/base/text.h"
 #include "exporter/holders/live/analysis.h"
 
-enum { MAX_PATH = 2 * HS_PATH_END_STEPS + 2 };
+enum { END_STEPS = 4, MAX_EXAMPLE = 2 * END_STEPS + 2 };
 
+/* The samples of one site that one holder, or one owner, has. */
 struct tally {
     const char *site;
-    uint32_t owner;
+    uint32_t root; /* as in `retainer` */
     uint64_t bytes;
-    uint32_t example; /* a sampled node */
-    uint64_t lead;
+    GArray *nodes;
+};
+
+/* Of the path to a position of the search. */
+struct reach {
+    uint32_t length;
+    uint32_t head; /* its position at END_STEPS from the origin, or its last */
 };
 
 static guint hash_tally(const void *key)
 {
     const struct tally *tally = key;
-    return g_direct_hash(tally->site) * 31 + tally->owner;
+    return g_direct_hash(tally->site) * 31 + tally->root;
 }
 
 static gboolean same_tally(const void *left, const void *right)
 {
     const struct tally *one = left, *other = right;
-    return one->site == other->site && one->owner == other->owner;
+    return one->site == other->site && one->root == other->root;
+}
+
+static void free_tally(void *tally)
+{
+    g_array_unref(((struct tally *)tally)->nodes);
+    g_free(tally);
+}
+
+static void count_sample(GHashTable *tallies, struct tally key, uint32_t node, const struct hs_sample *sample)
+{
+    struct tally *tally = g_hash_table_lookup(tallies, &key);
+    if (!tally) {
+        key.nodes = g_array_new(false, false, sizeof node);
+        g_hash_table_add(tallies, tally = g_memdup2(&key, sizeof key));
+    }
+    tally->bytes += (uint64_t)sample->values[HS_INUSE_SPACE];
+    g_array_append_val(tally->nodes, node);
 }
 
 static bool *matching_locations(const struct hs_profile *profile, const GRegex *pattern)
@@ -44,57 +67,59 @@ static bool any_matches(const struct hs_sample *sample, const bool *matches)
     return false;
 }
 
-/* Both ends of a shortest path, and the length of its middle. */
-static const char **example_path(const struct hs_analysis *analysis, const struct hs_step *steps, uint32_t node)
+static struct reach *measure_paths(const struct hs_tour *search)
 {
-    const char **path = hs_profile_allocate(analysis->result->tree, MAX_PATH * sizeof *path);
-    uint32_t length = steps[node].length;
-    uint32_t hidden = length > 2 * HS_PATH_END_STEPS ? length - 2 * HS_PATH_END_STEPS : 0;
-    for (uint32_t next = hidden ? MAX_PATH - 1 : length; next-- > 0;) {
-        if (hidden && next == HS_PATH_END_STEPS) {
+    struct reach *reaches = hs_large_array(struct reach, search->count);
+    for (uint32_t position = 1; position < search->count; position++) {
+        struct reach above = reaches[search->visits[position].parent];
+        reaches[position] = (struct reach){above.length + 1, above.length < END_STEPS ? position : above.head};
+    }
+    return reaches;
+}
+
+static const char *name_of(const struct hs_analysis *analysis, uint32_t node)
+{
+    const struct hs_block *block = hs_node_block(analysis, node);
+    if (!block)
+        return analysis->owners[node]->root;
+    return block->label < HS_SIZE_LABELS && !hs_node_object(analysis, node)
+               ? hs_holders_text(analysis->result, "%s block", hs_format_bytes((double)block->size).text)
+               : hs_holders_text(analysis->result, "%s", hs_node_label(analysis, node));
+}
+
+/* Both ends of the path to a position, and the length of its middle. */
+static const char **example_path(const struct hs_analysis *analysis, const struct reach *reaches, uint32_t position)
+{
+    const char **path = hs_profile_allocate(analysis->result->tree, MAX_EXAMPLE * sizeof *path);
+    uint32_t length = reaches[position].length, hidden = length > 2 * END_STEPS ? length - 2 * END_STEPS : 0;
+    for (uint32_t next = hidden ? MAX_EXAMPLE - 1 : length; next-- > 0;) {
+        if (hidden && next == END_STEPS) {
             path[next] = hs_holders_text(analysis->result, "(%u more)", hidden);
-            node = steps[node].head;
+            position = reaches[position].head;
             continue;
         }
-        const struct hs_block *block = hs_node_block(analysis, node);
-        path[next] = block && block->label < HS_SIZE_LABELS
-                         ? hs_holders_text(analysis->result, "%s block", hs_format_bytes((double)block->size).text)
-                         : hs_node_label(analysis, node);
-        node = steps[node].previous;
+        path[next] = name_of(analysis, analysis->search.visits[position].node);
+        position = analysis->search.visits[position].parent;
     }
     return path;
 }
 
-static uint32_t nearest_root(const struct hs_step *steps, uint32_t node)
-{
-    for (node = steps[node].head; steps[node].length > 1;)
-        node = steps[node].previous;
-    return node;
-}
-
-/* The example starts at the root that is nearest to most samples, by Boyer and Moore's vote: the shortest path of all
- * is often one stale pointer. */
-static void offer_example(struct tally *tally, const struct hs_step *steps, uint32_t node)
-{
-    bool agrees = tally->lead == 0 || nearest_root(steps, node) == nearest_root(steps, tally->example);
-    if (tally->lead == 0 || (agrees && steps[node].length < steps[tally->example].length))
-        tally->example = node;
-    tally->lead += agrees ? 1 : -1;
-}
-
-static void add_sites(struct hs_analysis *analysis, GHashTable *tallies, const struct hs_step *steps)
+static void add_sites(struct hs_analysis *analysis, GHashTable *tallies, const struct reach *reaches, GArray *sites)
 {
     GHashTableIter iterator;
     g_hash_table_iter_init(&iterator, tallies);
     for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
         const struct tally *tally = key;
-        struct hs_holder_site site = {
-            .site = tally->site,
-            .holder = tally->owner == HS_NONE ? analysis->unreachable : analysis->holders->pdata[tally->owner],
-            .bytes = tally->bytes,
-            .path = example_path(analysis, steps, tally->example),
-        };
-        g_array_append_val(analysis->result->sites, site);
+        struct hs_majority most = hs_analysis_majority(analysis, tally->nodes);
+        struct hs_holder_site site = {.site = tally->site,
+                                      .bytes = tally->bytes,
+                                      .example = example_path(analysis, reaches, most.nearest),
+                                      .path = most.path};
+        if (sites == analysis->result->owned_sites)
+            site.owner = most.owner;
+        else
+            site.holder = tally->root == HS_NONE ? analysis->unreachable : analysis->holders->pdata[tally->root];
+        g_array_append_val(sites, site);
     }
 }
 
@@ -106,26 +131,26 @@ GHashTable *hs_analysis_trace_sites(struct hs_analysis *analysis, const struct h
         return site_of;
     g_autoptr(hs_frames) frames = hs_frames_new(profile);
     g_autofree bool *matches = only ? matching_locations(profile, only) : NULL;
-    g_autofree struct hs_step *steps = hs_digraph_shortest_paths(&analysis->graph);
-    g_autoptr(GHashTable) tallies = g_hash_table_new_full(hash_tally, same_tally, g_free, NULL);
+    g_autoptr(GHashTable) by_holder = g_hash_table_new_full(hash_tally, same_tally, free_tally, NULL);
+    g_autoptr(GHashTable) by_owner = g_hash_table_new_full(hash_tally, same_tally, free_tally, NULL);
     for (uint32_t i = 0; i < profile->sample_count; i++) {
         const struct hs_sample *sample = &profile->samples[i];
-        uint32_t block = hs_heap_find(analysis->heap, samples->addresses[i]), node = analysis->first_block + block;
-        if (block == HS_NONE || sample->depth == 0 ||
-            (analysis->owner[node] == HS_NONE && hs_block_at(analysis->heap, block)->flags & HS_BLOCK_UNSWEPT))
+        uint32_t node = hs_analysis_node_at(analysis, samples->addresses[i]);
+        if (node == HS_NONE || sample->depth == 0)
             continue;
         g_autofree char *label =
             hs_codes_label(hs_frames_codes(frames), hs_frames_site(frames, sample->stack, sample->depth).code);
-        struct tally key = {hs_profile_string(analysis->result->tree, label), analysis->owner[node], .example = node};
+        struct tally key = {hs_profile_string(analysis->result->tree, label), .root = analysis->retainer[node]};
         g_hash_table_insert(site_of, GUINT_TO_POINTER(node), (void *)key.site);
         if (matches && !any_matches(sample, matches) && !g_regex_match(only, label, 0, NULL))
             continue;
-        struct tally *tally = g_hash_table_lookup(tallies, &key);
-        if (!tally)
-            g_hash_table_add(tallies, tally = g_memdup2(&key, sizeof key));
-        tally->bytes += (uint64_t)sample->values[HS_INUSE_SPACE];
-        offer_example(tally, steps, node);
+        count_sample(by_holder, key, node, sample);
+        if (key.root == 0)
+            key.root = analysis->root_at[analysis->search.position[node]];
+        count_sample(by_owner, key, node, sample);
     }
-    add_sites(analysis, tallies, steps);
+    g_autofree struct reach *reaches = measure_paths(&analysis->search);
+    add_sites(analysis, by_holder, reaches, analysis->result->sites);
+    add_sites(analysis, by_owner, reaches, analysis->result->owned_sites);
     return site_of;
 }

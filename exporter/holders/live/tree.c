@@ -18,6 +18,7 @@ struct branch {
 struct tree {
     GPtrArray *branches;
     GHashTable *children;
+    uint32_t limit;
 };
 
 static guint hash_branch(const void *key)
@@ -51,7 +52,7 @@ static struct branch *branch_below(struct tree *tree, struct branch *parent, con
             found = above;
     if (!found)
         found =
-            parent->depth < MAX_DEPTH && tree->branches->len < MAX_BRANCHES ? add_branch(tree, parent, label) : parent;
+            parent->depth < MAX_DEPTH && tree->branches->len < tree->limit ? add_branch(tree, parent, label) : parent;
     parent->latest_label = label;
     return parent->latest = found;
 }
@@ -93,19 +94,20 @@ void hs_analysis_fold_tree(const struct hs_analysis *analysis, GHashTable *site_
 {
     g_autoptr(GPtrArray) branches = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) children = g_hash_table_new(hash_branch, same_branch);
-    struct tree tree = {branches, children};
+    struct tree tree = {branches, children, analysis->first_block + MAX_BRANCHES};
+    struct hs_dominators dominators = hs_digraph_dominators(&analysis->graph);
     g_autofree uint32_t *branch_of = hs_large_array(uint32_t, analysis->graph.node_count);
     for (uint32_t node = 0; node < analysis->first_block; node++)
-        branch_of[node] = add_branch(&tree, NULL, hs_node_label(analysis, node))->index;
-    const struct hs_dominators *dominators = &analysis->dominators;
-    for (uint32_t i = 1; i < dominators->reachable; i++) {
-        uint32_t node = dominators->order[i];
+        branch_of[node] = add_branch(&tree, NULL, ((struct hs_holder *)analysis->holders->pdata[node])->root)->index;
+    for (uint32_t i = 1; i < dominators.reachable; i++) {
+        uint32_t node = dominators.order[i];
         if (node >= analysis->first_block)
-            branch_of[node] = place(&tree, analysis, branches->pdata[branch_of[dominators->parent[node]]], node);
+            branch_of[node] = place(&tree, analysis, branches->pdata[branch_of[dominators.parent[node]]], node);
     }
+    hs_dominators_clear(&dominators);
     struct branch *unreachable = add_branch(&tree, NULL, analysis->unreachable->root);
     for (uint32_t node = analysis->first_block; node < analysis->graph.node_count; node++)
-        if (analysis->owner[node] == HS_NONE && !(hs_node_block(analysis, node)->flags & HS_BLOCK_UNSWEPT))
+        if (analysis->retainer[node] == HS_NONE && !(hs_node_block(analysis, node)->flags & HS_BLOCK_UNSWEPT))
             branch_of[node] = place(&tree, analysis, unreachable, node);
     name_sites(&tree, branch_of, site_of);
     write_branches(&tree, analysis->result);

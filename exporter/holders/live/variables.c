@@ -31,6 +31,28 @@ static bool is_number(const struct hs_heap *heap, const struct hs_loaded *image,
     return image->is_of_glibc || !region->writable;
 }
 
+/* The program has its own copy of each variable of libc that it uses, such as `environ`. Linked statically, it has
+ * them all, and most have reserved names. */
+static bool is_of_libc(const struct hs_images *images, const struct hs_loaded *image, const char *name)
+{
+    if (image == images->libc && image->is_program)
+        return name[0] == '_' && (name[1] == '_' || g_str_has_prefix(name, "_IO_") || g_str_has_prefix(name, "_dl_") ||
+                                  g_str_has_prefix(name, "_nl_"));
+    g_autofree char *plain = g_strndup(name, strcspn(name, "@"));
+    return image->is_of_glibc || (image->is_program && hs_loaded_symbol(images->libc, plain).end);
+}
+
+static void describe_root(const struct hs_roots *roots, struct hs_root *root, const struct hs_loaded *image,
+                          uint64_t start)
+{
+    if (root->image)
+        return;
+    root->image = image;
+    root->start = start;
+    if (is_of_libc(roots->heap->images, image, root->name))
+        root->rank = HS_RANK_LIBC;
+}
+
 /* A thread-local is one root for all threads. The data of an image that no symbol covers is one root too: its words
  * may be fields of one variable, and then all that they point to would look shared. */
 static void take_variables(struct hs_roots *roots, const struct hs_loaded *image, struct hs_area range,
@@ -54,14 +76,18 @@ static void take_variables(struct hs_roots *roots, const struct hs_loaded *image
             char *key = g_strdup_printf("%d %p %" G_GINT64_MODIFIER "x", kind, (void *)image, variable.start);
             g_autofree char *name = variable_name(variable.name);
             root = hs_roots_by_key(roots, key, kind, name);
+            describe_root(roots, root, image, variable.start);
         } else {
             known = (struct hs_area){0};
             root = unnamed =
                 unnamed ?: hs_roots_get(roots, kind, "(unnamed %ss of %s)", hs_holder_kind_name(kind), image->name);
+            root->is_unnamed = true;
+            describe_root(roots, root, image, is_global ? place : 0);
         }
         bool doubtful = is_of_collector(roots->heap, image, root) ||
                         (root == unnamed && hs_may_be_number(hs_block_at(roots->heap, block), at.value));
-        hs_root_point(roots, root, at.value, HS_REACH_ALL | (doubtful ? HS_REACH_DOUBTFUL : 0));
+        hs_root_point_from(roots, root, place - root->start, at.value,
+                           HS_REACH_ALL | (doubtful ? HS_REACH_DOUBTFUL : 0));
     }
     hs_roots_forget(roots, range);
 }

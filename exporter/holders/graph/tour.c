@@ -1,0 +1,229 @@
+#include "exporter/holders/graph/tour.h"
+
+#include <string.h>
+
+#include "exporter/base/text.h"
+
+enum { PREFETCH_DISTANCE = 8, LARGEST_HEADER = 64 };
+
+/* A visit that waits for its turn. */
+struct seed {
+    struct hs_visit visit;
+    uint32_t length;
+};
+
+/* Each node is in such a list at most once, since its first offer is its best. */
+struct seeds {
+    GArray *all;
+    uint64_t *listed;
+};
+
+struct hs_tour_work {
+    struct hs_digraph *graph;
+    uint64_t *visited;     /* bits, so that they stay in the cache */
+    uint8_t *lowest_inset; /* of each node; NULL if no pointer could be one past a header */
+    struct seeds inner, doubtful;
+    GArray *levels;       /* uint32_t: the position at which each but the first starts */
+    uint32_t doubts_from; /* the same for the level of doubtful edges; HS_NONE until then */
+};
+
+static uint64_t *new_bits(const struct hs_digraph *graph)
+{
+    return g_new0(uint64_t, graph->node_count / 64 + 1);
+}
+
+static bool has_bit(const uint64_t *bits, uint32_t node)
+{
+    return bits[node / 64] >> node % 64 & 1;
+}
+
+static void set_bit(uint64_t *bits, uint32_t node)
+{
+    bits[node / 64] |= UINT64_C(1) << node % 64;
+}
+
+static GArray *new_seeds(void)
+{
+    return g_array_new(false, false, sizeof(struct seed));
+}
+
+static uint8_t *find_lowest_insets(const struct hs_digraph *graph)
+{
+    uint32_t edge_count = graph->first[graph->node_count];
+    bool any = false;
+    for (uint32_t edge = 0; edge < edge_count && !any; edge++)
+        any = hs_place_inset(graph->places[edge]) - 1 < LARGEST_HEADER;
+    if (!any)
+        return NULL;
+    uint8_t *lowest = memset(hs_large_array(uint8_t, graph->node_count), UINT8_MAX, graph->node_count);
+    for (uint32_t edge = 0; edge < edge_count; edge++) {
+        uint32_t target = graph->targets[edge], inset = hs_place_inset(graph->places[edge]);
+        if (!(target & HS_EDGE_DOUBTFUL))
+            lowest[target] = (uint8_t)MIN(lowest[target], inset);
+    }
+    return lowest;
+}
+
+static void visit(struct hs_tour *search, struct hs_visit found)
+{
+    set_bit(search->work->visited, found.node);
+    search->visits[search->count++] = found;
+    if (search->count % (1 << 18) == 0)
+        hs_progress("Finding owners", search->count, search->work->graph->node_count);
+}
+
+void hs_tour_start(struct hs_tour *search, struct hs_digraph *graph)
+{
+    *search = (struct hs_tour){.visits = hs_large_array(struct hs_visit, graph->node_count),
+                               .work = g_new(struct hs_tour_work, 1)};
+    *search->work = (struct hs_tour_work){
+        .graph = graph,
+        .visited = new_bits(graph),
+        .lowest_inset = find_lowest_insets(graph),
+        .inner = {new_seeds(), new_bits(graph)},
+        .doubtful = {new_seeds(), new_bits(graph)},
+        .levels = g_array_new(false, false, sizeof(uint32_t)),
+        .doubts_from = HS_NONE,
+    };
+    visit(search, (struct hs_visit){0});
+}
+
+static void put_off(struct seeds *seeds, struct seed seed)
+{
+    if (has_bit(seeds->listed, seed.visit.node))
+        return;
+    set_bit(seeds->listed, seed.visit.node);
+    g_array_append_val(seeds->all, seed);
+}
+
+void hs_tour_add_root(struct hs_tour *search, uint32_t node, uint32_t handicap)
+{
+    put_off(&search->work->inner, (struct seed){{.node = node}, handicap});
+}
+
+static bool is_inner(const struct hs_tour_work *work, struct hs_visit found)
+{
+    uint32_t inset = hs_place_inset(found.place);
+    return inset && (inset > LARGEST_HEADER || inset > work->lowest_inset[found.node]);
+}
+
+static void follow_edges(struct hs_tour *search, uint32_t position, uint32_t length)
+{
+    struct hs_tour_work *work = search->work;
+    const struct hs_digraph *graph = work->graph;
+    if (position + 2 * PREFETCH_DISTANCE < search->count) {
+        __builtin_prefetch(&graph->first[search->visits[position + 2 * PREFETCH_DISTANCE].node]);
+        uint32_t soon = graph->first[search->visits[position + PREFETCH_DISTANCE].node];
+        __builtin_prefetch(&graph->targets[soon]);
+        __builtin_prefetch(&graph->places[soon]);
+    }
+    uint32_t node = search->visits[position].node;
+    for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++) {
+        uint32_t target = graph->targets[edge] & ~HS_EDGE_DOUBTFUL;
+        if (has_bit(work->visited, target))
+            continue;
+        struct seed seed = {{target, position, graph->places[edge]}, length + 1};
+        if (target != graph->targets[edge] && work->doubts_from == HS_NONE)
+            put_off(&work->doubtful, seed);
+        else if (is_inner(work, seed.visit))
+            put_off(&work->inner, seed);
+        else
+            visit(search, seed.visit);
+    }
+}
+
+/* Goes breadth first. Each seed joins when the search has come as far as its own path is long. */
+static void grow(struct hs_tour *search, const GArray *seeds)
+{
+    const struct seed *seed = (const struct seed *)seeds->data;
+    guint sown = 0;
+    for (uint32_t next = search->count, length = 0; next < search->count || sown < seeds->len; length++) {
+        if (next == search->count)
+            length = seed[sown].length;
+        for (; sown < seeds->len && seed[sown].length <= length; sown++)
+            if (!has_bit(search->work->visited, seed[sown].visit.node))
+                visit(search, seed[sown].visit);
+        for (uint32_t end = search->count; next < end; next++)
+            follow_edges(search, next, length);
+    }
+}
+
+/* Each round takes the paths with one more inner pointer. */
+void hs_tour_spread(struct hs_tour *search)
+{
+    struct seeds *inner = &search->work->inner;
+    g_autoptr(GArray) round = new_seeds();
+    while (inner->all->len) {
+        GArray *done = g_array_set_size(round, 0);
+        round = inner->all;
+        inner->all = done;
+        grow(search, round);
+    }
+}
+
+void hs_tour_next_level(struct hs_tour *search)
+{
+    if (search->count > 1)
+        g_array_append_val(search->work->levels, search->count);
+}
+
+void hs_tour_follow_doubts(struct hs_tour *search)
+{
+    hs_tour_next_level(search);
+    search->work->doubts_from = search->count;
+    grow(search, search->work->doubtful.all);
+    hs_tour_spread(search);
+}
+
+static uint32_t level_start(const GArray *levels, uint32_t position)
+{
+    for (guint i = levels->len; i-- > 0;)
+        if (g_array_index(levels, uint32_t, i) <= position)
+            return g_array_index(levels, uint32_t, i);
+    return 0;
+}
+
+static void drop_edges(const struct hs_tour *search)
+{
+    const struct hs_tour_work *work = search->work;
+    struct hs_digraph *graph = work->graph;
+    uint32_t kept = 0, edge = 0;
+    for (uint32_t node = 0; node < graph->node_count; node++) {
+        uint32_t start = level_start(work->levels, search->position[node]);
+        if (search->position[node] == HS_NONE)
+            edge = graph->first[node + 1];
+        for (; edge < graph->first[node + 1]; edge++) {
+            uint32_t target = graph->targets[edge] & ~HS_EDGE_DOUBTFUL;
+            uint32_t least = target == graph->targets[edge] ? start : MAX(start, work->doubts_from);
+            if (least == 0 || search->position[target] >= least)
+                graph->targets[kept++] = target;
+        }
+        graph->first[node + 1] = kept;
+    }
+}
+
+void hs_tour_settle(struct hs_tour *search)
+{
+    struct hs_tour_work *work = search->work;
+    size_t node_count = work->graph->node_count;
+    hs_progress("Finding owners", 1, 1);
+    g_clear_pointer(&work->graph->places, g_free);
+    search->position = memset(hs_large_array(uint32_t, node_count), 0xff, node_count * sizeof(uint32_t));
+    for (uint32_t position = 0; position < search->count; position++)
+        search->position[search->visits[position].node] = position;
+    drop_edges(search);
+
+    void *arrays[] = {work->visited, work->lowest_inset, work->inner.listed, work->doubtful.listed};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_free(arrays[i]);
+    g_array_unref(work->inner.all);
+    g_array_unref(work->doubtful.all);
+    g_array_unref(work->levels);
+    g_clear_pointer(&search->work, g_free);
+}
+
+void hs_tour_clear(struct hs_tour *search)
+{
+    g_clear_pointer(&search->visits, g_free);
+    g_clear_pointer(&search->position, g_free);
+}

@@ -1,0 +1,87 @@
+#!/usr/bin/env bats
+# `heapsip holders PID`: the owner of each block, and the path to where an owner's memory piles up.
+# shellcheck disable=SC2154 # `start` sets $host
+load support/common
+load support/holders
+
+check_fields() {
+    ask "$host"
+    owns db 20.96 'db.retains -> children -> topic.retained -> message.payload -> 1.0 kB block'
+    holds '.owners[0].types[1:] | map([.type, .objects]) == [["topic", 20102], ["message", 20000]]'
+    owns '.*latest' 11 # clang puts the function's name before it
+    holds '.owners[1].path[1] == "message.payload"'
+    owns g_table 9 'g_table.slots[…].value -> 9.0 kB block'
+    owns g_items 8 'g_items -> handle.next -> item.name -> 8.0 kB block'
+    owns t_queue 7 't_queue -> queue.lists[…] -> next -> link'
+    owns g_either 6 'g_either -> 24 B block -> 6.0 MB block'
+}
+
+@test "a block goes to the program's variable, the pointer to its start, and the shorter path" {
+    start "$PROGRAMS/holders_owners"
+    ask "$host"
+    owns g_after_libc 4
+    owns g_by_start 2
+    owns g_near 3
+    retains '.shared.' shared 9
+    holds '.owners[] | select(.root == "g_near") | .retained == 0 and .kind == "global" and .blocks == 1'
+    run -0 heapsip holders "$host"
+    [[ ${lines[2]} == *" 21.0 MB "*" global "*" db" && $output == *"21.0 MB in db.retains -> children -> "* ]]
+    [[ $output == *"20,102 topic"*"9.0 MB is reached from several roots"*"3.0 MB by g_"* ]]
+}
+
+@test "a stack counts only for what no variable reaches" {
+    start "$PROGRAMS/holders_owners"
+    ask "$host"
+    owns g_copied 5
+    retains g_copied global 5
+    owns 'thread .* in main' 1
+    retains 'thread .* in main' stack 1
+}
+
+@test "paths have the fields and types of DWARF, as gcc and clang write it, split, or in another file" {
+    start "$PROGRAMS/holders_owners"
+    check_fields
+    stop
+    for compiler in 'clang -gdwarf-5' 'gcc -gdwarf-4 -fdebug-types-section' 'gcc -g -gsplit-dwarf'; do
+        $compiler -O1 -I "$ROOT" -o program "$ROOT/tests/programs/holders_owners.c"
+        start ./program
+        check_fields
+        stop
+    done
+    strip -o stripped "$PROGRAMS/holders_owners"
+    start ./stripped
+    ask "$host"
+    address=$(nm "$PROGRAMS/holders_owners" | awk '$3 == "db" { print $1 }')
+    holds ".owners[0].path[0] == \"(unnamed globals of stripped) at $(printf 0x%x $((0x$address + 16)))\""
+    mkdir symbols
+    objcopy --only-keep-debug --compress-debug-sections "$PROGRAMS/holders_owners" symbols/debug
+    HEAPSIP_SYMBOLS=symbols check_fields
+}
+
+@test "the standard containers read as their elements, and a class as what it truly is" {
+    start "$PROGRAMS/holders_containers"
+    ask "$host"
+    owns shop::pending 2 'shop::pending[…].note -> 10.0 kB block'
+    owns shop::sorted 3.03 'shop::sorted[…].second.note -> 10.0 kB block'
+    owns shop::recent 4.03 'shop::recent[…].note -> 10.0 kB block'
+    owns shop::waiting 5.02 'shop::waiting[…][…].note -> 10.0 kB block'
+    owns shop::listeners 6.04 'shop::listeners[…] -> shop::Recorder.tape -> 10.0 kB block'
+}
+
+@test "under heapsip, a site has an owner even if several roots reach its memory" {
+    start heapsip run --exec --quiet --sample-bytes 1 -- "$PROGRAMS/holders_owners"
+    ask "$host" --site share
+    holds '.owners[] | select(.root == "g_near") | .sites | map(.path) == [["g_near", "3.0 MB block"]]'
+    run -0 heapsip holders "$host" --site add_topic
+    [[ $output == *"from add_topic is held by db"*"db.retains -> children -> topic"* ]]
+}
+
+@test "past a limit there is a reason and no table" {
+    start "$PROGRAMS/holders_owners"
+    run -1 --separate-stderr heapsip holders --room 1M "$host"
+    [[ -z $output && $stderr == *"may take only"* ]]
+    run -1 --separate-stderr heapsip holders --longest-pause 1ms "$host"
+    [[ -z $output && $stderr == *"paused for only"* ]]
+    run -2 heapsip holders --room much "$host"
+    run -2 heapsip holders --longest-pause 0s "$host"
+}
