@@ -37,6 +37,9 @@ void hs_thread_restart_call(struct hs_thread *thread);
 /* Call this just before the thread goes on, with the signal that it is given then, or 0. */
 void hs_thread_before_resume(struct hs_thread *thread, int signal);
 
+/* Takes the registers that a note of a core file has, if any. For NT_PRSTATUS, pass its field `pr_reg`. */
+void hs_thread_take_note(struct hs_thread *thread, uint32_t type, const void *bytes, size_t size);
+
 bool hs_thread_is_native(const struct hs_thread *thread);
 bool hs_thread_is_changing_mappings(const struct hs_thread *thread);
 uint64_t hs_thread_instruction(const struct hs_thread *thread);

@@ -11,6 +11,13 @@ static void clear_region(void *region)
     g_free(((struct hs_region *)region)->path);
 }
 
+GArray *hs_regions_new(void)
+{
+    GArray *regions = g_array_new(false, false, sizeof(struct hs_region));
+    g_array_set_clear_func(regions, clear_region);
+    return regions;
+}
+
 static bool parse_region(char *line, struct hs_region *region)
 {
     char access[5];
@@ -36,8 +43,7 @@ GArray *hs_regions_read(pid_t task, GError **error)
         hs_fail_access(error, task, errno);
         return NULL;
     }
-    GArray *regions = g_array_new(false, false, sizeof(struct hs_region));
-    g_array_set_clear_func(regions, clear_region);
+    GArray *regions = hs_regions_new();
     struct hs_region region;
     for (size_t size = 0; getline(&line, &size, file) > 0;)
         if (parse_region(line, &region))

@@ -13,6 +13,8 @@ struct hs_region {
     char *path;
 };
 
+/* An empty array that owns the paths of its regions. */
+GArray *hs_regions_new(void);
 /* struct hs_region, by address. `task` is any living thread. */
 GArray *hs_regions_read(pid_t task, GError **error);
 /* Reads from the process as it is now. */

@@ -180,8 +180,10 @@ static void find_debug_file_elsewhere(const char *build_id, const char *name, st
 }
 
 /* Where no debug file is to be had, a stripped copy still has its dynamic symbols and its unwind tables. */
-static struct hs_elf_file *find_program_elsewhere(const char *build_id, const char *name)
+struct hs_elf_file *hs_search_program_elsewhere(const char *build_id, const char *name)
 {
+    if (wide_process != getpid() || !hs_is_build_id(build_id))
+        return NULL;
     for (const GSList *path = hs_symbol_folders_find(build_id); path; path = path->next) {
         struct hs_elf_file *file = hs_elf_file_open(path->data, build_id);
         if (hs_elf_file_section(file, ".text", NULL))
@@ -203,7 +205,7 @@ void hs_search_elsewhere(const char *path, const char *build_id, struct hs_elf_f
     if (!hs_elf_file_has_dwarf(files[HS_FILE_PROGRAM]))
         find_debug_file_elsewhere(build_id, path, &files[HS_FILE_DEBUG]);
     if (!files[HS_FILE_PROGRAM] && hs_elf_file_detail(files[HS_FILE_DEBUG]) < HS_FILE_HAS_SYMBOLS)
-        files[HS_FILE_PROGRAM] = find_program_elsewhere(build_id, path);
+        files[HS_FILE_PROGRAM] = hs_search_program_elsewhere(build_id, path);
     g_autofree char *supplement_id = NULL;
     const char *supplement = read_supplement_link(files, &supplement_id);
     if (files[HS_FILE_SUPPLEMENT] || !supplement || !hs_is_build_id(supplement_id))

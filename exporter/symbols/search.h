@@ -25,5 +25,7 @@ void hs_search_files(const struct hs_module_description *module, struct hs_elf_f
 void hs_search_widely(void);
 /* Improves on `files` from symbols/folders.h and symbols/debuginfod.h, which may take long. One thread at a time. */
 void hs_search_elsewhere(const char *path, const char *build_id, struct hs_elf_file *files[HS_FILE_ROLES]);
+/* The same places, for the code and constants of a build; or NULL. */
+struct hs_elf_file *hs_search_program_elsewhere(const char *build_id, const char *name);
 
 #endif

@@ -1,5 +1,6 @@
 #include "exporter/holders/heaps/allocators.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "exporter/holders/heaps/end_pointers.h"
@@ -18,8 +19,19 @@ static const struct allocator {
     {"mimalloc", {"mi_malloc", "mi_malloc_aligned"}, hs_walk_mimalloc, NULL},
 };
 
+static const struct allocator *allocator_named_by(const char *path)
+{
+    const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+    for (size_t i = 0; i < G_N_ELEMENTS(allocators); i++)
+        if (g_str_has_prefix(name, "lib") && g_str_has_prefix(name + strlen("lib"), allocators[i].name))
+            return &allocators[i];
+    return NULL;
+}
+
 static const struct allocator *allocator_in(struct hs_loaded *image)
 {
+    if (image->images->core && !image->file)
+        return allocator_named_by(image->name);
     /* CPython carries a mimalloc for its own objects. */
     bool is_python = hs_loaded_symbol(image, "Py_Initialize").end;
     for (size_t i = 0; i < G_N_ELEMENTS(allocators) && !image->is_profiler; i++)
@@ -54,11 +66,18 @@ struct hs_area hs_allocator_code(const struct hs_images *images)
 {
     for (guint i = 0; i < images->all->len; i++) {
         struct hs_loaded *image = hs_loaded_at(images, i);
-        const struct allocator *allocator = allocator_in(image);
-        if (allocator && !image->is_program && strstr(image->name, allocator->name))
+        if (allocator_named_by(image->name) && allocator_in(image))
             return image->range;
     }
     return hs_glibc_code(images);
+}
+
+static bool check_order(const struct hs_heap *heap, GError **error)
+{
+    for (guint i = 1; i < heap->blocks->len; i++)
+        if (hs_block_at(heap, i)->start < hs_block_range(hs_block_at(heap, i - 1)).end)
+            return hs_fail(error, "two blocks overlap at 0x%" PRIx64, (uint64_t)hs_block_at(heap, i)->start);
+    return true;
 }
 
 /* glibc's walk searches the pages that no other allocator has claimed, and libgc's looks up malloc's blocks. */
@@ -72,5 +91,18 @@ bool hs_walk_heaps(struct hs_heap *heap, GError **error)
     }
     if (heap->blocks->len)
         hs_mark_end_pointers(heap);
-    return hs_walk_glibc(heap, error) && hs_walk_libgc(heap, error);
+    return hs_walk_glibc(heap, error) && hs_walk_libgc(heap, error) && check_order(heap, error);
+}
+
+bool hs_walk_remains(struct hs_heap *heap)
+{
+    const GArray *regions = heap->snapshot->regions;
+    for (guint i = 0; i < regions->len; i++)
+        if (allocator_named_by(g_array_index(regions, struct hs_region, i).path))
+            return false;
+    for (guint i = 0; i < heap->images->all->len; i++)
+        if (allocator_in(hs_loaded_at(heap->images, i)))
+            return false;
+    hs_walk_glibc_remains(heap);
+    return heap->blocks->len && !heap->overflowed && hs_walk_libgc(heap, NULL) && check_order(heap, NULL);
 }

@@ -15,6 +15,9 @@ struct hs_area hs_glibc_code(const struct hs_images *images);
 struct hs_area hs_allocator_code(const struct hs_images *images);
 /* Adds the blocks of all allocators. */
 bool hs_walk_heaps(struct hs_heap *heap, GError **error);
+/* In place of that, for a core that fails it: adds what is left of glibc's blocks, unchecked. False if there is none,
+ * or if the process had another allocator. */
+bool hs_walk_remains(struct hs_heap *heap);
 
 /* For allocators.c, whose table has a row for each allocator that can take the place of glibc's. A walk adds one
  * allocator's blocks to the heap; `image` has the allocator in it. A check refuses a variant, without a snapshot. */
@@ -26,6 +29,7 @@ bool hs_walk_mimalloc(struct hs_heap *heap, struct hs_loaded *image, GError **er
 /* These two do nothing for a process that has not used that allocator. */
 bool hs_walk_glibc(struct hs_heap *heap, GError **error);
 bool hs_walk_libgc(struct hs_heap *heap, GError **error);
+void hs_walk_glibc_remains(struct hs_heap *heap);
 /* Whether the image has an allocator of that table. */
 bool hs_has_other_allocator(struct hs_loaded *image);
 

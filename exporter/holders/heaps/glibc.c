@@ -152,18 +152,17 @@ static bool is_cache(const struct walk *walk, const struct hs_block *block)
     return true;
 }
 
-static bool free_cache(struct walk *walk, const struct hs_locals *locals)
+/* False only for a cache that is broken. */
+static bool free_cache(struct walk *walk, uint64_t address)
 {
-    for (struct hs_cursor at = hs_cursor_over(locals->range); hs_snapshot_next(walk->heap->snapshot, &at);) {
-        struct hs_block *cache = hs_heap_block(walk->heap, at.value);
-        if (!is_cache(walk, cache))
-            continue;
-        cache->flags = HS_BLOCK_FREE; /* it is not the program's */
-        struct hs_area lists = cache_lists(cache);
-        for (int bin = 0; lists.start + HS_WORD * bin < lists.end; bin++)
-            if (!free_list(walk, word(walk, lists.start + HS_WORD * bin), 0, bin))
-                return false;
-    }
+    struct hs_block *cache = hs_heap_block(walk->heap, address);
+    if (!is_cache(walk, cache))
+        return true;
+    cache->flags = HS_BLOCK_FREE; /* it is not the program's */
+    struct hs_area lists = cache_lists(cache);
+    for (int bin = 0; lists.start + HS_WORD * bin < lists.end; bin++)
+        if (!free_list(walk, word(walk, lists.start + HS_WORD * bin), 0, bin))
+            return false;
     return true;
 }
 
@@ -177,8 +176,10 @@ static bool free_lists(struct walk *walk, GError **error)
     }
     for (guint i = 0; i < walk->heap->locals->len; i++) {
         const struct hs_locals *locals = &g_array_index(walk->heap->locals, struct hs_locals, i);
-        if (locals->image == walk->heap->images->libc && !free_cache(walk, locals))
-            return hs_fail(error, "the malloc cache of thread %d is broken", locals->thread->id);
+        for (struct hs_cursor at = hs_cursor_over(locals->range);
+             locals->image == walk->heap->images->libc && hs_snapshot_next(walk->heap->snapshot, &at);)
+            if (!free_cache(walk, at.value))
+                return hs_fail(error, "the malloc cache of thread %d is broken", locals->thread->id);
     }
     hs_heap_drop_free(walk->heap);
     return true;
@@ -193,7 +194,8 @@ static bool check_unused(const struct hs_images *images, GError **error)
             !hs_loaded_symbol(image, "_rtld_global").end && !hs_has_other_allocator(image))
             return hs_fail_usage(error, "it allocates with the malloc of %s", image->name);
     }
-    return hs_glibc_code(images).end || hs_fail_usage(error, "it does not allocate with glibc's malloc");
+    return hs_glibc_code(images).end || images->libc->is_of_glibc ||
+           hs_fail_usage(error, "it does not allocate with glibc's malloc");
 }
 
 /* Before 2.42, until the first malloc, the main arena is all zeros but for its link to itself and its count of threads.
@@ -208,6 +210,31 @@ static bool has_untouched_arena(const struct walk *walk)
     return false;
 }
 
+static bool find_any_arenas(struct walk *walk)
+{
+    return find_arenas(walk, 0) || find_arenas(walk, HS_WORD) || find_arenas(walk, WITHOUT_FAST_BINS);
+}
+
+/* Lists are emptied as far as they hold. Where thread-locals are lost, the first chunk of an arena may be a cache. */
+void hs_walk_glibc_remains(struct hs_heap *heap)
+{
+    g_autoptr(GArray) arenas = g_array_new(false, false, sizeof(uint64_t));
+    g_autoptr(GArray) segments = g_array_new(false, false, sizeof(struct segment));
+    struct walk walk = {.heap = heap, .arenas = arenas, .segments = segments};
+    if (find_any_arenas(&walk) && !find_parameters(&walk))
+        walk.parameters = (struct parameters){0};
+    uint64_t shift = walk.shift;
+    hs_glibc_add_remains(&walk);
+    walk.shift = shift;
+    if (arenas->len)
+        hs_areas_add(heap->bookkeeping, g_array_index(arenas, uint64_t, 0),
+                     field(&walk, g_array_index(arenas, uint64_t, 0), ARENA_BYTES));
+    for (guint i = 0; i < segments->len; i++)
+        free_cache(&walk, g_array_index(segments, struct segment, i).first_chunk + CHUNK_HEADER);
+    if (!free_lists(&walk, NULL))
+        hs_heap_drop_free(heap);
+}
+
 bool hs_walk_glibc(struct hs_heap *heap, GError **error)
 {
     g_autoptr(GArray) arenas = g_array_new(false, false, sizeof(uint64_t));
@@ -216,7 +243,7 @@ bool hs_walk_glibc(struct hs_heap *heap, GError **error)
     struct walk walk = {heap, arenas, segments, tops, {0}, 0};
     if (has_untouched_arena(&walk))
         return check_unused(heap->images, error);
-    if (!find_arenas(&walk, 0) && !find_arenas(&walk, HS_WORD) && !find_arenas(&walk, WITHOUT_FAST_BINS))
+    if (!find_any_arenas(&walk))
         return hs_fail_usage(error, "it does not allocate with a version of glibc's malloc that heapsip knows");
     if (!find_parameters(&walk) && !(walk.shift == HS_WORD && find_early_parameters(&walk)))
         return hs_fail(error, "the start of the main arena was not found");

@@ -1,5 +1,5 @@
 /* glibc's malloc on 64-bit machines, after malloc/malloc.c and malloc/arena.c. Private to glibc.c, which finds the
- * arenas and empties the free lists, and glibc_chunks.c, which finds the chunks. */
+ * arenas and empties the free lists, and to glibc_chunks.c and glibc_remains.c, which find the chunks. */
 #ifndef HS_HOLDERS_HEAPS_GLIBC_H
 #define HS_HOLDERS_HEAPS_GLIBC_H
 
@@ -102,5 +102,10 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
 
 /* Adds each chunk that its neighbour does not show as free, and indexes the heap. */
 bool hs_glibc_add_chunks(struct walk *walk, GError **error);
+/* The mapped chunk whose mapping starts at that page, if `mapped` is set. */
+struct segment hs_glibc_mapped_chunk(const struct walk *walk, uint64_t page);
+void hs_glibc_add_mapped_block(struct walk *walk, const struct segment *segment);
+/* As hs_glibc_add_chunks, without the arenas. Each of its segments has only a `first_chunk`. */
+void hs_glibc_add_remains(struct walk *walk);
 
 #endif

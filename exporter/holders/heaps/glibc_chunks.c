@@ -82,7 +82,11 @@ static bool add_break_segments(struct walk *walk, uint64_t end)
     if (!reached)
         return false;
     add_segment(walk, (struct segment){{first, reached}, .first_chunk = first});
-    for (uint64_t chunk = reached; chunk < end;) {
+    struct hs_snapshot *snapshot = walk->heap->snapshot;
+    for (uint64_t chunk = reached; chunk < end && hs_snapshot_seek(snapshot, chunk);) {
+        chunk = MAX(chunk, snapshot->latest.range.start);
+        if (chunk >= end)
+            break;
         uint64_t found = try_segment(walk, chunk, end);
         reached = found ?: reached;
         chunk = found ?: chunk + CHUNK_HEADER;
@@ -115,14 +119,28 @@ static uint64_t mapped_chunk(const struct walk *walk, uint64_t start)
     return start;
 }
 
-static uint64_t try_mapped_chunk(struct walk *walk, uint64_t page)
+struct segment hs_glibc_mapped_chunk(const struct walk *walk, uint64_t page)
 {
     if (!is_mapped_chunk(walk, page, page))
-        return 0;
+        return (struct segment){0};
     uint64_t chunk = mapped_chunk(walk, page), end = mapped_end(walk, chunk);
-    if (end <= chunk || end - page > walk->parameters.mapped_bytes || anonymous_end(walk, page, end) < end)
+    return (struct segment){{page, end}, .first_chunk = chunk, .mapped = end > chunk + MIN_CHUNK};
+}
+
+void hs_glibc_add_mapped_block(struct walk *walk, const struct segment *segment)
+{
+    uint64_t block = segment->first_chunk + CHUNK_HEADER;
+    hs_heap_add(walk->heap, block, segment->range.end - block - (is_from_2_43(walk) ? HS_WORD : 0), 0);
+    g_array_append_val(walk->heap->spans, segment->range);
+}
+
+static uint64_t try_mapped_chunk(struct walk *walk, uint64_t page)
+{
+    struct segment segment = hs_glibc_mapped_chunk(walk, page);
+    uint64_t end = segment.range.end;
+    if (!segment.mapped || end - page > walk->parameters.mapped_bytes || anonymous_end(walk, page, end) < end)
         return 0;
-    g_array_append_val(walk->segments, ((struct segment){{page, end}, .first_chunk = chunk, .mapped = true}));
+    g_array_append_val(walk->segments, segment);
     return end;
 }
 
@@ -229,10 +247,8 @@ static bool add_blocks(struct walk *walk, GError **error)
     g_array_sort(walk->segments, hs_areas_compare);
     for (guint i = 0; i < walk->segments->len; i++) {
         const struct segment *segment = &g_array_index(walk->segments, struct segment, i);
-        uint64_t block = segment->first_chunk + CHUNK_HEADER;
         if (segment->mapped) {
-            hs_heap_add(walk->heap, block, segment->range.end - block - (is_from_2_43(walk) ? HS_WORD : 0), 0);
-            g_array_append_val(walk->heap->spans, segment->range);
+            hs_glibc_add_mapped_block(walk, segment);
         } else if (follow_chunks(walk, segment->first_chunk, segment->range.end, true) != segment->range.end) {
             return hs_fail(error, "the chunks of the heap at 0x%" PRIx64 " do not join up", segment->range.start);
         }

@@ -30,6 +30,13 @@ bool hs_capture_fail(const struct hs_capture *capture, GError **error)
     return false;
 }
 
+void hs_capture_start_heap(struct hs_capture *capture)
+{
+    capture->heap = hs_heap_new(capture->snapshot, capture->images);
+    capture->heap->most_blocks =
+        (uint32_t)MIN(hs_allowance_room(&capture->allowance) / LEAST_BYTES_PER_BLOCK, capture->heap->most_blocks);
+}
+
 /* All that can be refused without a pause. */
 static bool look_first(struct inspection *inspection, bool needs_samples, GError **error)
 {
@@ -104,9 +111,7 @@ static bool walk(struct inspection *inspection, bool last_chance, GError **error
     capture->images = hs_images_open(hs_living_task(inspection->pid) ?: inspection->pid, snapshot->regions);
     if (!capture->images->libc)
         return hs_fail_usage(error, "it ended, or began another program, before its symbols were read");
-    capture->heap = hs_heap_new(snapshot, capture->images);
-    capture->heap->most_blocks =
-        (uint32_t)MIN(hs_allowance_room(&capture->allowance) / LEAST_BYTES_PER_BLOCK, capture->heap->most_blocks);
+    hs_capture_start_heap(capture);
     if (!hs_walk_heaps(capture->heap, error) || capture->heap->overflowed)
         return false;
     if (busy)
@@ -168,6 +173,7 @@ void hs_capture_free(struct hs_capture *capture)
 {
     drop_snapshot(capture);
     g_clear_pointer(&capture->result, hs_holders_free);
+    g_clear_pointer(&capture->core, hs_core_free);
     g_free(capture->origin);
     g_free(capture);
 }

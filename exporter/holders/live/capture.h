@@ -11,9 +11,10 @@
 #include "exporter/holders/process/allowance.h"
 
 struct hs_capture {
-    char *origin;              /* for errors: "process 12" */
+    char *origin;              /* for errors: "process 12", or a core's path */
     struct hs_holders *result; /* so far the subject, the pauses and notes */
     struct hs_allowance allowance;
+    struct hs_core *core; /* NULL for a living process */
     struct hs_snapshot *snapshot;
     struct hs_images *images;
     struct hs_heap *heap;
@@ -23,13 +24,17 @@ struct hs_capture {
 
 /* Pauses the process, copies its memory and lets it run on. With `needs_samples`, it must run under heapsip. */
 struct hs_capture *hs_capture_process(int pid, struct hs_scan_limits limits, bool needs_samples, GError **error);
+/* Reads a core file. `program` is the path of the program that it ran, or NULL to look for that like the libraries. */
+struct hs_capture *hs_capture_core(const char *path, const char *program, struct hs_scan_limits limits, GError **error);
 /* Once for each capture. If `site` is not NULL, only the samples with a frame that matches it are traced. */
 struct hs_holders *hs_holders_of_capture(struct hs_capture *capture, const GRegex *site, GError **error);
 void hs_capture_free(struct hs_capture *capture);
 typedef struct hs_capture hs_capture; /* for g_autoptr */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_capture, hs_capture_free)
 
-/* Puts the origin before the error, and gives false. */
+/* Puts the origin before the error, and gives false. HS_ERROR_USAGE stands for an unknown allocator. */
 bool hs_capture_fail(const struct hs_capture *capture, GError **error);
+/* Makes an empty heap, for as many blocks as there is room for. */
+void hs_capture_start_heap(struct hs_capture *capture);
 
 #endif

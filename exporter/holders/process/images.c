@@ -6,11 +6,29 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { MAX_SEGMENTS = 64, MAX_FRAMES = 512 };
+#include "exporter/holders/process/core_files.h"
+
+enum { MAX_SEGMENTS = 64, MAX_FRAMES = 512, MOST_IMAGES = 1 << 14 };
+
+static bool read_from_file(const struct hs_loaded *image, uint64_t address, void *bytes, size_t size)
+{
+    const uint8_t *found = image && image->file ? hs_elf_file_bytes_at(image->file, address - image->bias, size) : NULL;
+    if (found)
+        memcpy(bytes, found, size);
+    return found != NULL;
+}
 
 bool hs_images_read(const struct hs_images *images, uint64_t address, void *bytes, size_t size)
 {
-    return hs_read_process(images->task, address, bytes, size);
+    if (!images->core)
+        return hs_read_process(images->task, address, bytes, size);
+    for (size_t done = 0, part; done < size; done += part) {
+        part = MIN(size - done, HS_PAGE - (address + done) % HS_PAGE);
+        if (!hs_core_read(images->core, address + done, (char *)bytes + done, part) &&
+            !read_from_file(hs_areas_find(images->all, address + done), address + done, (char *)bytes + done, part))
+            return false;
+    }
+    return true;
 }
 
 static void add_segment(struct hs_loaded *image, const Elf64_Phdr *segment)
@@ -39,8 +57,10 @@ static bool read_segments(struct hs_loaded *image)
             add_segment(image, segment);
         if (segment->p_type == PT_TLS)
             image->tls_size = segment->p_memsz;
+        if (segment->p_type == PT_DYNAMIC)
+            image->dynamic_section = image->bias + segment->p_vaddr;
     }
-    return image->range.end > start;
+    return image->range.end > start && image->range.end >> HS_ADDRESS_BITS == 0;
 }
 
 /* Tells a loaded file from one that is only mapped, as a program that reads its own symbols does. */
@@ -67,6 +87,8 @@ static int open_regular(const char *path)
 static int find_elf(Dwfl_Module *module, void **context, const char *name, Dwarf_Addr base, char **file, Elf **elf)
 {
     const struct hs_loaded *image = *context;
+    if (image->images->core)
+        return image->file ? open_regular(image->file->path) : -1;
     g_autofree char *mapped = image->is_program ? g_strdup_printf("/proc/%d/exe", image->images->task)
                                                 : g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
                                                                   image->images->task, base, image->first_mapping_end);
@@ -128,11 +150,14 @@ static void open_files(struct hs_images *images, pid_t task)
         image->unwinder = dwfl_report_module(images->dwfl, image->path, image->range.start, image->range.end);
         if (dwfl_module_info(image->unwinder, &context, NULL, NULL, NULL, NULL, NULL, NULL))
             *context = image;
-        struct hs_module_description description = {.path = image->path,
+        struct hs_module_description description = {.path = image->file ? image->file->path : image->path,
+                                                    .build_id = image->build_id,
                                                     .start = image->range.start,
                                                     .limit = image->range.end,
                                                     .bias = image->bias,
                                                     .pid = task};
+        if (images->core && !image->file && !*image->build_id)
+            description.path = ""; /* what is there now is another file */
         image->module = hs_module_open(images->symbols, &description);
         if (g_str_has_prefix(image->name, "libc.so") || g_str_has_prefix(image->name, "libc-2.") ||
             (image->is_program && !images->libc))
@@ -147,16 +172,18 @@ static void clear_image(void *element)
     struct hs_loaded *image = element;
     g_clear_pointer(&image->symbols, g_hash_table_unref);
     hs_module_close(image->module);
+    hs_elf_file_close(image->file);
+    g_free(image->build_id);
     g_free(image->path);
 }
 
-struct hs_images *hs_images_open(pid_t task, const GArray *regions)
+static struct hs_images *list_images(pid_t task, const struct hs_core *core, const GArray *regions, const char *program)
 {
     struct hs_images *images = g_new0(struct hs_images, 1);
     images->task = task;
+    images->core = core;
     images->all = g_array_new(false, false, sizeof(struct hs_loaded));
     g_array_set_clear_func(images->all, clear_image);
-    g_autofree char *link = g_strdup_printf("/proc/%d/exe", task), *program = g_file_read_link(link, NULL);
     for (guint i = 0; i < regions->len; i++) {
         const struct hs_region *region = &g_array_index(regions, struct hs_region, i);
         struct hs_loaded image = {
@@ -174,14 +201,46 @@ struct hs_images *hs_images_open(pid_t task, const GArray *regions)
         image.is_profiler = strstr(image.name, "libheapsip.so") != NULL;
         g_array_append_val(images->all, image);
     }
+    return images;
+}
+
+struct hs_images *hs_images_open(pid_t task, const GArray *regions)
+{
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", task), *program = g_file_read_link(link, NULL);
+    struct hs_images *images = list_images(task, NULL, regions, program);
     open_files(images, task);
+    return images;
+}
+
+struct hs_images *hs_images_open_core(struct hs_core *core, const char *program, GError **error)
+{
+    if (!core->has_paths)
+        hs_core_guess_paths(core);
+    struct hs_images *images = list_images(0, core, core->regions, hs_core_program_path(core));
+    bool sound = images->all->len <= MOST_IMAGES || hs_fail(error, "has more than %d libraries", MOST_IMAGES),
+         has_program = false;
+    for (guint i = 0; sound && i < images->all->len; i++) {
+        struct hs_loaded *image = hs_loaded_at(images, i);
+        has_program |= image->is_program;
+        sound = hs_core_find_file(core, image, image->is_program ? program : NULL, error);
+    }
+    if (sound && !has_program)
+        sound = hs_fail(
+            error,
+            hs_core_is_cut(core)
+                ? "is cut before the header of its program"
+                : "lacks the header of its program; /proc/PID/coredump_filter must have bit 4, as it has by default");
+    if (sound)
+        open_files(images, 0);
+    else
+        g_clear_pointer(&images, hs_images_free);
     return images;
 }
 
 void hs_images_free(struct hs_images *images)
 {
     g_array_unref(images->all);
-    hs_symbols_free(images->symbols);
+    g_clear_pointer(&images->symbols, hs_symbols_free);
     dwfl_end(images->dwfl);
     g_free(images);
 }

@@ -6,13 +6,15 @@
 #include <elfutils/libdwfl.h>
 
 #include "exporter/holders/process/snapshot.h"
+#include "exporter/proc/core.h"
+#include "exporter/symbols/elf_file.h"
 #include "exporter/symbols/symbols.h"
 
 struct hs_loaded {
     struct hs_area range; /* with .bss */
     struct hs_area gap;   /* the widest between two segments; the kernel lets others map there. It may be empty */
     uint64_t bias, first_mapping_end;
-    uint64_t tls_size;
+    uint64_t tls_size, dynamic_section;
     char *path;
     const char *name; /* without its folder */
     const struct hs_images *images;
@@ -20,10 +22,13 @@ struct hs_loaded {
     Dwfl_Module *unwinder;
     GHashTable *symbols;
     struct hs_module *module; /* for names that people read */
+    char *build_id;           /* these two only for a core; `file` is NULL if none was found */
+    struct hs_elf_file *file;
 };
 
 struct hs_images {
-    pid_t task;
+    pid_t task; /* 0 for a core */
+    const struct hs_core *core;
     GArray *all;            /* struct hs_loaded, by address */
     struct hs_loaded *libc; /* the program itself, if it is linked statically; NULL if there is no image at all */
     Dwfl *dwfl;
@@ -33,6 +38,8 @@ struct hs_images {
 };
 
 struct hs_images *hs_images_open(pid_t task, const GArray *regions);
+/* `program` is the path that the user gave for it, or NULL. The core must outlast the images. */
+struct hs_images *hs_images_open_core(struct hs_core *core, const char *program, GError **error);
 void hs_images_free(struct hs_images *images);
 
 /* Reads what a snapshot leaves out since it was never written, such as constants. */

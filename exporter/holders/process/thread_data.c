@@ -27,11 +27,24 @@ static void add_locals(GArray *list, struct hs_snapshot *snapshot, struct hs_loa
     }
 }
 
+/* For a core whose loader's file is missing. The loader has put the address in the program's dynamic section. */
+static uint64_t debug_record_of_program(struct hs_snapshot *snapshot, const struct hs_images *images)
+{
+    for (guint i = 0; images->core && i < images->all->len; i++) {
+        const struct hs_loaded *image = hs_loaded_at(images, i);
+        for (uint64_t entry = image->dynamic_section;
+             image->is_program && entry && hs_snapshot_word(snapshot, entry) != DT_NULL; entry += sizeof(Elf64_Dyn))
+            if (hs_snapshot_word(snapshot, entry) == DT_DEBUG)
+                return hs_snapshot_word(snapshot, entry + HS_WORD);
+    }
+    return 0;
+}
+
 GArray *hs_link_maps(struct hs_snapshot *snapshot, const struct hs_images *images)
 {
     GArray *maps = g_array_new(false, false, sizeof(uint64_t));
     struct hs_loaded *loader = hs_images_defining(images, "_rtld_global");
-    uint64_t debug = loader ? hs_loaded_symbol(loader, "_r_debug").start : 0;
+    uint64_t debug = loader ? hs_loaded_symbol(loader, "_r_debug").start : debug_record_of_program(snapshot, images);
     for (uint64_t map = hs_snapshot_word(snapshot, debug + offsetof(struct r_debug, r_map));
          map && maps->len < MAX_LINK_MAPS; map = hs_snapshot_word(snapshot, map + offsetof(struct link_map, l_next)))
         g_array_append_val(maps, map);
