@@ -23,3 +23,7 @@ rounds() {
 @test "no host is harmed under plain preload, at 4 KiB" {
     rounds preload 4K
 }
+
+@test "no host is harmed by being attached to and detached from, at 4 KiB" {
+    rounds attach 4K
+}

@@ -141,6 +141,8 @@ static void classify(struct hs_hosts *hosts, struct host *host)
     } else {
         host->recording.descendant = hs_lineage_is_descendant(hosts->lineage, process);
     }
+    if (process->attached)
+        host->recording.descendant = process->forked;
     host->recording.descendant |= only_starts_collector(process);
     host->classified = true;
 }

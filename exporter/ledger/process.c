@@ -11,6 +11,7 @@
 #include "exporter/base/text.h"
 #include "exporter/ledger/command.h"
 #include "exporter/ledger/losses.h"
+#include "exporter/proc/maps.h"
 #include "exporter/proc/status.h"
 
 enum { MAX_NAME_LENGTH = 64 };
@@ -35,6 +36,30 @@ static char *make_folder_name(const struct hs_process *process)
     return g_strdup_printf("%s.%s.%d.%016" PRIx64, process->name, started, process->own_pid, process->id);
 }
 
+static bool has_mapped(pid_t pid, const char *ending)
+{
+    g_autoptr(GArray) regions = hs_regions_read(pid, NULL);
+    for (guint i = 0; regions && i < regions->len; i++)
+        if (g_str_has_suffix(g_array_index(regions, struct hs_region, i).path, ending))
+            return true;
+    return false;
+}
+
+pid_t hs_find_host(const struct hs_ledger_header *header)
+{
+    if (header->pid_namespace || !(header->flags & HS_LEDGER_ATTACHED))
+        return hs_find_pid(header->pid_namespace, header->pid);
+    /* It was attached to in a root without /proc, and so could not name its namespace. */
+    g_autofree char *ending = g_strdup_printf(".%016" PRIx64 HS_LEDGER_SUFFIX, header->id);
+    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
+    for (const char *name; processes && (name = g_dir_read_name(processes));) {
+        pid_t pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        if (pid > 0 && hs_task_own_id(pid) == header->pid && has_mapped(pid, ending))
+            return pid;
+    }
+    return 0;
+}
+
 struct hs_process *hs_process_open(int descriptor, struct hs_symbols *symbols, GError **error)
 {
     g_autoptr(hs_ledger_copy) copy = hs_ledger_read_names(descriptor, error);
@@ -53,7 +78,7 @@ struct hs_process *hs_process_open(int descriptor, struct hs_symbols *symbols, G
         .pid_namespace = header->pid_namespace,
         .own_pid = MAX(header->pid, 0),
         .parent_pid = header->parent_pid,
-        .pid = hs_ledger_is_alive(descriptor) ? hs_find_pid(header->pid_namespace, header->pid) : 0,
+        .pid = hs_ledger_is_alive(descriptor) ? hs_find_host(header) : 0,
         .forked = header->flags & HS_LEDGER_FORKED,
         .attached = header->flags & HS_LEDGER_ATTACHED,
         .earlier_bytes = header->earlier_bytes,

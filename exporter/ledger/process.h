@@ -57,6 +57,9 @@ struct hs_process {
     struct hs_end end;
 };
 
+/* The id, in /proc, of the process that made a living ledger; 0 if we cannot see it. */
+pid_t hs_find_host(const struct hs_ledger_header *header);
+
 /* Takes over `descriptor`, also on failure. With NULL `symbols` it can give no profiles. */
 struct hs_process *hs_process_open(int descriptor, struct hs_symbols *symbols, GError **error);
 struct hs_process *hs_process_hold(struct hs_process *process);

@@ -37,7 +37,8 @@ long hs_folder_open(bool may_create)
     char *path = hs_configuration.ledgers;
     struct stat status = {0};
     long folder = HS_SYSTEM_CALL(openat, AT_FDCWD, path, FOLDER_FLAGS | O_NOFOLLOW);
-    if (folder == -ENOENT && may_create) {
+    /* `attach` has made it. If it is missing, the host has changed its root since, and must find nothing new there. */
+    if (folder == -ENOENT && may_create && !(hs_given_variables && hs_configuration.under_run)) {
         make_folders(path);
         folder = HS_SYSTEM_CALL(openat, AT_FDCWD, path, FOLDER_FLAGS | O_NOFOLLOW);
     }

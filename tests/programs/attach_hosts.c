@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -14,6 +15,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -37,9 +39,15 @@ static void end(__attribute__((unused)) int signal)
     _exit(0);
 }
 
+/* With MAY_BE_INTERRUPTED set: a tracer that is killed cannot mend the call that it has just interrupted. */
+static bool has_waited(int result)
+{
+    return result == 0 || (errno == EINTR && getenv("MAY_BE_INTERRUPTED"));
+}
+
 static void nap(long microseconds)
 {
-    EXPECT(nanosleep(&(struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000}, NULL) == 0);
+    EXPECT(has_waited(nanosleep(&(struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000}, NULL)));
 }
 
 static void start_thread(void *(*work)(void *), intptr_t argument)
@@ -83,6 +91,20 @@ static void steady(void)
 {
     ready();
     serve(false);
+}
+
+/* In a root with no /proc, and none of our files. */
+static void jailed(void)
+{
+    EXPECT(chroot("jail") == 0 && chdir("/") == 0 && setgid(65534) == 0 && setuid(65534) == 0);
+    leak();
+}
+
+static void strict(void)
+{
+    int ends[2];
+    EXPECT(pipe(ends) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT) == 0);
+    EXPECT(write(STDOUT_FILENO, "ready\n", 6) == 6 && read(ends[0], ends, 1) == 1);
 }
 
 /* Two workers from the start, and one more for each SIGUSR1. All end with their parent. */
@@ -181,7 +203,7 @@ static void registers(void)
     }
 }
 
-/* ---- It sleeps on each line of its input, and then looks at what a careless visitor would change. */
+/* ---- It sleeps until SIGUSR1, and then looks at what a careless visitor would change. */
 
 static int count_descriptors(void)
 {
@@ -202,13 +224,30 @@ static void state(void)
     for (int descriptors = count_descriptors();; dprintf(STDOUT_FILENO, "intact\n")) {
         EXPECT(!dlopen("no-such-library.so", RTLD_NOW));
         ready();
-        errno = EDOM;
-        EXPECT(sigwaitinfo(&wake, NULL) == SIGUSR1 && errno == EDOM);
+        int signal;
+        do
+            errno = EDOM;
+        while ((signal = sigwaitinfo(&wake, NULL)) < 0 && has_waited(-1));
+        EXPECT(signal == SIGUSR1 && errno == EDOM);
         EXPECT(strstr(dlerror() ?: "", "no-such-library.so"));
         EXPECT(sigaltstack(NULL, &alternate) == 0 && alternate.ss_sp == room && alternate.ss_flags == 0);
         EXPECT(sigprocmask(SIG_BLOCK, NULL, &mask) == 0 && sigismember(&mask, SIGUSR1) && !sigismember(&mask, SIGHUP));
         EXPECT(count_descriptors() == descriptors && waitpid(-1, NULL, WNOHANG | __WALL) < 0);
     }
+}
+
+/* A signal that comes while the thread is borrowed must still end its wait. */
+static void do_nothing(__attribute__((unused)) int signal)
+{
+}
+
+static void wakeful(void)
+{
+    int events = epoll_create1(0);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = do_nothing}, NULL);
+    ready();
+    for (;; dprintf(STDOUT_FILENO, "woken\n"))
+        EXPECT(epoll_wait(events, &(struct epoll_event){0}, 1, -1) < 0 && errno == EINTR);
 }
 
 /* ---- Its only thread stays at an unsafe place until the file `go` appears. */
@@ -346,10 +385,6 @@ static void *churn_briefly(void *seed)
     return NULL;
 }
 
-static void do_nothing(__attribute__((unused)) int signal)
-{
-}
-
 enum chore { ALLOCATE, MAP, FORK, START_THREAD, LOAD, WAIT, TAKE_SIGNALS, CHORES };
 
 static void fork_once(unsigned *seed)
@@ -399,7 +434,7 @@ static void *do_chore(void *chore)
             load_once();
             break;
         case WAIT:
-            EXPECT(epoll_wait(events, &(struct epoll_event){0}, 1, 50) == 0);
+            EXPECT(has_waited(epoll_wait(events, &(struct epoll_event){0}, 1, 50)));
             break;
         default:
             for (int i = 0; i < 20; i++)
@@ -434,9 +469,11 @@ int main(int count, char **words)
     } cases[] = {{"leak", leak},           {"steady", steady},   {"prefork", prefork},
                  {"registers", registers}, {"state", state},     {"in_handler", in_handler},
                  {"in_loader", in_loader}, {"in_fork", in_fork}, {"in_allocator", in_allocator},
-                 {"fiber", fiber},         {"busy", busy}};
+                 {"fiber", fiber},         {"busy", busy},       {"wakeful", wakeful},
+                 {"jailed", jailed},       {"strict", strict}};
     saved_free = free;
     signal(SIGTERM, end);
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); /* Yama may allow a user to trace only descendants */
     for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; i++)
         if (strcmp(words[1], cases[i].name) == 0)
             cases[i].run();

@@ -2,7 +2,7 @@
 TEST_BIN := $(BUILD)/tests/programs
 test-programs: library-test-programs
 .PHONY: library-test-programs hosts
-library-test-programs: hosts $(addprefix $(TEST_BIN)/,entry_points libnew_plugin.so liblayered_allocator.so estimates \
+library-test-programs: hosts $(addprefix $(TEST_BIN)/,entry_points libnew_plugin.so libawait_attach.so liblayered_allocator.so estimates \
 	frames shifting_frames libframes_plugin.so libframes_plugin_two.so families bounds interface interface_fixed \
 	libheapsip_checked.so libheapsip_refused.so table_stress families_sanitized)
 

@@ -1,6 +1,8 @@
 #include "exporter/launch/attach/attach.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <sys/wait.h>
 
 #include "exporter/launch/attach/keeper.h"
 #include "exporter/launch/attach/place.h"
@@ -16,6 +18,7 @@
 
 /* Each round takes the forks of those that the last one took. */
 enum { MOST_ROUNDS = 100 };
+enum { FEW_DESCRIPTORS = 1024 };
 
 struct session {
     const struct hs_attach_options *options;
@@ -25,6 +28,7 @@ struct session {
     char **variables;           /* for the library */
     struct hs_process *process; /* NULL if it ended at once */
     int64_t began;
+    pid_t guard;
 };
 
 /* Only those that the library reads: the others may hold credentials. */
@@ -131,7 +135,7 @@ static void record(struct session *session)
 static void stop_member(const struct session *session, pid_t pid, GHashTable *failed)
 {
     g_autoptr(GError) error = NULL;
-    if (!hs_stop_recording(pid, &error) && is_ours(session, pid)) {
+    if (!hs_stop_recording(pid, session->link.family, &error) && is_ours(session, pid)) {
         hs_say("%s; `heapsip detach %d` tries again", error->message, pid);
         g_hash_table_add(failed, GINT_TO_POINTER(pid));
     }
@@ -160,6 +164,37 @@ static bool stop_family(const struct session *session)
     return g_hash_table_size(failed) == 0;
 }
 
+/* Should we be killed, a child of ours detaches in our place: a visit of ten minutes must not last for ever. Keepers
+ * inherit our end of its pipe, so it waits for them too. Gives that end, or -1. */
+static int post_guard(struct session *session)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return -1;
+    if ((session->guard = fork()) != 0) {
+        close(ends[0]);
+        return ends[1];
+    }
+    setsid();
+    close(ends[1]);
+    int nothing = open("/dev/null", O_RDWR);
+    for (int descriptor = 0; descriptor < FEW_DESCRIPTORS; descriptor++)
+        if (descriptor != nothing && fcntl(descriptor, F_GETFD) == 0) /* those that our caller gave us */
+            dup2(nothing, descriptor);
+    if (read(ends[0], &(char){0}, 1) == 0) {
+        stop_family(session);
+        hs_ledger_place_clear(&session->place);
+    }
+    _exit(0);
+}
+
+static void dismiss_guard(const struct session *session, int pipe)
+{
+    if (session->guard > 0 && write(pipe, "", 1) == 1)
+        waitpid(session->guard, NULL, 0);
+    close(pipe);
+}
+
 static bool finish(struct session *session, GError **error)
 {
     const struct hs_attach_options *options = session->options;
@@ -185,6 +220,7 @@ static bool attach_and_record(struct session *session, GError **error)
     reach_collector(session);
     session->variables = list_variables(session);
     if (!hs_start_recording(options->pid, session->variables, error)) {
+        stop_family(session);
         hs_await_last_profiles(&session->link, &session->signals);
         return false;
     }
@@ -228,8 +264,13 @@ bool hs_attach(const struct hs_attach_options *options, GError **error)
         hs_say("process %d is attached to already; that recording ends, and a new one begins", options->pid);
     g_clear_pointer(&earlier, hs_process_release);
     hs_link_init(&session.link);
-    bool is_done = hs_ledger_place_open(&session.place, options->pid, options->ledgers, error) &&
-                   attach_and_record(&session, error);
+    bool is_done = hs_ledger_place_open(&session.place, options->pid, options->ledgers, error);
+    if (is_done) {
+        int guard = post_guard(&session);
+        is_done = attach_and_record(&session, error);
+        dismiss_guard(&session, guard);
+    }
+    session.place.is_kept = is_done && options->stay;
     g_clear_pointer(&session.process, hs_process_release);
     g_strfreev(session.variables);
     g_strfreev(session.link.environment);

@@ -1,4 +1,4 @@
-#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -11,7 +11,7 @@
 
 #define COLLECTOR_PATIENCE (60 * (int64_t)HS_SECOND)
 
-enum { MOST_ROUNDS = 100, LOOK_MICROSECONDS = 5000, FOLDER_LOOKS = 400 };
+enum { MOST_ROUNDS = 100, LOOK_MICROSECONDS = 5000, FORK_LOOKS = 400 };
 
 /* Adds the process to `stopped` if it was attached to. */
 static bool stop(pid_t pid, GPtrArray *stopped, GError **error)
@@ -20,7 +20,7 @@ static bool stop(pid_t pid, GPtrArray *stopped, GError **error)
     if (!process || !hs_is_attached(process))
         return true;
     g_autoptr(GError) cause = NULL;
-    if (!hs_stop_recording(pid, &cause) && hs_ledger_is_alive(process->descriptor))
+    if (!hs_stop_recording(pid, 0, &cause) && hs_ledger_is_alive(process->descriptor))
         return hs_fail(error, "%s", cause->message);
     g_ptr_array_add(stopped, g_steal_pointer(&process));
     return true;
@@ -31,7 +31,7 @@ static void await_forks(const GPtrArray *stopped, guint first)
 {
     int looks = 0;
     for (guint i = first; i < stopped->len; i++)
-        while (hs_ledger_is_alive(((const struct hs_process *)stopped->pdata[i])->descriptor) && looks++ < FOLDER_LOOKS)
+        while (hs_ledger_is_alive(((const struct hs_process *)stopped->pdata[i])->descriptor) && looks++ < FORK_LOOKS)
             g_usleep(LOOK_MICROSECONDS);
 }
 
@@ -76,13 +76,6 @@ static char *find_own_folder(pid_t pid)
     return NULL;
 }
 
-/* Its collector leaves a moment after its last ledger. */
-static void remove_folder(const char *folder)
-{
-    for (int looks = 0; folder && rmdir(folder) != 0 && errno == ENOTEMPTY && looks < FOLDER_LOOKS; looks++)
-        g_usleep(LOOK_MICROSECONDS);
-}
-
 static void report(const GPtrArray *stopped, bool is_written)
 {
     const struct hs_process *first = stopped->pdata[0];
@@ -107,7 +100,7 @@ static bool explain_lack_of_ledger(pid_t pid, GError **error)
         has_library |= strstr(path, "libheapsip.so") != NULL;
         has_ledger |= g_str_has_suffix(path, HS_LEDGER_SUFFIX " (deleted)");
     }
-    if (!regions || (has_library && !hs_stop_recording(pid, error)))
+    if (!regions || (has_library && !hs_stop_recording(pid, 0, error)))
         return false;
     return has_ledger || hs_fail(error, "process %d is not attached to; `heapsip ps` lists what is recorded", pid);
 }
@@ -126,8 +119,8 @@ bool hs_detach(pid_t pid, bool quiet, GError **error)
     int64_t deadline = hs_now() + COLLECTOR_PATIENCE;
     for (guint i = 0; i < stopped->len; i++)
         is_written &= await_last_profile(stopped->pdata[i], deadline);
-    if (is_written)
-        remove_folder(folder);
+    if (is_written && folder)
+        hs_remove_ledger_folder(AT_FDCWD, folder);
     if (stopped->len > 0 && !(quiet && is_written))
         report(stopped, is_written);
     return true;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -10,12 +11,20 @@
 #include "exporter/launch/attach/changes.h"
 #include "exporter/launch/attach/filter.h"
 #include "exporter/launch/attach/library.h"
+#include "exporter/ledger/folder.h"
+#include "exporter/ledger/inspect.h"
+#include "exporter/ledger/process.h"
 
-enum { BUSY_PATIENCE_SECONDS = 10, LONGEST_PAUSE_MICROSECONDS = 500000 };
+enum { BUSY_PATIENCE_SECONDS = 10, LONGEST_PAUSE_MICROSECONDS = 500000, LOOK_MILLISECONDS = 200 };
 
-typedef bool task_function(struct hs_target *target, char **variables, GError **error);
+struct order {
+    pid_t pid;
+    bool (*carry_out)(struct hs_target *target, const struct order *order, GError **error);
+    char **variables; /* of a start, which is the only order that can be given up */
+    uint64_t family;
+};
 
-static bool check(struct hs_target *target, char **variables G_GNUC_UNUSED, GError **error)
+static bool check(struct hs_target *target, const struct order *order G_GNUC_UNUSED, GError **error)
 {
     return hs_check_filters(target->pid, error);
 }
@@ -35,7 +44,7 @@ static bool pause_for_busy(int64_t began)
     return waited < BUSY_PATIENCE_SECONDS * G_TIME_SPAN_SECOND;
 }
 
-static bool stop(struct hs_target *target, char **variables G_GNUC_UNUSED, GError **error)
+static bool stop(struct hs_target *target, GError **error)
 {
     if (!target->profiler && !target->entry)
         return true;
@@ -53,17 +62,18 @@ static bool stop(struct hs_target *target, char **variables G_GNUC_UNUSED, GErro
                    target->pid, BUSY_PATIENCE_SECONDS, target->pid);
 }
 
-static bool start(struct hs_target *target, char **variables, GError **error)
+static bool start(struct hs_target *target, const struct order *order, GError **error)
 {
     int64_t began = g_get_monotonic_time();
     struct hs_attach_plan plan;
     if (!hs_check_filters(target->pid, error))
         return false;
     for (bool again = true; again;) {
-        if (!hs_call_library(target, HS_ATTACH_START, variables, &plan, error) || !accept_plan(target, &plan, error))
+        if (!hs_call_library(target, HS_ATTACH_START, order->variables, &plan, error) ||
+            !accept_plan(target, &plan, error))
             return false;
         again = plan.status != HS_ATTACH_DONE;
-        if (again && !stop(target, NULL, error))
+        if (again && !stop(target, error))
             return false;
         if (again && !pause_for_busy(began))
             return hs_fail(error, "process %d: an earlier recording does not end; try again", target->pid);
@@ -71,17 +81,20 @@ static bool start(struct hs_target *target, char **variables, GError **error)
     if (hs_carry_out_plan(target, &plan, false, error))
         return true;
     /* A ledger without its hooks would show no leak. */
-    stop(target, NULL, NULL);
+    target->client = -1;
+    stop(target, NULL);
     return false;
 }
 
-static bool check_and_stop(struct hs_target *target, char **variables, GError **error)
+/* Another command may have begun a recording of its own while we waited for the process. */
+static bool stop_family(struct hs_target *target, const struct order *order, GError **error)
 {
-    return check(target, variables, error) && stop(target, variables, error);
+    g_autoptr(hs_process) process = order->family ? hs_process_of(target->pid, NULL) : NULL;
+    return (process && process->family != order->family) || (check(target, order, error) && stop(target, error));
 }
 
 /* Says how it went: a NUL alone, or an error's message. */
-static _Noreturn void keep(pid_t pid, task_function *task, char **variables, int answer)
+static _Noreturn void keep(const struct order *order, int answer)
 {
     sigset_t all;
     sigfillset(&all);
@@ -89,45 +102,59 @@ static _Noreturn void keep(pid_t pid, task_function *task, char **variables, int
     setsid();
     signal(SIGCHLD, SIG_DFL);
     g_autoptr(GError) error = NULL;
-    struct hs_target *target = hs_target_open(pid, &error);
+    struct hs_target *target = hs_target_open(order->pid, &error);
+    if (target && order->variables)
+        target->client = answer;
     /* Where we may: each thread that we let go would else take the CPU from us, while the rest still wait. */
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
-    const char *message = target && task(target, variables, &error) ? "" : error->message;
+    const char *message = target && order->carry_out(target, order, &error) ? "" : error->message;
     _exit(write(answer, message, strlen(message) + 1) < 0);
 }
 
-static bool in_keeper(pid_t pid, task_function *task, char **variables, GError **error)
+static bool is_asked_to_end(void)
 {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return hs_fail(error, "process %d: cannot start a tracer for it: %s", pid, g_strerror(errno));
-    pid_t keeper = fork();
+    sigset_t pending;
+    return sigpending(&pending) == 0 && (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM));
+}
+
+static bool give_order(const struct order *order, GError **error)
+{
+    int ends[2] = {-1, -1};
+    pid_t keeper = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
     int code = errno;
-    if (keeper == 0)
-        keep(pid, task, variables, ends[1]);
+    if (keeper == 0) {
+        close(ends[0]);
+        keep(order, ends[1]);
+    }
     close(ends[1]);
-    char message[PIPE_BUF] = "";
-    ssize_t size = TEMP_FAILURE_RETRY(read(ends[0], message, sizeof message - 1));
-    close(ends[0]);
+    g_auto(hs_descriptor) answer = ends[0];
     if (keeper < 0)
-        return hs_fail(error, "process %d: cannot start a tracer for it: %s", pid, g_strerror(code));
+        return hs_fail(error, "process %d: cannot start a tracer for it: %s", order->pid, g_strerror(code));
+    bool is_interrupted = false;
+    while (!is_interrupted && poll(&(struct pollfd){answer, POLLIN, 0}, 1, LOOK_MILLISECONDS) <= 0)
+        is_interrupted = order->variables && is_asked_to_end();
+    char message[PIPE_BUF] = "";
+    ssize_t size = is_interrupted ? 0 : read(answer, message, sizeof message - 1);
+    close(g_steal_fd(&answer));
     TEMP_FAILURE_RETRY(waitpid(keeper, NULL, 0));
+    if (is_interrupted)
+        return hs_fail(error, "process %d: interrupted before its recording began", order->pid);
     if (size <= 0)
-        return hs_fail(error, "process %d: its tracer was killed; it runs on, and you can try again", pid);
+        return hs_fail(error, "process %d: its tracer was killed; it runs on, and you can try again", order->pid);
     return !*message || hs_fail(error, "%s", message);
 }
 
 bool hs_check_process(pid_t pid, GError **error)
 {
-    return in_keeper(pid, check, NULL, error);
+    return give_order(&(struct order){.pid = pid, .carry_out = check}, error);
 }
 
 bool hs_start_recording(pid_t pid, char **variables, GError **error)
 {
-    return in_keeper(pid, start, variables, error);
+    return give_order(&(struct order){.pid = pid, .carry_out = start, .variables = variables}, error);
 }
 
-bool hs_stop_recording(pid_t pid, GError **error)
+bool hs_stop_recording(pid_t pid, uint64_t family, GError **error)
 {
-    return in_keeper(pid, check_and_stop, NULL, error);
+    return give_order(&(struct order){.pid = pid, .carry_out = stop_family, .family = family}, error);
 }

@@ -4,14 +4,17 @@
 #ifndef HS_LAUNCH_ATTACH_KEEPER_H
 #define HS_LAUNCH_ATTACH_KEEPER_H
 
+#include <stdint.h>
 #include <sys/types.h>
 
 #include "exporter/base/error.h"
 
 /* Fails for whatever can be known to speak against attaching without changing anything. */
 bool hs_check_process(pid_t pid, GError **error);
-/* Ends an earlier recording that was started in this way. */
+/* Ends an earlier recording that was started in this way. Gives up if a SIGINT or SIGTERM is pending for long, and
+ * may have begun a recording all the same if it fails. */
 bool hs_start_recording(pid_t pid, char **variables, GError **error);
-bool hs_stop_recording(pid_t pid, GError **error);
+/* Unless `family` is 0, it leaves the recording of another family alone. */
+bool hs_stop_recording(pid_t pid, uint64_t family, GError **error);
 
 #endif

@@ -28,7 +28,7 @@ static int open_inside(pid_t pid, const char *path)
 
 int hs_open_temporary_folder(pid_t pid, bool for_code, char **path)
 {
-    static const char *const candidates[] = {"/dev/shm", "/tmp", "/run", "/var/tmp", ""};
+    static const char *const candidates[] = {"/dev/shm", "/tmp", "/run", "/var/tmp"};
     for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
         g_auto(hs_descriptor) folder = open_inside(pid, candidates[i]);
         struct statvfs room;
@@ -104,12 +104,19 @@ bool hs_ledger_place_open(struct hs_ledger_place *place, pid_t pid, const char *
     return true;
 }
 
+void hs_remove_ledger_folder(int parent, const char *name)
+{
+    enum { LOOKS = 1000, LOOK_MICROSECONDS = 5000 };
+    for (int look = 0; look < LOOKS && unlinkat(parent, name, AT_REMOVEDIR) != 0 && errno == ENOTEMPTY; look++)
+        g_usleep(LOOK_MICROSECONDS);
+}
+
 void hs_ledger_place_clear(struct hs_ledger_place *place)
 {
-    if (place->parent >= 0) {
-        unlinkat(place->parent, strrchr(place->path, '/') + 1, AT_REMOVEDIR);
+    if (place->parent >= 0 && !place->is_kept)
+        hs_remove_ledger_folder(place->parent, strrchr(place->path, '/') + 1);
+    if (place->parent >= 0)
         close(place->parent);
-    }
     hs_ledger_folder_free(place->folder);
     g_free(place->path);
 }

@@ -15,11 +15,14 @@ struct hs_ledger_place {
     struct hs_ledger_folder *folder; /* for us and the collector */
     char *path;                      /* for the process */
     int parent;                      /* of a folder that was made for this process alone; else -1 */
+    bool is_kept;
 };
 
 /* Takes `wish` if the process sees that folder too. */
 bool hs_ledger_place_open(struct hs_ledger_place *place, pid_t pid, const char *wish, GError **error);
-/* Removes a folder that was made for the process, if nothing is left in it. */
+/* Removes a folder that was made for the process, unless `is_kept`. */
 void hs_ledger_place_clear(struct hs_ledger_place *place);
+/* Waits a little for its collector to leave it empty. */
+void hs_remove_ledger_folder(int parent, const char *name);
 
 #endif

@@ -52,7 +52,7 @@ static void add_members(GArray *members, int folder, uint64_t family)
         if (ledger < 0 || !hs_ledger_read_header(ledger, &header, NULL) || header.family != family ||
             !hs_ledger_is_alive(ledger))
             continue;
-        pid_t pid = hs_find_pid(header.pid_namespace, header.pid);
+        pid_t pid = hs_find_host(&header);
         if (pid)
             g_array_append_val(members, pid);
     }

@@ -55,6 +55,10 @@ static void survey(struct search *search)
             g_ptr_array_add(search->allocators, image);
     }
     search->glibc_allocator = hs_glibc_code(images);
+    static const char *const lock_takers[] = {"mallinfo", "malloc_stats", "mallopt", "posix_memalign", "malloc_info"};
+    for (size_t i = 0; i < G_N_ELEMENTS(lock_takers); i++)
+        search->glibc_allocator.end =
+            MAX(search->glibc_allocator.end, hs_loaded_symbol(images->libc, lock_takers[i]).end);
     search->loader_state = hs_loaded_symbol(search->target->loader, "_rtld_global");
     search->fork = hs_loaded_symbol(images->libc, "fork");
     search->exit = hs_loaded_symbol(images->libc, "exit");
@@ -273,6 +277,8 @@ bool hs_find_safe_point(struct hs_target *target, struct hs_safe_point *point, G
     int64_t began = g_get_monotonic_time(), deadline = began + PATIENCE_SECONDS * G_TIME_SPAN_SECOND;
     int code = EAGAIN;
     for (int64_t now = began; code == EAGAIN && now < deadline; now = g_get_monotonic_time()) {
+        if (hs_target_is_abandoned(target))
+            return hs_fail(error, "process %d: interrupted", target->pid);
         g_autoptr(GArray) regions = search.regions = hs_regions_read(hs_living_task(target->pid), NULL);
         code = regions && hs_target_is_there(target) ? try_all(&search, deadline) : ESRCH;
         /* So the search takes no more than a third of any thread's time. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/file.h>
 
@@ -27,6 +28,11 @@ bool hs_target_write(const struct hs_target *target, uint64_t address, const voi
 bool hs_target_is_there(const struct hs_target *target)
 {
     return hs_target_read(target, target->signal_return, &(char){0}, 1);
+}
+
+bool hs_target_is_abandoned(const struct hs_target *target)
+{
+    return poll(&(struct pollfd){.fd = target->client}, 1, 0) > 0;
 }
 
 uint64_t hs_target_function(const struct hs_target *target, const char *name)
@@ -154,7 +160,7 @@ static bool inspect(struct hs_target *target, GError **error)
 struct hs_target *hs_target_open(pid_t pid, GError **error)
 {
     g_autoptr(hs_target) target = g_new(struct hs_target, 1);
-    *target = (struct hs_target){.pid = pid, .memory = -1};
+    *target = (struct hs_target){.pid = pid, .memory = -1, .client = -1};
     return inspect(target, error) ? g_steal_pointer(&target) : NULL;
 }
 

@@ -12,6 +12,7 @@ struct hs_target {
     struct hs_images *images;
     struct hs_loaded *loader, *profiler; /* the latter may be NULL */
     uint64_t call_and_return, signal_return;
+    int client;     /* a pipe to whoever wants it attached to; -1 if the work must be done anyway */
     uint64_t entry; /* of our library, once that is known */
 };
 
@@ -26,6 +27,8 @@ bool hs_target_read(const struct hs_target *target, uint64_t address, void *byte
 bool hs_target_write(const struct hs_target *target, uint64_t address, const void *bytes, size_t size);
 /* False once it has ended or executed another program. */
 bool hs_target_is_there(const struct hs_target *target);
+/* Whether `client` has hung up. */
+bool hs_target_is_abandoned(const struct hs_target *target);
 
 /* Of the C library; 0 if it has none of that name. */
 uint64_t hs_target_function(const struct hs_target *target, const char *name);
