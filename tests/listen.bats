@@ -125,7 +125,7 @@ metric_exceeds() {
     eventually eval '[[ $(status_of "/debug/pprof/heap?pid=$(<first)") == 404 ]]'
 }
 
-@test "the index leads to each process's report, which is its flame graph until it has a history" {
+@test "the index leads to each process's report, also before its first profile" {
     serve --every 1h -- "$HOST" hold=8 pid=ready await=end
     link=$(curl -fsS "$SITE/" | grep -o 'report?[^"]*')
     for page in "$link" flamegraph; do
@@ -135,11 +135,10 @@ metric_exceeds() {
     [[ $(status_of /report?pid=0) == 404 ]]
 }
 
-@test "a report is of one process, and of one heap if that is asked for" {
+@test "a report is of all processes, or of the process and the heap that are asked for" {
     serve --every 1h -- sh -c '"$0" hold=8 map=16 pid=ready await=end; true' "$HOST"
     [[ $(status_of /report) == 200 ]]
-    lacks hold_blocks body
-    heapsip dump --ledgers ledgers "$(<ready)"
+    grep -q hold_blocks body
     [[ $(status_of "/report?pid=$(<ready)&heap=mmap") == 200 ]]
     grep -q map_pages body
     lacks hold_blocks body

@@ -1,6 +1,11 @@
 #!/usr/bin/env bats
 # `heapsip report` in Chromium. The cases are in browser/report.mjs.
 load support/common
+load support/cgroup
+
+teardown() {
+    [[ -z ${LIMITED-} ]] || remove_cgroup
+}
 
 in_browser() {
     node "$ROOT/tests/browser/run.mjs" report "$1" html
@@ -36,6 +41,37 @@ in_browser() {
 
 @test "a week of history is thinned into a small page that says so" {
     in_browser week
+}
+
+@test "the page says how the process ended, and marks it" {
+    in_browser ends
+}
+
+@test "a real kill by a cgroup and a real failed allocation reach the page" {
+    make_cgroup 64M
+    run -137 heapsip run --out killed -- "${LIMITED[@]}" "$PROGRAMS/puppet" fill 40 request fill 200
+    # shellcheck disable=SC2016
+    run -134 heapsip run --out refused -- sh -c 'ulimit -v 2000000; exec "$0" overreach 3000000000 raise 6' \
+        "$PROGRAMS/puppet"
+    heapsip report killed/puppet.* -o killed.html
+    heapsip report refused/puppet.* -o refused.html
+    in_browser realEnds
+}
+
+@test "bands, churn, the search and the labels agree with the verdict" {
+    in_browser oneTruth
+}
+
+@test "RSS that was read at another time is not given for a peak" {
+    in_browser unmeasured
+}
+
+@test "the page masks secrets, and tells of damage, a missing moment and --since" {
+    in_browser cautions
+}
+
+@test "the owner's path stands under the leak" {
+    in_browser owner
 }
 
 @test "the demo records a real leak, and its three files show it" {

@@ -15,7 +15,12 @@ static int run(int count G_GNUC_UNUSED, char **arguments, GError **error)
     if (hs_reading.type && g_ascii_strcasecmp(hs_reading.type, "inuse_space") != 0)
         return hs_fail_usage(error, "--type: a report is about live bytes; its flame graphs switch to any other type");
 
-    g_autoptr(GString) page = hs_report(arguments[0], &hs_reading.filter, &hs_scope, error);
+    /* The report names any damaged files, so the verdict does not. */
+    hs_progress("judging", 0, 1);
+    g_autoptr(hs_verdict) verdict = hs_verdict_of_folder(arguments[0], &hs_reading.filter, &hs_scope, true, error);
+    hs_progress("judging", 1, 1);
+    const struct hs_report_options options = {.folder = arguments[0], .filter = &hs_reading.filter, .scope = &hs_scope};
+    g_autoptr(GString) page = verdict ? hs_report(verdict, &options, error) : NULL;
     if (!page || !hs_save_bytes(path, page->str, page->len, error))
         return HS_ERROR_FAILED;
     if (!hs_reading.output)

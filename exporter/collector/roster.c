@@ -71,13 +71,12 @@ static void list(void *context, GArray *listed)
         struct hs_ledger_header header;
         if (!hs_ledger_read_header(process->descriptor, &header, NULL))
             continue;
-        g_autofree char *folder = g_build_filename(roster->out, process->folder_name, NULL);
         struct hs_live_process entry = {
             .id = process->id,
             .pid = process->own_pid,
             .name = g_strdup(process->name),
             .command_line = g_strdup(process->command_line),
-            .folder = g_file_test(folder, G_FILE_TEST_IS_DIR) ? g_steal_pointer(&folder) : NULL,
+            .folder = g_build_filename(roster->out, process->folder_name, NULL),
             .samples = header.serial,
             .interval = hs_ledger_interval(&header),
         };
@@ -104,5 +103,5 @@ static struct hs_profile *snapshot(void *context, uint64_t id, bool mappings, GE
 
 struct hs_network_source hs_roster_source(struct hs_roster *roster)
 {
-    return (struct hs_network_source){roster, list, snapshot};
+    return (struct hs_network_source){roster, list, snapshot, roster->out};
 }

@@ -90,6 +90,7 @@ static void free_client(gpointer data)
     g_free(exchange->path);
     g_free(exchange->host);
     g_free(exchange->authorization);
+    g_free(exchange->file_name);
     g_hash_table_unref(exchange->parameters);
     g_string_free(exchange->body, true);
     if (exchange->state)
@@ -133,6 +134,10 @@ static enum MHD_Result send_reply(struct client *client)
     mhd.MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     mhd.MHD_add_response_header(response, "Cache-Control", "no-store");
     mhd.MHD_add_response_header(response, "Connection", "close");
+    if (exchange->status == MHD_HTTP_OK && exchange->file_name) {
+        g_autofree char *disposition = g_strdup_printf("attachment; filename=\"%s\"", exchange->file_name);
+        mhd.MHD_add_response_header(response, "Content-Disposition", disposition);
+    }
     if (exchange->status != MHD_HTTP_OK)
         mhd.MHD_add_response_header(response, "X-Go-Pprof", "1");
     if (exchange->status == MHD_HTTP_UNAUTHORIZED) {

@@ -19,6 +19,7 @@ struct hs_exchange {
 
     unsigned status;
     const char *content_type;
+    char *file_name; /* from g_malloc, for a browser to save the reply under; plain ASCII, or NULL */
     GBytes *reply;
 };
 

@@ -12,4 +12,6 @@ EMBED(hs_viewer_script,
               VIEWER_FILE("cursor.js") VIEWER_FILE("legend.js") VIEWER_FILE("viewer.js"));
 EMBED(hs_flamegraph_script, VIEWER_FILE("flamegraph.js"));
 EMBED(hs_report_styles, VIEWER_FILE("report.css"));
-EMBED(hs_report_script, VIEWER_FILE("timeline.js") VIEWER_FILE("charts.js") VIEWER_FILE("report.js"));
+EMBED(hs_report_script,
+      VIEWER_FILE("plot.js") VIEWER_FILE("recording.js") VIEWER_FILE("timeline.js") VIEWER_FILE("charts.js")
+          VIEWER_FILE("overview.js") VIEWER_FILE("explorer.js") VIEWER_FILE("report.js"));

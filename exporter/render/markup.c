@@ -37,6 +37,14 @@ void hs_markup(GString *page, const char *format, ...)
     va_end(arguments);
 }
 
+void hs_markup_prose(GString *page, const char *text)
+{
+    g_auto(GStrv) parts = g_strsplit(text, "`", -1);
+    guint count = g_strv_length(parts);
+    for (guint i = 0; i < count; i++)
+        hs_markup(page, i % 2 == 0 ? "%s" : i + 1 < count ? "<code>%s</code>" : "`%s", parts[i]);
+}
+
 json_t *hs_markup_string(const char *text)
 {
     const char *rest = text;

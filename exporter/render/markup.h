@@ -9,6 +9,9 @@
  * element or a quoted attribute, in which control characters are visible escapes. */
 void hs_markup(GString *page, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Sentences of ours, in which backticks stand around code. */
+void hs_markup_prose(GString *page, const char *text);
+
 /* A JSON string with visible escapes for control characters. */
 json_t *hs_markup_string(const char *text);
 json_t *hs_markup_strings(const GPtrArray *texts);

@@ -1,7 +1,7 @@
 #include "exporter/render/moment.h"
 
-#include "exporter/analysis/estimate.h"
-#include "exporter/render/markup.h"
+#include "exporter/analysis/coverage.h"
+#include "exporter/profile/totals.h"
 
 /* Sizes go up to 16 bytes, 64, 256 and so on. Ages go by equal parts of the run, and then comes what a fork inherited.
  */
@@ -42,10 +42,10 @@ static void count_sample(struct tally *tally, const struct hs_sample *sample, un
 
 static void count_samples(struct tally *tally, const struct hs_profile *profile, const struct hs_bands *bands)
 {
-    g_autofree uint32_t *stacks = hs_stacks_add(bands->stacks, profile);
+    g_autofree uint32_t *stacks = bands->count ? hs_stacks_add(bands->stacks, profile) : NULL;
     for (uint32_t i = 0; i < profile->sample_count; i++)
         if (profile->samples[i].values[tally->bytes_type] > 0)
-            count_sample(tally, &profile->samples[i], hs_band_of(bands, hs_stacks_at(bands->stacks, stacks[i])->code));
+            count_sample(tally, &profile->samples[i], stacks ? hs_band_of(bands, stacks[i]) : 0);
 }
 
 /* Zeros at the end are left out. */
@@ -68,7 +68,13 @@ static json_t *list_classes(double (*classes)[PARTS], unsigned count)
     return list;
 }
 
-json_t *hs_moment_summary(const struct hs_profile *profile, const char *reason, const struct hs_bands *bands)
+/* To the millisecond, which keeps the page short. */
+static json_int_t milliseconds(int64_t nanoseconds)
+{
+    return MAX(0, nanoseconds) / 1000000;
+}
+
+json_t *hs_moment_summary(const struct hs_profile *profile, const struct hs_bands *bands, bool details)
 {
     struct tally tally = {
         .bytes_type = hs_profile_find_type(profile, "inuse_space"),
@@ -77,16 +83,30 @@ json_t *hs_moment_summary(const struct hs_profile *profile, const char *reason, 
     };
     if (tally.bytes_type != HS_NONE)
         count_samples(&tally, profile, bands);
-    return json_pack("{so sf sI so so so}", "reason", hs_markup_string(reason), "seconds", (double)tally.elapsed / 1e9,
-                     "time", (json_int_t)(profile->time / 1000000), "live", list_parts(tally.live), "sizes",
-                     list_classes(tally.sizes, SIZE_CLASSES), "ages", list_classes(tally.ages, AGE_CLASSES + 1));
+    json_t *moment = json_pack("{sI sI so}", "elapsed", milliseconds(tally.elapsed), "time",
+                               milliseconds(profile->time), "live", list_parts(tally.live));
+    if (details)
+        json_object_set_new(moment, "details",
+                            json_pack("{so so sI}", "sizes", list_classes(tally.sizes, SIZE_CLASSES), "ages",
+                                      list_classes(tally.ages, AGE_CLASSES + 1), "rssPeak",
+                                      (json_int_t)hs_profile_fact_number(profile, "rss_peak", 0)));
+    return moment;
 }
 
-json_t *hs_moment_residency(const struct hs_coverage *coverage)
+json_t *hs_moment_residency(const struct hs_profile *profile, bool details)
 {
-    if (coverage->rss == 0)
+    struct hs_coverage coverage = hs_coverage_of(profile);
+    int64_t shown = hs_profile_fact_number(profile, "elapsed", 0);
+    int64_t measured = hs_profile_fact_number(profile, "rss_elapsed", shown);
+    /* A reading from before or after a short spike says nothing of it. */
+    bool missed_it = hs_reason_looks_back(hs_profile_reason(profile)) && measured != shown &&
+                     hs_profile_live_bytes(profile) / 2 > coverage.rss;
+    if (coverage.rss == 0 || missed_it)
         return json_null();
-    return json_pack("{sI s[IIIII] ss}", "total", (json_int_t)coverage->rss, "parts", (json_int_t)coverage->heaps,
-                     (json_int_t)coverage->mappings, (json_int_t)coverage->stacks, (json_int_t)coverage->files,
-                     (json_int_t)coverage->rest, "advice", coverage->advice ? coverage->advice : "");
+    json_t *parts = json_pack("[IIIII]", (json_int_t)coverage.heaps, (json_int_t)coverage.mappings,
+                              (json_int_t)coverage.stacks, (json_int_t)coverage.files, (json_int_t)coverage.rest);
+    if (coverage.earlier)
+        json_array_append_new(parts, json_integer(coverage.earlier));
+    return json_pack("{sI sI so ss*}", "total", (json_int_t)coverage.rss, "elapsed", milliseconds(measured), "parts",
+                     parts, "advice", details ? coverage.advice : NULL);
 }

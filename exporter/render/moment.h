@@ -4,12 +4,11 @@
 
 #include <jansson.h>
 
-#include "exporter/analysis/coverage.h"
 #include "exporter/render/bands.h"
 
-/* Live bytes are split among the bands, and one more part for all others. */
-json_t *hs_moment_summary(const struct hs_profile *profile, const char *reason, const struct hs_bands *bands);
-/* The split of RSS, or JSON's null if RSS is unknown. */
-json_t *hs_moment_residency(const struct hs_coverage *coverage);
+/* Live bytes are split among the bands, and one more part for all others. Sizes and ages are `details`. */
+json_t *hs_moment_summary(const struct hs_profile *profile, const struct hs_bands *bands, bool details);
+/* The split of RSS, or JSON's null if that was not measured near this moment. Takes a profile before any filter. */
+json_t *hs_moment_residency(const struct hs_profile *profile, bool details);
 
 #endif

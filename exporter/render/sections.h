@@ -1,13 +1,12 @@
-/* The parts of a report that are plain HTML, and so are there also where scripts do not run. */
+/* The verdict's part of a report. It is plain HTML, and so is there also where scripts do not run. */
 #ifndef HS_RENDER_SECTIONS_H
 #define HS_RENDER_SECTIONS_H
 
-#include "exporter/analysis/verdict/leaks.h"
+#include "exporter/render/listing.h"
 
-void hs_section_header(GString *page, const char *title, const struct hs_profile *last, const struct hs_filter *filter);
-/* `advice` is NULL unless most of RSS is unseen, and so beyond what the verdict covers. */
-void hs_section_verdict(GString *page, const struct hs_verdict *verdict);
-/* The sites that allocated and freed most. */
-void hs_section_churn(GString *page, const struct hs_profile *last);
+/* Says so if the page is not of the whole service. */
+void hs_section_limits(GString *page, const struct hs_report_options *options);
+/* With its notes, and the profiles that could not be read. */
+void hs_section_verdict(GString *page, const struct hs_listing *listing);
 
 #endif

@@ -78,6 +78,11 @@ static void clear_process(gpointer data)
     g_free(process->folder);
 }
 
+const char *hs_census_out(const struct hs_census *census)
+{
+    return census->source.out;
+}
+
 GArray *hs_census_list(struct hs_census *census)
 {
     GArray *processes = g_array_new(false, true, sizeof(struct hs_live_process));

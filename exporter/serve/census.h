@@ -8,6 +8,7 @@
 struct hs_census *hs_census_new(const struct hs_network_source *source);
 void hs_census_free(struct hs_census *census);
 
+const char *hs_census_out(const struct hs_census *census);
 /* An array of struct hs_live_process that frees its strings. */
 GArray *hs_census_list(struct hs_census *census);
 /* As the collector has it. NULL if the process has gone, or has no mappings. */

@@ -70,7 +70,6 @@ struct judgement {
 
 struct hs_metrics {
     struct hs_census *census;
-    char *out;         /* the output folder, once a process has told it */
     GBytes *judgement; /* the last, or NULL */
     uint64_t profiles_judged;
     gint64 good_until;
@@ -89,7 +88,6 @@ struct hs_metrics *hs_metrics_new(struct hs_census *census)
 void hs_metrics_free(struct hs_metrics *metrics)
 {
     g_clear_pointer(&metrics->judgement, g_bytes_unref);
-    g_free(metrics->out);
     g_free(metrics);
 }
 
@@ -116,16 +114,12 @@ static GBytes *judge(void *out, GError **error)
     return g_bytes_new_take(judgement, size);
 }
 
-static void refresh_judgement(struct hs_metrics *metrics, const GArray *processes, uint64_t profiles_written)
+static void refresh_judgement(struct hs_metrics *metrics, uint64_t profiles_written)
 {
-    for (guint i = 0; !metrics->out && i < processes->len; i++) {
-        const char *folder = g_array_index(processes, struct hs_live_process, i).folder;
-        metrics->out = folder ? g_path_get_dirname(folder) : NULL;
-    }
     gint64 began = g_get_monotonic_time();
-    if (!metrics->out || began < metrics->good_until || profiles_written == metrics->profiles_judged)
+    if (began < metrics->good_until || profiles_written == metrics->profiles_judged)
         return;
-    GBytes *judgement = hs_call_confined(judge, metrics->out, NULL);
+    GBytes *judgement = hs_call_confined(judge, (char *)hs_census_out(metrics->census), NULL);
     if (judgement) {
         g_clear_pointer(&metrics->judgement, g_bytes_unref);
         metrics->judgement = judgement;
@@ -142,8 +136,8 @@ static const struct judgement *last_judgement(const struct hs_metrics *metrics)
 
 static struct rates rates_of(const struct judgement *judgement, const char *folder)
 {
-    guint hash = folder ? hash_folder(folder) : 0;
-    for (uint32_t i = 0; folder && i < judgement->count; i++)
+    guint hash = hash_folder(folder);
+    for (uint32_t i = 0; i < judgement->count; i++)
         if (judgement->processes[i].folder == hash)
             return judgement->processes[i];
     return (struct rates){0};
@@ -255,7 +249,7 @@ GString *hs_metrics_page(struct hs_metrics *metrics, const struct hs_collector_c
     for (size_t metric = 0; metric < METRIC_COUNT; metric++)
         page.series[metric] = g_tree_new_full(compare_labels, NULL, g_free, g_free);
     g_autoptr(GArray) processes = hs_census_list(metrics->census);
-    refresh_judgement(metrics, processes, counts->profiles_written);
+    refresh_judgement(metrics, counts->profiles_written);
     for (enum hs_answer answer = 0; answer < HS_ANSWER_COUNT; answer++) {
         g_autofree char *label = g_strdup_printf("verdict=\"%s\"", hs_answer_name(answer));
         add(&page, VERDICT, label, answer == last_judgement(metrics)->answer);

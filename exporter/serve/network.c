@@ -176,6 +176,7 @@ void hs_network_close(struct hs_network *network)
             hs_pusher_finish(network->pushers[kind]);
     for (size_t kind = 0; kind < HS_SERVER_KINDS; kind++)
         g_clear_pointer(&network->pushers[kind], hs_pusher_free);
+    hs_front_page_clear(&network->routes.front);
     g_clear_pointer(&network->routes.metrics, hs_metrics_free);
     g_clear_pointer(&network->routes.census, hs_census_free);
     g_hash_table_unref(network->pushed_folders);

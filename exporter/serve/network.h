@@ -13,7 +13,7 @@ struct hs_live_process {
     int pid;
     char *name;
     char *command_line; /* the arguments, joined by \x1f */
-    char *folder;       /* where its profiles are; NULL if it has none yet */
+    char *folder;       /* where its profiles are, or will be */
     uint64_t samples;   /* taken so far */
     uint64_t interval;  /* mean bytes between samples, now */
 };
@@ -27,6 +27,7 @@ struct hs_network_source {
     /* That process now, with the facts of a file; no file is written. NULL if it has gone, or, for the view of
      * `mappings`, if it has none; NULL with `error` if there is no memory for it. The caller frees it. */
     struct hs_profile *(*snapshot)(void *context, uint64_t id, bool mappings, GError **error);
+    const char *out; /* the output folder */
 };
 
 /* Reads the HEAPSIP_* variables (a bad one is wrong usage), loads the libraries that they need and binds the port.

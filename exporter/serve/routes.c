@@ -8,11 +8,9 @@
 #include "exporter/formats/reshape.h"
 #include "exporter/http/socket.h"
 #include "exporter/ledger/command.h"
-#include "exporter/proc/confined.h"
 #include "exporter/profile/filter.h"
 #include "exporter/profile/merge.h"
 #include "exporter/render/flamegraph.h"
-#include "exporter/render/report.h"
 #include "exporter/store/history.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
@@ -33,29 +31,17 @@ static bool picks_process(const struct hs_exchange *exchange)
 /* The process that `?pid=` or `?process=` names, or else the oldest. Replies if there is none. */
 static const struct hs_live_process *pick_process(const GArray *processes, struct hs_exchange *exchange)
 {
-    const char *id = parameter(exchange, "process"), *given = id ? id : parameter(exchange, "pid");
-    guint64 number = 0;
-    if (given && !g_ascii_string_to_unsigned(given, id ? 16 : 10, 0, G_MAXUINT64, &number, NULL)) {
-        hs_reply_error(exchange, 400, "`%.40s` is not a process id", given);
+    struct hs_pick pick;
+    if (!hs_pick_read(exchange, &pick))
         return NULL;
-    }
     for (guint i = 0; i < processes->len; i++) {
         const struct hs_live_process *process = &g_array_index(processes, struct hs_live_process, i);
-        if (!given || number == (id ? process->id : (guint64)process->pid))
+        if (hs_pick_takes(&pick, process->id, process->pid))
             return process;
     }
-    hs_reply_error(exchange, 404, "no process %.40s%sis being profiled; / lists those that are", given ? given : "",
-                   given ? " " : "");
+    hs_reply_error(exchange, 404, "no process %.40s%sis being profiled; / lists those that are", pick.given ?: "",
+                   pick.given ? " " : "");
     return NULL;
-}
-
-static void keep_heap(struct hs_profile *profile, const char *heap)
-{
-    uint32_t kept = 0;
-    for (uint32_t i = 0; i < profile->sample_count; i++)
-        if (g_ascii_strcasecmp(profile->samples[i].heap, heap) == 0)
-            profile->samples[kept++] = profile->samples[i];
-    profile->sample_count = kept;
 }
 
 static struct hs_profile *profile_of_picked(struct hs_routes *routes, struct hs_exchange *exchange, bool mappings)
@@ -68,23 +54,18 @@ static struct hs_profile *profile_of_picked(struct hs_routes *routes, struct hs_
     return profile;
 }
 
-/* Of the process that pick_process gives, or of all. Replies if there is none. */
-static struct hs_profile *profile_of(struct hs_routes *routes, struct hs_exchange *exchange, bool one_process)
-{
-    const char *heap = parameter(exchange, "heap");
-    bool mappings = heap && g_ascii_strcasecmp(heap, "mmap") == 0;
-    struct hs_profile *profile =
-        one_process ? profile_of_picked(routes, exchange, mappings) : hs_census_sum(routes->census, mappings);
-    if (profile && heap)
-        keep_heap(profile, heap);
-    if (profile)
-        profile->duration = 0; /* with one, Parca would take levels for deltas */
-    return profile;
-}
-
+/* Of the process that is asked for, or of all. Replies if there is none. */
 static struct hs_profile *current_profile(struct hs_routes *routes, struct hs_exchange *exchange)
 {
-    return profile_of(routes, exchange, picks_process(exchange));
+    const struct hs_filter filter = {.heap = parameter(exchange, "heap")};
+    bool mappings = hs_filter_wants_mappings(&filter);
+    struct hs_profile *profile = picks_process(exchange) ? profile_of_picked(routes, exchange, mappings)
+                                                         : hs_census_sum(routes->census, mappings);
+    if (profile) {
+        hs_profile_filter(profile, &filter);
+        profile->duration = 0; /* with one, Parca would take levels for deltas */
+    }
+    return profile;
 }
 
 static struct hs_profile *change_between(const struct hs_profile *start, const struct hs_profile *end)
@@ -121,7 +102,7 @@ static void serve_profile(struct hs_routes *routes, struct hs_exchange *exchange
     if (as_text)
         hs_reply_text(exchange, PLAIN_TEXT, hs_legacy_heap_text(shown));
     else
-        hs_reply(exchange, "application/octet-stream", hs_pprof_write(shown, HS_PPROF_SCRAPE));
+        hs_reply_profile(exchange, shown, hs_pprof_write(shown, HS_PPROF_SCRAPE), strrchr(exchange->path, '/') + 1);
 }
 
 static void serve_command_line(struct hs_routes *routes, struct hs_exchange *exchange)
@@ -178,85 +159,29 @@ static void serve_metrics(struct hs_routes *routes, struct hs_exchange *exchange
     hs_reply_text(exchange, "text/plain; version=0.0.4; charset=utf-8", hs_metrics_page(routes->metrics, &counts));
 }
 
-/* Frees `profile`. If that is NULL, there is a reply already. */
-static void reply_with_flame_graph(struct hs_exchange *exchange, struct hs_profile *profile)
-{
-    if (profile)
-        hs_reply_text(exchange, HTML, hs_flamegraph(profile, &(struct hs_flamegraph_options){0}));
-    hs_profile_free(profile);
-}
-
 static void serve_flame_graph(struct hs_routes *routes, struct hs_exchange *exchange)
 {
-    reply_with_flame_graph(exchange, current_profile(routes, exchange));
+    g_autoptr(hs_profile) profile = current_profile(routes, exchange);
+    const struct hs_filter filter = {.heap = parameter(exchange, "heap")};
+    if (profile)
+        hs_reply_text(exchange, HTML, hs_flamegraph(profile, &(struct hs_flamegraph_options){.filter = &filter}));
 }
 
-struct report_request {
-    const char *folder;
-    const struct hs_filter *filter;
-};
-
-static GBytes *make_report(void *context, GError **error)
-{
-    const struct report_request *request = context;
-    GString *page = hs_report(request->folder, request->filter, NULL, error);
-    return page ? g_string_free_to_bytes(page) : NULL;
-}
-
-/* Until its first profile is written, a process has no history, and its present is all there is to show. */
 static void serve_report(struct hs_routes *routes, struct hs_exchange *exchange)
 {
-    g_autoptr(GArray) processes = hs_census_list(routes->census);
-    const struct hs_live_process *process = pick_process(processes, exchange);
-    if (!process)
-        return;
-    const struct hs_filter filter = {.heap = parameter(exchange, "heap")};
-    g_autoptr(GArray) files =
-        process->folder ? hs_history_list(process->folder, hs_filter_wants_mappings(&filter), NULL) : NULL;
-    if (!files || !files->len) {
-        reply_with_flame_graph(exchange, profile_of(routes, exchange, true));
-        return;
-    }
-    g_autoptr(GError) error = NULL;
-    GBytes *page = hs_call_confined(make_report, &(struct report_request){process->folder, &filter}, &error);
-    if (page)
-        hs_reply(exchange, HTML, page);
-    else
-        hs_reply_error(exchange, strcmp(error->message, HS_CONFINED_NO_ROOM) == 0 ? 503 : 500, "no report: %s",
-                       error->message);
+    hs_serve_report(routes->census, exchange);
 }
 
-static void append_process_row(GString *page, const struct hs_live_process *process, const char *root)
+static void serve_download(struct hs_routes *routes, struct hs_exchange *exchange)
 {
-    g_autofree char *words = hs_mask_arguments(process->command_line);
-    g_autofree char *command = hs_printable(g_strdelimit(words, "\x1f", ' '));
-    g_autofree char *name = hs_printable(process->name);
-    g_autofree char *query = g_strdup_printf("?process=%016" PRIx64, process->id);
-    g_autofree char *row = g_markup_printf_escaped(
-        "<tr><td>%d<td>%s<td><a href=\"%sreport%s\">report</a><td><a href=\"%sflamegraph%s\">flame graph</a>"
-        "<td><a href=\"%sdebug/pprof/heap%s\">pprof</a><td><code>%s</code>\n",
-        process->pid, name, root, query, root, query, root, query, command);
-    g_string_append(page, row);
+    hs_serve_download(routes->census, exchange);
 }
 
 /* Links are relative, so that they work behind a proxy's prefix. */
 static void serve_index(struct hs_routes *routes, struct hs_exchange *exchange)
 {
     const char *root = strcmp(exchange->path, "/") == 0 ? "" : g_str_has_suffix(exchange->path, "/") ? "../../" : "../";
-    GString *page = g_string_new(
-        "<!doctype html>\n<html lang=\"en\"><meta charset=\"utf-8\"><title>heapsip</title>\n"
-        "<meta name=\"viewport\" content=\"width=device-width\"><meta name=\"color-scheme\" content=\"light dark\">\n"
-        "<style>body{font:15px system-ui;margin:2em}td,th{padding:.3em 1.2em .3em 0;text-align:left}</style>\n"
-        "<h1>heapsip</h1>\n<table><tr><th>PID<th>Program<th colspan=\"3\">Views<th>Command\n");
-    g_autoptr(GArray) processes = hs_census_list(routes->census);
-    for (guint i = 0; i < processes->len; i++)
-        append_process_row(page, &g_array_index(processes, struct hs_live_process, i), root);
-    g_string_append_printf(
-        page,
-        "</table>\n<p>%s <a href=\"%sflamegraph\">flame graph</a>, <a href=\"%sdebug/pprof/heap\">heap"
-        "</a>, <a href=\"%sdebug/pprof/allocs\">allocs</a>, <a href=\"%smetrics\">metrics</a>\n",
-        processes->len ? "All together:" : "No process is being profiled now.", root, root, root, root);
-    hs_reply_text(exchange, HTML, page);
+    hs_serve_front(&routes->front, routes->census, exchange, root);
 }
 
 static const struct route {
@@ -266,6 +191,7 @@ static const struct route {
 } table[] = {
     {"/", serve_index, false},
     {"/report", serve_report, false},
+    {"/download", serve_download, false},
     {"/flamegraph", serve_flame_graph, false},
     {"/metrics", serve_metrics, false},
     {"/debug/pprof", serve_index, false},

@@ -4,10 +4,12 @@
 
 #include "exporter/http/server.h"
 #include "exporter/serve/metrics.h"
+#include "exporter/serve/pages.h"
 
 struct hs_routes {
     struct hs_census *census;
     struct hs_metrics *metrics;
+    struct hs_front_page front;
     const struct hs_secret *token;
     const char *loopback_name; /* as given to --listen; NULL if others can reach the server */
     void *counter;

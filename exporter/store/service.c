@@ -59,6 +59,7 @@ static void describe(struct hs_stored_process *process)
         newest = hs_profile_new(); /* whoever reads its history is told of the damage */
     process->name = g_strdup(hs_profile_fact(newest, "name") ?: "");
     process->command = hs_mask_command(hs_profile_fact(newest, "command") ?: "");
+    process->id = g_ascii_strtoull(hs_profile_fact(newest, "process") ?: "", NULL, 16);
     process->pid = (int)hs_profile_fact_number(newest, "pid", 0);
     process->parent_pid = (int)hs_profile_fact_number(newest, "parent_pid", 0);
     process->started = seconds_of(newest, "started");
@@ -175,6 +176,14 @@ GPtrArray *hs_service_read(const char *folder, const struct hs_scope *scope, GEr
     else
         (void)hs_fail(error, "%s: holds no profiles since that time", folder);
     return NULL;
+}
+
+double hs_service_start(const GPtrArray *processes)
+{
+    for (guint i = 0; i < processes->len; i++)
+        if (((const struct hs_stored_process *)processes->pdata[i])->started > 0)
+            return ((const struct hs_stored_process *)processes->pdata[i])->started;
+    return 0;
 }
 
 static bool is_short_lived(const struct hs_stored_process *child, const GPtrArray *processes)

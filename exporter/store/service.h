@@ -24,6 +24,7 @@ struct hs_stored_process {
     char *folder;
     GArray *files[HS_VIEW_COUNT]; /* as from hs_history_list, without those before `since`; the heaps have some */
     char *name, *command;         /* the latter without its secrets */
+    uint64_t id;                  /* of its image */
     int pid, parent_pid;          /* 0 if unknown */
     double started, until;        /* seconds since the Unix epoch: its start, and its newest profile */
     bool has_ended, is_running;   /* neither, if only its profiles are known and none is `final` */
@@ -33,6 +34,9 @@ struct hs_stored_process {
 
 /* The struct hs_stored_process of a service, at least one, in order of their start. `scope` may be NULL. */
 GPtrArray *hs_service_read(const char *folder, const struct hs_scope *scope, GError **error);
+
+/* When its first process started, in seconds since the Unix epoch; 0 if no profile says. */
+double hs_service_start(const GPtrArray *processes);
 
 /* The process that stands for a service: the largest that is not a short-lived child. */
 const struct hs_stored_process *hs_service_principal(const GPtrArray *processes);

@@ -30,11 +30,12 @@ function withoutScripts(file) {
     return copy;
 }
 
-/* `faults` collects script errors, dialogs, and requests for anything but the file itself and one that it `embeds`. */
+/* `faults` collects script errors, dialogs, and requests for anything but the file itself and one that it `embeds`.
+ * `file` may be a URL, and then all below it is expected too. */
 export async function openFile(browser, file, { fragment = "", embeds = file, faults = [], ...options } = {}) {
     const page = await browser.newPage({ viewport: { width: 1240, height: 800 }, ...options });
     const needsCopy = options.javaScriptEnabled === false && browser.browserType() !== playwright.chromium;
-    const url = pathToFileURL(needsCopy ? withoutScripts(file) : file).href;
+    const url = file.startsWith("http://") ? file : pathToFileURL(needsCopy ? withoutScripts(file) : file).href;
     const isExpected = (address) => [url, pathToFileURL(embeds).href].some((start) => address.startsWith(start));
     page.setDefaultTimeout(60000);
     page.on("pageerror", (error) => faults.push(error.stack));

@@ -1,5 +1,5 @@
 /* Writes profiles as docs/formats.md describes them, with no code of heapsip's. */
-import { mkdirSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 
 export const MB = 1e6;
@@ -95,6 +95,27 @@ export function writeHistory(folder, moments) {
         writeProfile(path, { rows, facts: { ...shared, elapsed, reason, sequence, ...facts } });
     }
     return folder;
+}
+
+/* A week of workers, in the folder that it gives. All `stacks` go on allocating, 100 MB stays live, and each tenth
+ * worker leaks. Workers of a kind are copies. */
+export function writeFleet(stacks, workers, profiles) {
+    const times = (count, make) => Array.from({ length: count }, (_, i) => make(i));
+    const period = (7 * 86400) / profiles;
+    for (const leaks of [0, 40]) {
+        const rowsAt = (step) => [
+            ...stacks.map((stack) => allocated(stack, step * 1e11)),
+            ...times(200, (i) => sampled(stacks[i], 1 + i)),
+            ...times(leaks * step, (i) => sampled(["main", "leak"], 1000 + i, { born: (i * period) / leaks })),
+        ];
+        const facts = { pid: 7 + leaks };
+        writeHistory(
+            `kind${leaks}`,
+            times(profiles, (i) => ({ seconds: (i + 1) * period, rows: rowsAt(i + 1), facts })),
+        );
+    }
+    for (let i = 0; i < workers; i++) cpSync(i % 10 ? "kind0" : "kind40", `fleet/worker${i}`, { recursive: true });
+    return "fleet";
 }
 
 /* Distinct stacks from a seeded walk through a call graph of 5,000 functions, 10 to 40 frames deep. */

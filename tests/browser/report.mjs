@@ -1,6 +1,6 @@
 /* Cases of tests/report.bats. */
 import assert from "node:assert/strict";
-import { statSync } from "node:fs";
+import { statSync, truncateSync, writeFileSync } from "node:fs";
 import { heapsip } from "./browser.mjs";
 import { MB, allocated, live, sampled, writeHistory } from "./profiles.mjs";
 import { AWKWARD_NAMES, CONTROL_NAMES, assertHolds, colourOf, frame, shareOf, textOf, tooltipOf } from "./reader.mjs";
@@ -28,6 +28,8 @@ function report(moments, ...options) {
 }
 
 const serverHistory = (leak) => times(20, (i) => serverAt(i + 1, leak));
+const plain = (texts) => texts.map((text) => text.replace(/\s+/g, " ").trim());
+const chosen = (page) => page.getByLabel("Moment").evaluate((list) => list.selectedOptions[0].text);
 const card = (page, title) => textOf(page, `.card:has(h2:text-is("${title}"))`);
 
 async function pointAt(page, minute) {
@@ -80,6 +82,10 @@ export async function moments(open) {
     const again = await open(file, { fragment: await page.evaluate(() => location.hash) });
     await again.getByLabel("Compare with").selectOption({ index: 1 });
     assert.equal(await textOf(again, ".total"), "+75.0 MB (55.0 MB → 130.0 MB)");
+    await again.getByLabel("Moment").selectOption({ index: 0 });
+    await again.getByLabel("Compare with").selectOption({ index: 6 });
+    assert.equal(await textOf(again, ".total"), "+25.0 MB (55.0 MB → 80.0 MB)", "time runs forwards");
+    await again.getByLabel("Moment").selectOption({ index: 15 });
     await again.getByLabel("Sample type").selectOption("alloc_space");
     assertHolds(await tooltipOf(again, "render"), "+9.0 GB");
 }
@@ -97,9 +103,10 @@ export async function peak(open) {
 export async function charts(open) {
     const history = serverHistory();
     history[4].facts.rss = 2000 * MB;
-    history[19].facts.note = "The gc heap is unseen.";
+    history[19].facts.note = "The `gc` heap is unseen.";
     const page = await open(report(history));
     assertHolds(await textOf(page, "main > .note"), "The gc heap is unseen.");
+    assert.equal(await textOf(page, "main > .note code"), "gc");
     assertHolds(
         await card(page, "What RSS is made of"),
         "heaps 150.0 MB 75.0%",
@@ -107,8 +114,19 @@ export async function charts(open) {
         "memory 20.0 MB",
         "keeps 26.0 MB",
     );
-    assertHolds(await card(page, "Block sizes"), "up to 256 B 100.0 MB", "up to 64 KiB 50.0 MB");
-    assertHolds(await card(page, "Block ages"), "up to 2.5 min 12.5 MB", "up to 20.0 min 62.5 MB");
+    assertHolds(await card(page, "Block sizes"), "64 B to 256 B 100.0 MB", "16 KiB to 64 KiB 50.0 MB");
+    assertHolds(await card(page, "Block ages"), "0 to 2.5 min 12.5 MB", "17.5 min to 20.0 min 62.5 MB");
+    assert.deepEqual(
+        await page.locator(".card .legend").allInnerTexts().then(plain),
+        times(2, () => "leak leak cache"),
+    );
+    const fills = (selector) =>
+        page.locator(selector).evaluateAll((all) => all.map((one) => getComputedStyle(one).fill));
+    const ofSites = await fills(".timeline + .legend rect");
+    assert.deepEqual(
+        (await fills(".residency rect")).filter((fill) => ofSites.includes(fill)),
+        [],
+    );
     await page.getByLabel("Moment").selectOption({ index: 4 });
     assertHolds(await card(page, "What RSS is made of"), "2.0 GB", "Most of RSS is unseen");
 
@@ -116,7 +134,11 @@ export async function charts(open) {
     heapsip("report", writeHistory("unseen", unseen), "-o", "unseen.html");
     const blind = await open("unseen.html");
     assert.equal(await blind.locator("#verdict").getAttribute("class"), "leaking");
-    assertHolds(await textOf(blind, "#verdict"), "grows by 6.0 GB an hour", "no sampled site accounts for it", "pmap");
+    assertHolds(await textOf(blind, "#verdict"), "grows by 6.0 GB an hour", "no sampled site accounts for it");
+    assert.match(await textOf(blind, "article.unexplained"), /does not sample.*6.0 GB an hour.*What to try:.*pmap/);
+    assert.equal(await blind.getByRole("button", { name: "RSS" }).getAttribute("aria-pressed"), "true");
+    await pointAt(blind, 10);
+    assertHolds(await textOf(blind, ".tooltip:visible"), "keeps 1.0 GB");
 }
 
 export async function mappings(open) {
@@ -124,7 +146,9 @@ export async function mappings(open) {
         times(16 * minute, (i) => sampled(["main", "add_segment"], 9000 + i, { born: 3.75 * i + 1, heap: "mmap" }));
     writeHistory(
         "server/mmap",
-        serverHistory().map((at, i) => ({ ...at, rows: mapped(i + 1), facts: { view: "mmap" } })),
+        serverHistory()
+            .map((at, i) => ({ ...at, rows: mapped(i + 1), facts: { view: "mmap" } }))
+            .slice(1),
     );
     const page = await open(report(serverHistory()));
     assert.equal(await textOf(page, ".total"), "160.0 MB", "it opens on the view of the largest leak");
@@ -133,9 +157,14 @@ export async function mappings(open) {
     await page.getByRole("button", { name: "Direct mappings" }).click();
     assertHolds(await tooltipOf(page, "add_segment"), "160.0 MB 100.0% of all");
     assertHolds(await textOf(page, ".timeline + .legend"), "add_segment");
+    await page.getByLabel("Moment").selectOption({ index: 2 });
+    const moment = (await chosen(page)).split(":")[0];
+    await page.getByRole("button", { name: "Heaps" }).click();
+    assert.equal((await chosen(page)).split(":")[0], moment, "the moment stays");
     assert.equal(await textOf(await open(report([], "--heap", "mmap")), ".total"), "160.0 MB");
     const focused = await open(report([], "--focus", "cache"));
     assert.equal(await textOf(focused, ".total"), "50.0 MB");
+    assertHolds(await textOf(focused, ".limits"), "limited to --focus cache");
     assertHolds(await card(focused, "What RSS is made of"), "heaps 150.0 MB");
 }
 
@@ -145,8 +174,8 @@ export async function short(open) {
     const page = await open(report([peak, final]));
     assert.equal(await textOf(page, "#verdict h2"), heapsip("leaks", "server").split("\n")[0]);
     assertHolds(await tooltipOf(page, "build"), "Live bytes 80.0 MB");
-    assertHolds(await page.locator(".timeline").textContent(), "1.90 s (peak)", "2.00 s (process ended)");
-    assertHolds(await card(page, "Block sizes"), "up to 1 KiB 80.0 MB");
+    assertHolds(await page.locator(".timeline").textContent(), "1.90 s", "2.00 s", "peak, 80.0 MB", "process ended");
+    assertHolds(await card(page, "Block sizes"), "256 B to 1 KiB 80.0 MB");
     await page.getByLabel("Moment").selectOption("final");
     assertHolds(await textOf(page, ".nothing:visible"), "Nothing to draw");
     heapsip("report", writeHistory("idle", [{ seconds: 0, reason: "final", rows: [] }]), "-o", "idle.html");
@@ -161,7 +190,7 @@ export async function names(open) {
     const page = await open(report(history));
     for (const selector of ["h1", "header code", "main > .note"]) assertHolds(await textOf(page, selector), text);
     assertHolds(await page.title(), text);
-    assertHolds(await textOf(page, "article.leak .place"), text.slice(text.lastIndexOf("/") + 1));
+    assertHolds(await textOf(page, "article.leak h3 .place"), text.slice(text.lastIndexOf("/") + 1));
     await page.locator("article.leak .site").click();
     assertHolds(await textOf(page, ".matches"), "Matched: 100.0 MB");
     assert.equal(await page.locator("[onclick]").count(), 0);
@@ -175,6 +204,114 @@ export async function week(open) {
     assert.equal(await textOf(page, ".total"), "187.0 MB");
     assert.match(await textOf(page, "#explorer"), /This page holds [34]\d\d of 1,008 profiles/);
     assertHolds(await page.locator(".timeline").textContent(), "7 d");
+}
+
+export async function ends(open) {
+    const cases = [
+        [{ end: "exit", exit_status: 3 }, "exited with status 3", "exit 3"],
+        [{ end: "signal", signal: 11 }, "was killed by SIGSEGV", "SIGSEGV"],
+        [{ end: "exec", executed: "sleep" }, "replaced itself with sleep", "exec"],
+        [{ oom_kills: 1, memory_limit: 64 * MB }, "was probably killed by the out-of-memory", "probably out of memory"],
+    ];
+    for (const [facts, words, label] of cases) {
+        const page = await open(report([{ seconds: 2, reason: "final", rows: [], facts }]));
+        assertHolds(await textOf(page, "header .fate"), words);
+        assert.deepEqual(await page.locator(".timeline .event").allTextContents(), [label]);
+    }
+}
+
+/* On the reports of two real runs, in the current folder. */
+export async function realEnds(open) {
+    const killed = await open("killed.html");
+    assertHolds(
+        await textOf(killed, ".fate.bad"),
+        "was killed by the out-of-memory (OOM) killer, at the limit of 67.1 MB",
+    );
+    assertHolds(await killed.locator(".timeline").textContent(), "out of memory", "memory limit, 67.1 MB");
+    const refused = await open("refused.html");
+    assertHolds(await textOf(refused, ".fate.bad"), "SIGABRT", "3.0 GB refused to overreach (puppet.c:");
+    await refused.locator(".timeline .event", { hasText: "3.0 GB refused to overreach" }).click();
+    assertHolds(await chosen(refused), "3.0 GB refused");
+}
+
+/* It frees all on the way out, a moment after its peak, as Python does. `add` has namesakes and near-namesakes. */
+function scriptHistory() {
+    const blocks = (stack, first, count, step = 0) =>
+        times(count, (i) => sampled(["main", ...stack], first + i, { born: 1 + step * i }));
+    const at = (minute) => [
+        ...blocks(["serve", "add@a.py:1"], 1000, 3 * minute, 20),
+        ...blocks(["start", "add@a.py:1"], 2000, 400),
+        ...blocks(["add@b.py:1"], 3000, 120),
+        ...blocks(["add_user@a.py:5"], 4000, 20),
+        allocated(["main", "serve", "add@a.py:1"], 1.5 * MB * minute),
+        allocated(["main", "render@a.py:9"], MB * minute),
+    ];
+    const final = { seconds: 1200.1, reason: "final", rows: at(20).filter((row) => !row.values[3]) };
+    const peak = { seconds: 1200, reason: "peak", rows: at(20) };
+    return [...times(19, (i) => ({ seconds: 60 * (i + 1), rows: at(i + 1) })), peak, final];
+}
+
+export async function oneTruth(open) {
+    const page = await open(report(scriptHistory()));
+    const [leak] = JSON.parse(heapsip("leaks", "--json", "server")).leaks;
+    assert.equal(leak.bytes, 30 * MB);
+    await page.locator(".timeline .event", { hasText: "peak" }).hover();
+    assertHolds(
+        await textOf(page, ".tooltip:visible"),
+        "other stacks 200.0 MB",
+        "add (b.py) 60.0 MB",
+        "add (a.py) 30.0 MB",
+    );
+    assert.deepEqual(plain(await page.locator(".timeline + .legend span:has(.tag)").allInnerTexts()), [
+        "add (a.py) leak",
+    ]);
+    assert.deepEqual(await page.locator(".churn .site").allTextContents(), ["render"]);
+    await page.locator("article .site").click();
+    assertHolds(await textOf(page, ".matches"), "Matched: 230.0 MB");
+
+    await page.locator(".timeline .event", { hasText: "process ended" }).click();
+    assertHolds(await chosen(page), "(process ended): 0 B");
+    await page.locator(".timeline .event", { hasText: "peak" }).press("Enter");
+    assertHolds(await chosen(page), "(peak): 300.0 MB");
+}
+
+export async function unmeasured(open) {
+    const spike = (facts) => [
+        { seconds: 1, reason: "peak", rows: [live(["main", "build"], 80 * MB)], facts },
+        { seconds: 4, reason: "final", rows: [live(["main", "build"], MB)] },
+    ];
+    const old = await open(report(spike({ rss: 1.7 * MB, rss_elapsed: 3e9 })), { fragment: "#at=peak" });
+    assert.equal(
+        await card(old, "What RSS is made of"),
+        "What RSS is made of RSS was not measured then, at 1.00 s (peak).",
+    );
+    const page = await open(report(spike({ rss_peak: 82 * MB })), { fragment: "#at=peak" });
+    assertHolds(await card(page, "What RSS is made of"), "not measured then", "high-water mark is 82.0 MB");
+}
+
+export async function cautions(open) {
+    const history = serverHistory();
+    for (const { facts } of history) facts.command = "server --db-password=hunter2 'a b'";
+    writeHistory("server", history);
+    truncateSync("server/00000020.final.pb.gz", 100);
+    const page = await open(report([]), { fragment: "#at=130s" });
+    assert.equal(await textOf(page, "header code"), "server --db-password=*** 'a b'");
+    assert.ok(!(await page.content()).includes("hunter2"));
+    assertHolds(await textOf(page, "main > .note"), "A damaged profile was left out", "00000020.final.pb.gz");
+    assertHolds(await textOf(page, ".notices"), "no profile at 2.2 min; the nearest is at 2.0 min");
+
+    const since = await open(report([], "--since", "@1798227600"));
+    assertHolds(await textOf(since, ".limits"), "--since 2026-12-25 19:40:00 UTC");
+    assert.equal(await since.locator(".timeline .time").first().textContent(), "10 min");
+}
+
+export async function owner(open) {
+    writeHistory("server", serverHistory());
+    const found = { site: "leak", heap: "malloc", stack: [], leak_bytes: 1, time: 1, root: "g_cache", kind: "global" };
+    const path = ["g_cache", "<b>next</b>", "Session"];
+    writeFileSync("server/holders.json", JSON.stringify({ leaks: [{ ...found, path, bytes: 90 * MB, share: 1 }] }));
+    const page = await open(report([]), { javaScriptEnabled: false });
+    assertHolds(await textOf(page, "article.leak .owner"), "Held by g_cache -> <b>next</b> -> Session", "90.0 MB");
 }
 
 /* On what `make demo` left in the current folder. */

@@ -51,7 +51,7 @@ static void list(void *context, GArray *processes)
     for (size_t i = 0; i < PROCESS_COUNT; i++) {
         if (!g_atomic_int_get(&world->allocated[i]))
             continue;
-        struct hs_live_process process = {i + 1, 1, g_strdup("api"), g_strdup("api"), NULL, 0, 1};
+        struct hs_live_process process = {i + 1, 1, g_strdup("api"), g_strdup("api"), g_strdup("api"), 0, 1};
         g_array_append_val(processes, process);
     }
 }
@@ -84,7 +84,7 @@ static int start(void **state)
     g_setenv("HEAPSIP_PARCA", world->url, true);
     world->service = hs_network_open(false, NULL);
     return !world->service ||
-           !hs_network_start(world->service, &(struct hs_network_source){world, list, snapshot}, NULL);
+           !hs_network_start(world->service, &(struct hs_network_source){world, list, snapshot, world->folder}, NULL);
 }
 
 static int stop(void **state)

@@ -1,14 +1,9 @@
 /* The small charts of one moment: the split of RSS, block sizes and block ages. */
-/* global html, swatch, formatBytes, formatSeconds, formatShare, sumOf, siteColour, siteName, describeMoment */
+/* global html, swatch, formatBytes, formatSeconds, formatShare, RSS_PARTS, sumOf, bandOf, describeMoment, keyOfBand */
 /* exported chartsOf */
 
-const RSS_PARTS = [
-    ["user1", "Sampled heaps"],
-    ["library2", "Direct mappings"],
-    ["site2", "Thread stacks"],
-    ["site3", "Files and shared memory"],
-    ["others", "The rest, such as free memory that the allocator keeps"],
-];
+/** RSS that was read further than this from a moment, in milliseconds, is said to be from another time. */
+const SAME_TIME = 100;
 
 /**
  * @param {string} title
@@ -20,52 +15,23 @@ function card(title, remark, ...content) {
 }
 
 /**
- * @param {{colour: string, name: string, bytes: number}[]} parts
+ * @param {(Band & {bytes: number})[]} parts
  * @param {number} full The bytes of a whole bar.
  */
 function stackedBar(parts, full) {
     const pieces = parts
         .filter((part) => part.bytes > 0)
-        .map(({ colour, name, bytes }) => {
+        .map(({ colour = "", label, bytes }) => {
             const piece = swatch(colour);
             piece.setAttribute("preserveAspectRatio", "none");
             piece.firstElementChild?.removeAttribute("rx");
             return html(
                 "span",
-                { style: `width: ${(100 * bytes) / full}%`, title: `${name}: ${formatBytes(bytes)}` },
+                { style: `width: ${(100 * bytes) / full}%`, title: `${label}: ${formatBytes(bytes)}` },
                 piece,
             );
         });
     return html("div", { class: "stacked" }, ...pieces);
-}
-
-/** @param {Moment} moment */
-function rssCard(moment) {
-    const { rss } = moment;
-    if (!rss) return card("What RSS is made of", "This profile does not say how much was resident.");
-    const parts = RSS_PARTS.map(([colour, name], i) => ({ colour, name, bytes: rss.parts[i] }));
-    const rows = parts.map(({ colour, name, bytes }) =>
-        html(
-            "tr",
-            {},
-            html("td", {}, swatch(colour), name),
-            numberCell(formatBytes(bytes)),
-            numberCell(formatShare(bytes, rss.total)),
-        ),
-    );
-    const when = ["peak", "final"].includes(moment.reason) ? "when last measured" : `at ${describeMoment(moment)}`;
-    const advice = rss.advice.split("`").map((text, i) => (i % 2 ? html("code", {}, text) : text));
-    const content = [stackedBar(parts, rss.total), html("table", { class: "residency" }, ...rows)];
-    if (sumOf(moment.live) > rss.total)
-        content.push(
-            html(
-                "p",
-                { class: "faint" },
-                "More is live than resident: pages may be untouched or swapped out, and neither figure is exact.",
-            ),
-        );
-    if (rss.advice) content.push(html("p", { class: "note" }, ...advice));
-    return card("What RSS is made of", `${formatBytes(rss.total)} was resident ${when}.`, ...content);
 }
 
 /** @param {string} text */
@@ -73,8 +39,43 @@ function numberCell(text) {
     return html("td", { class: "number" }, text);
 }
 
+/** @param {Moment} moment */
+function rssCard(moment) {
+    const { rss, details } = moment;
+    const title = "What RSS is made of";
+    if (!rss) {
+        const peak = details?.rssPeak ? ` The kernel's high-water mark is ${formatBytes(details.rssPeak)}.` : "";
+        return card(title, `RSS was not measured then, at ${describeMoment(moment)}.${peak}`);
+    }
+    const parts = rss.parts.map((bytes, i) => ({ ...RSS_PARTS[i], bytes }));
+    const rows = parts.map(({ colour = "", label, bytes }) =>
+        html(
+            "tr",
+            {},
+            html("td", {}, swatch(colour), label),
+            numberCell(formatBytes(bytes)),
+            numberCell(formatShare(bytes, rss.total)),
+        ),
+    );
+    const content = [stackedBar(parts, rss.total), html("table", { class: "residency" }, ...rows)];
+    const lag = moment.elapsed - rss.elapsed;
+    if (sumOf(moment.live) > rss.total) {
+        const causes = `${lag > SAME_TIME ? "it may have grown since, " : ""}pages may be untouched or swapped out`;
+        content.push(
+            html("p", { class: "faint" }, `More is live than resident: ${causes}, and neither figure is exact.`),
+        );
+    }
+    if (rss.advice) {
+        const advice = rss.advice.split("`").map((text, i) => (i % 2 ? html("code", {}, text) : text));
+        content.push(html("p", { class: "note" }, ...advice));
+    }
+    const offset = `${formatSeconds(Math.abs(lag) / 1000)} ${lag > 0 ? "before" : "after"}`;
+    const when = `${Math.abs(lag) > SAME_TIME ? `when it was measured, ${offset}` : "at"} ${describeMoment(moment)}`;
+    return card(title, `${formatBytes(rss.total)} was resident ${when}.`, ...content);
+}
+
 /**
- * Empty classes at either end are left out.
+ * A table and its legend. Empty classes at either end are left out.
  * @param {Recording} recording
  * @param {number[][]} classes
  * @param {(index: number) => string} labelOf
@@ -82,19 +83,15 @@ function numberCell(text) {
 function histogram(recording, classes, labelOf) {
     const totals = classes.map(sumOf);
     const rows = classes.map((parts, i) => {
-        const named = parts.map((bytes, part) => ({
-            colour: siteColour(recording, part),
-            name: siteName(recording, part),
-            bytes,
-        }));
+        const named = parts.map((bytes, part) => ({ ...bandOf(recording, part), bytes }));
         const bar = html("td", { class: "meter" }, stackedBar(named, Math.max(...totals)));
         return html("tr", {}, html("th", {}, labelOf(i)), bar, numberCell(totals[i] ? formatBytes(totals[i]) : ""));
     });
-    return html(
-        "table",
-        { class: "histogram" },
-        ...rows.slice(totals.findIndex(Boolean), totals.findLastIndex(Boolean) + 1),
-    );
+    const shown = rows.slice(totals.findIndex(Boolean), totals.findLastIndex(Boolean) + 1);
+    const keys = [...Array(recording.sites.length + 1).keys()]
+        .filter((part) => classes.some((parts) => parts[part] > 0))
+        .map((part) => keyOfBand(bandOf(recording, part)));
+    return [html("table", { class: "histogram" }, ...shown), html("div", { class: "legend" }, ...keys)];
 }
 
 /**
@@ -102,16 +99,13 @@ function histogram(recording, classes, labelOf) {
  * @param {Moment} moment
  */
 function sizesCard(recording, moment) {
-    if (!moment.sizes.some(sumOf))
-        return card("Block sizes", `No sampled block was live at ${describeMoment(moment)}.`);
+    const sizes = moment.details?.sizes ?? [];
+    if (!sizes.some(sumOf)) return card("Block sizes", `No sampled block was live at ${describeMoment(moment)}.`);
     const limit = (/** @type {number} */ i) => `${4 ** ((i + 2) % 5)} ${["B", "KiB", "MiB"][Math.floor((i + 2) / 5)]}`;
     const labelOf = (/** @type {number} */ i) =>
-        i + 1 < moment.sizes.length ? `up to ${limit(i)}` : `over ${limit(i - 1)}`;
-    return card(
-        "Block sizes",
-        `Live bytes at ${describeMoment(moment)}, by the size of their block.`,
-        histogram(recording, moment.sizes, labelOf),
-    );
+        i + 1 < sizes.length ? `${i ? limit(i - 1) : "0"} to ${limit(i)}` : `over ${limit(i - 1)}`;
+    const remark = `Live bytes at ${describeMoment(moment)}, by the size of their block. A row includes its upper end.`;
+    return card("Block sizes", remark, ...histogram(recording, sizes, labelOf));
 }
 
 /**
@@ -119,13 +113,13 @@ function sizesCard(recording, moment) {
  * @param {Moment} moment
  */
 function agesCard(recording, moment) {
-    if (!moment.ages.some(sumOf))
-        return card("Block ages", `No block of known age was live at ${describeMoment(moment)}.`);
-    const count = moment.ages.length - 1;
-    const labelOf = (/** @type {number} */ i) =>
-        i < count ? `up to ${formatSeconds((moment.seconds * (i + 1)) / count)}` : "from the parent";
-    const remark = `Live bytes at ${describeMoment(moment)}, by age. A leak has blocks of every age.`;
-    return card("Block ages", remark, histogram(recording, moment.ages, labelOf));
+    const ages = moment.details?.ages ?? [];
+    if (!ages.some(sumOf)) return card("Block ages", `No block of known age was live at ${describeMoment(moment)}.`);
+    const count = ages.length - 1;
+    const limit = (/** @type {number} */ i) => (i ? formatSeconds((moment.elapsed * i) / count / 1000) : "0");
+    const labelOf = (/** @type {number} */ i) => (i < count ? `${limit(i)} to ${limit(i + 1)}` : "from the parent");
+    const remark = `Live bytes at ${describeMoment(moment)}, by how long ago they were allocated.`;
+    return card("Block ages", remark, ...histogram(recording, ages, labelOf));
 }
 
 /**

@@ -1,147 +1,158 @@
-/* Starts a report: ties the timeline, the choice of moments, the flame graph and the charts together. */
-/* global html, embedded, view, themeButton, formatBytes, formatValue, Graph, Viewer, Timeline, sumOf, describeMoment,
-   chartsOf, FEWEST_FOR_AREAS */
+/* Starts a report: chooses the process and the view, and leads from the verdict and the list of processes to them. */
+/* global html, view, themeButton, selectSite, readService, VIEW_LABELS, usualMoment, Overview, Explorer */
 
-const RECORDING_LABELS = new Map([
-    ["heaps", "Heaps"],
-    ["mappings", "Direct mappings (mmap)"],
+const OVERVIEW_CAPTIONS = new Map([
+    ["heaps", "The live bytes"],
+    ["mappings", "The directly mapped bytes"],
+    ["rss", "The RSS"],
 ]);
 
-/** @param {string} name */
-function readRecording(name) {
-    /** @type {Recording} */
-    const recording = JSON.parse(embedded(name));
-    for (const moment of recording.moments) if (["peak", "final"].includes(moment.reason)) moment.key = moment.reason;
-    return { name, recording, graph: new Graph(name) };
+/**
+ * Its link leads to a part of this page, or on a server to a page of its own.
+ * @param {Element | null} row Of the list of processes.
+ */
+function follow(row) {
+    row?.querySelector("a")?.click();
 }
 
-class Explorer {
-    /** @param {HTMLElement} parent */
-    constructor(parent) {
-        this.recordings = [...RECORDING_LABELS.keys()].filter(embedded).map(readRecording);
-        const largestLeak = document.querySelector("article.leak .site");
-        this.usualView = largestLeak?.getAttribute("data-heap") === "mmap" ? "mappings" : "heaps";
-        this.tabs = html("div", { class: "controls" });
-        this.remark = html("p", { class: "faint" });
-        this.timeline = new Timeline((after, before) => view.set({ at: after.key, since: before?.key ?? "" }));
-        this.after = html("select", { class: "control", "aria-label": "Moment" });
-        this.before = html("select", { class: "control", "aria-label": "Compare with" });
-        this.heading = html("h2");
-        this.charts = html("div", { class: "charts" });
-        const choice = html("div", { class: "controls" }, "At", this.after, "compared with", this.before);
-        this.flames = html("section", { id: "flames" }, html("div", { class: "heading" }, this.heading, choice));
-        const title = html("div", { class: "heading" }, html("h2", {}, "Live bytes by site"), this.tabs);
-        parent.append(html("section", {}, title, this.remark, this.timeline.element), this.flames, this.charts);
-        /** @type {Recording | null} The one that the controls were filled for. */
-        this.listed = null;
-
-        this.after.addEventListener("change", () => view.set({ at: this.after.value }));
-        this.before.addEventListener("change", () => view.set({ since: this.before.value }));
+class HeapReport {
+    /** @param {Service} service */
+    constructor(service) {
+        this.service = service;
+        const list = document.querySelector("#service .heading");
+        const details = document.getElementById("explorer");
+        this.hasDetails = Boolean(details);
+        if (list) this.addOverview(list);
+        const tabs = this.tabs(() => [this.subject().process]);
+        this.explorer = details && new Explorer(details, () => this.subject(), tabs);
         for (const site of document.querySelectorAll("button.site"))
             site.addEventListener("click", () => this.find(site));
-        addEventListener("resize", () => this.update());
-        view.watch(() => this.update());
-        new Viewer(this.flames, () => {
-            const { graph, before, after } = this.chosen();
-            return { graph, before: before?.index ?? -1, after: after.index };
+        for (const link of document.querySelectorAll("a[data-show]"))
+            link.addEventListener("click", (event) => {
+                event.preventDefault();
+                this.open(this.processOf(link.getAttribute("data-show")));
+            });
+        for (const row of document.querySelectorAll("[data-row]"))
+            row.addEventListener("click", ({ target }) => {
+                if (!(target instanceof HTMLAnchorElement)) follow(row);
+            });
+        view.watch(() => this.showSections());
+    }
+
+    /** @param {string | null} key */
+    processOf(key) {
+        return this.service.processes.find((process) => process.key === key) ?? this.service.processes[0];
+    }
+
+    /**
+     * The one that is asked for, if any of these has it.
+     * @param {Process[]} processes
+     */
+    viewOf(processes) {
+        const names = [view.get("view"), this.service.usualView, ...VIEW_LABELS.keys()];
+        const isThere = (/** @type {string} */ name) =>
+            VIEW_LABELS.has(name) && processes.some((one) => one.recordings[name]);
+        return names.find(isThere) ?? "heaps";
+    }
+
+    subject() {
+        const process = this.processOf(view.get("process"));
+        return { process, name: this.viewOf([process]) };
+    }
+
+    /** @param {() => Process[]} processes Whose views to offer. */
+    tabs(processes) {
+        const buttons = [...VIEW_LABELS].map(([name, label]) => {
+            const button = html("button", { class: "control", value: name }, label);
+            button.addEventListener("click", () => view.set({ ...this.explorer?.keysToStay(), view: name, zoom: "" }));
+            return button;
         });
-        this.update(); // the page has grown, so a scroll bar may have narrowed it
+        const tabs = html("div", { class: "controls" }, ...buttons);
+        view.watch(() => {
+            for (const button of buttons) {
+                button.hidden = !processes().some((process) => process.recordings[button.value]);
+                button.ariaPressed = String(button.value === this.viewOf(processes()));
+            }
+            tabs.hidden = buttons.filter((button) => !button.hidden).length < 2;
+        });
+        return tabs;
     }
 
-    chosen() {
-        const { name, recording, graph } =
-            this.recordings.find((one) => one.name === (view.get("view") || this.usualView)) ?? this.recordings[0];
-        const moment = (/** @type {string} */ key) => recording.moments.find((one) => one.key === view.get(key));
-        const usual = recording.moments.find((one) => one.isUsual) ?? recording.moments[recording.moments.length - 1];
-        return { name, recording, graph, after: moment("at") ?? usual, before: moment("since") };
+    /** @param {Element} heading */
+    addOverview(heading) {
+        const { processes, origin } = this.service;
+        const overview = new Overview(this.service, ({ key }) => follow(document.querySelector(`[data-row="${key}"]`)));
+        const caption = html("p", { class: "faint" });
+        const since =
+            origin > 0 ? ` since ${new Date(1000 * origin).toJSON()?.slice(0, 19).replace("T", " ")} UTC` : "";
+        heading.append(this.tabs(() => processes));
+        heading.after(caption, overview.element);
+        const update = () => {
+            const name = this.viewOf(processes);
+            caption.textContent = `${OVERVIEW_CAPTIONS.get(name)} of each process${since}. Click a line or a name to see that process.`;
+            overview.show(name, this.hasDetails ? this.subject().process : undefined);
+        };
+        view.watch(update);
+        new ResizeObserver(() => requestAnimationFrame(update)).observe(heading);
     }
 
-    update() {
-        const { name, recording, after, before } = this.chosen();
-        if (recording !== this.listed) this.list(name, recording);
-        this.after.value = after.key;
-        this.before.value = before?.key ?? "";
-        this.heading.textContent = before ? "What changed" : "Flame graph";
-        this.timeline.show(recording, after, before);
-        const distance = (/** @type {Moment} */ moment) => Math.abs(moment.seconds - after.seconds);
-        const { moments } = this.recordings[0].recording;
-        const ofHeaps = moments.includes(after)
-            ? after
-            : moments.reduce((a, b) => (distance(b) <= distance(a) ? b : a));
-        this.charts.replaceChildren(...chartsOf(recording, after, ofHeaps));
+    showSections() {
+        const { process, name } = this.subject();
+        for (const section of document.querySelectorAll("[data-process]")) {
+            const recording = section.getAttribute("data-recording");
+            const isOfView = !recording || recording === (name === "rss" ? "heaps" : name);
+            section.toggleAttribute("hidden", section.getAttribute("data-process") !== process.key || !isOfView);
+        }
+        for (const row of document.querySelectorAll("[data-row]"))
+            row.ariaCurrent = String(this.hasDetails && row.getAttribute("data-row") === process.key);
     }
 
-    /**
-     * @param {string} name
-     * @param {Recording} recording
-     */
-    list(name, recording) {
-        const { moments, profileCount } = recording;
-        this.listed = recording;
-        const options = () =>
-            moments.map((one) =>
-                html("option", { value: one.key }, `${describeMoment(one)}: ${formatBytes(sumOf(one.live))}`),
-            );
-        this.after.replaceChildren(...options());
-        this.before.replaceChildren(html("option", { value: "" }, "nothing"), ...options());
-        const thinned =
-            moments.length < profileCount
-                ? ` This page holds ${moments.length} of ${formatValue(profileCount, "count")} profiles.`
-                : "";
-        this.remark.textContent = `Click a moment for its flame graph; drag from one to another for their diff.${thinned}`;
-        if (moments.length < FEWEST_FOR_AREAS) this.remark.append(" Record with a shorter --every to get a curve.");
-        if (this.recordings.length > 1)
-            this.tabs.replaceChildren(...this.recordings.map((one) => Explorer.tab(one.name, one.name === name)));
-        for (const section of document.querySelectorAll("[data-recording]"))
-            section.toggleAttribute("hidden", section.getAttribute("data-recording") !== name);
+    /** @param {Process} process */
+    open(process) {
+        if (process !== this.subject().process) view.set({ process: process.key, at: "", since: "", zoom: "", of: "" });
+        document.querySelector("[data-process]:not([hidden])")?.scrollIntoView();
     }
 
     /**
-     * @param {string} name
-     * @param {boolean} isChosen
-     */
-    static tab(name, isChosen) {
-        const tab = html(
-            "button",
-            { class: "control", "aria-pressed": String(isChosen) },
-            RECORDING_LABELS.get(name) ?? name,
-        );
-        tab.addEventListener("click", () => view.set({ view: name, zoom: "" }));
-        return tab;
-    }
-
-    /**
-     * Searches the flame graph for a site, at a moment and of a type in which it shows.
+     * Searches the flame graph for a site, in the process, at a moment and of a type in which it shows.
      * @param {Element} site
      */
     find(site) {
-        const search = site.getAttribute("title") ?? "";
-        if (site.closest(".churn")) {
-            view.set({
-                search,
-                zoom: "",
-                heap: "",
-                type: "alloc_space",
-                at: this.chosen().recording.moments.at(-1)?.key ?? "",
-                since: "",
-            });
-        } else {
-            view.set({
-                search,
-                zoom: "",
-                heap: "",
-                type: "",
-                since: "",
-                view: site.getAttribute("data-heap") === "mmap" ? "mappings" : "heaps",
-            });
-            const { moments, sites } = this.chosen().recording;
-            const part = sites.findIndex((candidate) => candidate.name === search);
-            const highest = moments.reduce((a, b) => ((b.live[part] ?? 0) >= (a.live[part] ?? 0) ? b : a));
-            view.set({ at: part < 0 ? "" : highest.key }, false);
-        }
-        this.flames.scrollIntoView();
+        const [name, file, heap, key, link] = ["title", "data-file", "data-heap", "data-in", "data-link"].map(
+            (attribute) => site.getAttribute(attribute) ?? "",
+        );
+        const changes = { ...selectSite(name, file), heap: "", at: "", since: "", type: heap ? "" : "alloc_space" };
+        if (site.hasAttribute("data-caller")) changes.site = "";
+        const place = heap ? { process: key, view: heap === "mmap" ? "mappings" : "heaps" } : undefined;
+        if (link) return location.assign(`${link}#${new URLSearchParams({ ...changes, ...place })}`);
+        view.set({ ...changes, ...place });
+        if (heap && !site.closest("article")) view.set({ at: this.heightOf(name, file) }, false);
+        this.explorer?.flames.scrollIntoView();
+    }
+
+    /**
+     * The key of the moment at which a site held most; "" if the usual one is as good.
+     * @param {string} name
+     * @param {string} file
+     */
+    heightOf(name, file) {
+        const subject = this.subject();
+        const recording = subject.process.recordings[subject.name];
+        const part = recording.sites.findLastIndex((site) => site.name === name && site.file === file);
+        const held = (/** @type {Moment} */ moment) => (moment.index === undefined ? 0 : (moment.live[part] ?? 0));
+        const usual = usualMoment(recording);
+        const highest = recording.moments.reduce((best, next) => (held(next) > held(best) ? next : best), usual);
+        return highest === usual ? "" : highest.key;
     }
 }
 
-document.querySelector("header")?.append(themeButton());
-new Explorer(document.getElementById("explorer") ?? document.body);
+function startReport() {
+    // A proxy may give the server's `/` as `/prefix`, and relative links would then lead out of it.
+    if (document.querySelector("[data-root]") && !location.pathname.endsWith("/"))
+        history.replaceState(history.state, "", `${location.pathname}/${location.search}${location.hash}`);
+    document.querySelector("header")?.append(themeButton());
+    const service = readService();
+    if (service.processes.length) new HeapReport(service);
+}
+
+startReport();

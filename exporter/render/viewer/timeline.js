@@ -1,109 +1,22 @@
-/* Live bytes by site over time, beside RSS. A click picks a moment, and a drag picks two. */
-/* global html, svg, swatch, placeNear, formatBytes, formatSeconds */
-/* exported Timeline, FEWEST_FOR_AREAS, sumOf, siteColour, siteName, describeMoment */
+/* One process's live bytes by site over time, beside RSS. A click picks a moment, and a drag picks two. */
+/* global html, svg, swatch, placeNear, formatBytes, Plot, sumOf, bandOf, describeTime, describeMoment */
+/* exported Timeline, FEWEST_FOR_AREAS, keyOfBand */
 
-/**
- * Its lists of bytes have a part for each site, then one for all others; zeros at the end are left out.
- * @typedef {object} Moment
- * @property {number} index In the graph.
- * @property {string} key
- * @property {string} reason
- * @property {boolean} isUsual Whether the other commands show this one.
- * @property {number} seconds Since the process began.
- * @property {number} time Milliseconds since the Unix epoch.
- * @property {number[]} live
- * @property {number[][]} sizes
- * @property {number[][]} ages
- * @property {{total: number, parts: number[], advice: string} | null} rss
- */
-
-/**
- * @typedef {object} Recording
- * @property {Moment[]} moments In order of time.
- * @property {{name: string, shortName: string, leaks: boolean}[]} sites
- * @property {number} profileCount Before thinning.
- * @property {number} memoryLimit 0 if unknown.
- */
-
-const CHART = { height: 270, left: 64, right: 16, top: 26, bottom: 26 };
 const FEWEST_FOR_AREAS = 4; // between fewer moments, a line would only be a guess
-const MARKS = new Map([
-    ["peak", "peak"],
-    ["final", "process ended"],
-    ["alloc-failed", "allocation failed"],
-]);
-const TIME_STEPS = [
-    0.001,
-    0.01,
-    0.05,
-    0.1,
-    0.2,
-    0.5,
-    1,
-    2,
-    5,
-    10,
-    30,
-    60,
-    120,
-    300,
-    600,
-    1800,
-    3600,
-    7200,
-    21600,
-    43200,
-    86400,
-    2 * 86400,
-    7 * 86400,
-    30 * 86400,
-    365 * 86400,
-];
+const LABEL = { height: 20, letterWidth: 6.8, gap: 10 };
 
-/** @param {number[]} numbers */
-function sumOf(numbers) {
-    return numbers.reduce((sum, number) => sum + number, 0);
-}
-
-/**
- * @param {Recording} recording
- * @param {number} part
- */
-function siteColour(recording, part) {
-    return part < recording.sites.length ? `site${part}` : "others";
-}
-
-/**
- * @param {Recording} recording
- * @param {number} part
- */
-function siteName(recording, part) {
-    return recording.sites[part]?.shortName ?? "other sites";
-}
-
-/** @param {Moment} moment */
-function describeMoment({ seconds, time, reason }) {
-    const date =
-        time > 0 && seconds >= 600 ? `, ${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC` : "";
-    const elapsed = seconds >= 1 && seconds < 10 ? `${seconds.toFixed(2)} s` : formatSeconds(seconds);
-    return `${elapsed}${date}${MARKS.has(reason) ? ` (${MARKS.get(reason)})` : ""}`;
-}
-
-/** @param {number} range */
-function roundStep(range) {
-    const power = 10 ** Math.floor(Math.log10(range / 5));
-    return power * ([1, 2, 5].find((factor) => range / (factor * power) <= 5) ?? 10);
+/** @param {Band & {colour: string}} band */
+function keyOfBand({ name, label, colour, leaks }) {
+    const key = html("span", { title: name ?? "" }, swatch(colour), label);
+    if (leaks) key.append(" ", html("span", { class: "tag leak" }, "leak"));
+    return key;
 }
 
 class Timeline {
     /** @param {(after: Moment, before: Moment | undefined) => void} pick */
     constructor(pick) {
-        this.chart = svg("svg", {
-            class: "timeline",
-            height: CHART.height,
-            role: "img",
-            "aria-label": "Live bytes over time",
-        });
+        this.pick = pick;
+        this.chart = svg("svg", { class: "chart timeline", role: "group", "aria-label": "Bytes over time" });
         this.chosen = svg("g", { class: "chosen" });
         this.pointer = svg("g", { class: "pointer" });
         this.legend = html("div", { class: "legend" });
@@ -111,17 +24,17 @@ class Timeline {
         this.element = html("div", {}, this.chart, this.legend, this.tooltip);
         /** @type {Recording} */
         this.recording = { moments: [], sites: [], profileCount: 0, memoryLimit: 0 };
-        this.width = 0;
-        this.highest = 1;
+        this.plot = new Plot({ width: 0, from: 0, to: 0, largest: 0 });
+        /** @type {Map<EventTarget | null, Moment>} */
+        this.labels = new Map();
         /** @type {Moment | undefined} */
         this.dragStart = undefined;
-        this.listen(pick);
+        this.listen();
     }
 
-    /** @param {(after: Moment, before: Moment | undefined) => void} pick */
-    listen(pick) {
+    listen() {
         this.chart.addEventListener("pointerdown", (event) => {
-            if (event.button !== 0) return;
+            if (event.button !== 0 || this.labels.has(event.target)) return;
             this.dragStart = this.momentAt(event);
             this.chart.setPointerCapture(event.pointerId);
         });
@@ -130,7 +43,7 @@ class Timeline {
             if (!this.dragStart) return;
             const [before, after] = [this.dragStart, this.momentAt(event)].sort((a, b) => this.x(a) - this.x(b));
             this.dragStart = undefined;
-            pick(after, before === after ? undefined : before);
+            this.pick(after, before === after ? undefined : before);
         });
         this.chart.addEventListener("pointerleave", () => {
             this.dragStart = undefined;
@@ -143,106 +56,85 @@ class Timeline {
         return this.recording.moments.length < FEWEST_FOR_AREAS;
     }
 
-    duration() {
-        return this.recording.moments[this.recording.moments.length - 1].seconds || 1;
-    }
-
-    /** @param {number} share Of the time axis. */
-    across(share) {
-        return CHART.left + share * (this.width - CHART.left - CHART.right);
+    halfColumn() {
+        return this.hasColumns() ? Math.min(70, this.plot.width / 14) : 0;
     }
 
     /** @param {Moment} moment */
     x(moment) {
         const { moments } = this.recording;
-        return this.across(
-            this.hasColumns() ? (moments.indexOf(moment) + 0.5) / moments.length : moment.seconds / this.duration(),
-        );
-    }
-
-    /** @param {number} bytes */
-    y(bytes) {
-        return CHART.top + (1 - bytes / this.highest) * (CHART.height - CHART.top - CHART.bottom);
+        if (!this.hasColumns()) return this.plot.x(moment.elapsed / 1000);
+        return this.plot.across((moments.findIndex((one) => one.key === moment.key) + 0.5) / moments.length);
     }
 
     /** @param {PointerEvent} event */
     momentAt(event) {
         const x = event.clientX - this.chart.getBoundingClientRect().left;
-        return this.recording.moments.reduce((best, next) =>
-            Math.abs(this.x(next) - x) <= Math.abs(this.x(best) - x) ? next : best,
+        const distance = (/** @type {Moment} */ moment) => (moment.details ? Math.abs(this.x(moment) - x) : Infinity);
+        return (
+            this.labels.get(event.target) ??
+            this.recording.moments.reduce((best, next) => (distance(next) <= distance(best) ? next : best))
         );
     }
 
     /**
      * @param {Recording} recording
+     * @param {number} from Where the time axis starts, in seconds.
      * @param {Moment} after
      * @param {Moment | undefined} before
      */
-    show(recording, after, before) {
+    show(recording, from, after, before) {
         const width = this.element.clientWidth;
-        if (recording !== this.recording || width !== this.width) {
+        if (recording !== this.recording || width !== this.plot.width) {
             this.recording = recording;
-            this.width = width;
-            this.draw();
+            this.draw(width, from);
         }
-        this.chosen.replaceChildren(this.band(before ?? after, after));
+        this.chosen.replaceChildren(this.span(before ?? after, after));
     }
 
-    draw() {
-        const { moments, sites, memoryLimit } = this.recording;
-        const largest = Math.max(
-            1000,
-            ...moments.map((moment) => Math.max(sumOf(moment.live), moment.rss?.total ?? 0)),
-        );
-        const limit = memoryLimit <= 2 * largest ? memoryLimit : 0;
-        this.highest = 1.04 * Math.max(largest, limit);
-        const parts = [...Array(sites.length + 1).keys()].filter((part) =>
-            moments.some((moment) => moment.live[part] > 0),
-        );
+    /**
+     * @param {number} width
+     * @param {number} from
+     */
+    draw(width, from) {
+        const { moments, sites, memoryLimit, source } = this.recording;
+        const most = Math.max(...moments.map((moment) => Math.max(sumOf(moment.live), moment.rss?.total ?? 0)));
+        const limit = memoryLimit <= 2 * most ? memoryLimit : 0;
+        const to =
+            (source ?? this.recording).moments.reduce((last, moment) => Math.max(last, moment.elapsed), 0) / 1000;
+        const plot = (this.plot = new Plot({ width, from, to, largest: Math.max(most, limit) }));
+        const marks = this.marks(); // first, since they move the plot down
+        const parts = [...Array(sites.length + 1).keys()].filter((part) => moments.some((at) => at.live[part] > 0));
         const layers = parts.map((part) =>
-            svg("path", { class: siteColour(this.recording, part), d: this.layer(part) }),
+            svg("path", { class: bandOf(this.recording, part).colour, d: this.layer(part) }),
         );
+        const times = this.hasColumns()
+            ? moments.map((moment) => plot.timeLabel(this.x(moment), describeTime(moment.elapsed)))
+            : plot.timeAxis();
+        const rss = source ? [] : this.rssLine();
+        this.chart.setAttribute("height", String(plot.height));
         this.chart.replaceChildren(
-            ...this.sizeAxis(),
-            ...this.timeAxis(),
+            ...plot.sizeAxis(),
+            ...times,
             ...layers,
-            ...this.rssLine(),
-            ...this.marks(),
+            ...rss,
+            this.chosen,
+            this.pointer,
+            ...marks,
         );
         if (limit) {
-            this.chart.append(svg("path", { class: "mark", d: `M${CHART.left} ${this.y(limit)}H${this.across(1)}` }));
-            this.chart.append(
-                svg("text", { x: CHART.left + 6, y: this.y(limit) + 14 }, `memory limit, ${formatBytes(limit)}`),
-            );
+            const place = { class: "limit", x: plot.across(0) + 6, y: plot.y(limit) + 14 };
+            this.chart.append(plot.level("mark", limit), svg("text", place, `memory limit, ${formatBytes(limit)}`));
         }
-        this.chart.append(this.chosen, this.pointer);
-        this.legend.replaceChildren(...parts.map((part) => this.keyOf(part)));
-        if (moments.some((moment) => moment.rss))
-            this.legend.append(html("span", {}, html("i", { class: "rss-key" }), "RSS"));
-    }
-
-    /** @param {number} part */
-    keyOf(part) {
-        const site = this.recording.sites[part];
-        const key = html(
-            "span",
-            { title: site?.name ?? "" },
-            swatch(siteColour(this.recording, part)),
-            siteName(this.recording, part),
-        );
-        if (site?.leaks) key.append(" ", html("span", { class: "tag leak" }, "leak"));
-        return key;
-    }
-
-    halfColumn() {
-        return this.hasColumns() ? Math.min(70, this.width / 10) : 0;
+        this.legend.replaceChildren(...parts.map((part) => keyOfBand(bandOf(this.recording, part))));
+        if (rss.length) this.legend.append(html("span", {}, html("i", { class: "line-key" }), "RSS"));
     }
 
     /** @param {number} part */
     layer(part) {
         const { moments } = this.recording;
         const level = (/** @type {Moment} */ moment, /** @type {number} */ count) =>
-            this.y(sumOf(moment.live.slice(0, count)));
+            this.plot.y(sumOf(moment.live.slice(0, count)));
         if (this.hasColumns()) {
             const half = this.halfColumn();
             return moments
@@ -256,79 +148,82 @@ class Timeline {
         return `M${[...edge(part + 1), ...edge(part).reverse()].join("L")}z`;
     }
 
-    /** A peak is known only afterwards, so the RSS in its profile is from another time. */
+    /** Each reading stands at the time when it was taken, which need not be that of its profile. */
     rssLine() {
+        const { plot } = this;
         const half = this.halfColumn() + 8;
-        const steps = this.recording.moments.flatMap((moment) => {
-            if (!moment.rss) return [];
-            if (this.hasColumns()) return [`M${this.x(moment) - half} ${this.y(moment.rss.total)}h${2 * half}`];
-            return moment.reason === "peak" ? [] : [`L${this.x(moment)} ${this.y(moment.rss.total)}`];
-        });
+        const steps = this.recording.moments
+            .flatMap((moment) => (moment.rss ? [{ moment, ...moment.rss }] : []))
+            .sort((a, b) => a.elapsed - b.elapsed)
+            .map(({ moment, elapsed, total }) =>
+                this.hasColumns()
+                    ? `M${this.x(moment) - half} ${plot.y(total)}h${2 * half}`
+                    : `L${plot.x(Math.min(elapsed / 1000, plot.to))} ${plot.y(total)}`,
+            );
         return steps.length ? [svg("path", { class: "rss", d: `M${steps.join("").slice(1)}` })] : [];
     }
 
-    sizeAxis() {
-        const step = roundStep(this.highest);
-        return Array.from({ length: Math.floor(this.highest / step) + 1 }, (_, i) => [
-            svg("path", { class: "grid", d: `M${CHART.left} ${this.y(i * step)}H${this.across(1)}` }),
-            svg(
-                "text",
-                { x: CHART.left - 8, y: this.y(i * step) + 4, "text-anchor": "end" },
-                formatBytes(i * step).replace(".0", ""),
-            ),
-        ]).flat();
-    }
-
-    timeAxis() {
-        const label = (/** @type {number} */ x, /** @type {string} */ text) =>
-            svg("text", { x, y: CHART.height - 8, "text-anchor": x > this.width - 30 ? "end" : "middle" }, text);
-        if (this.hasColumns())
-            return this.recording.moments.map((moment) => label(this.x(moment), describeMoment(moment)));
-        const duration = this.duration();
-        const step = TIME_STEPS.find((candidate) => duration / candidate <= this.width / 110) ?? duration;
-        const [unit, name] =
-            step >= 86400 ? [86400, "d"] : step >= 3600 ? [3600, "h"] : step >= 60 ? [60, "min"] : [1, "s"];
-        return Array.from({ length: Math.floor(duration / step) + 1 }, (_, i) =>
-            label(this.across((i * step) / duration), `${Number(((i * step) / unit).toFixed(3))} ${name}`),
-        );
-    }
-
-    /** Each label ends at its line, or where the next label leaves it room. */
-    marks() {
-        const { moments } = this.recording;
-        if (this.hasColumns()) return [];
+    /** The end, the last failure and the peak, from right to left. */
+    events() {
+        const { moments, source } = this.recording;
+        const events = ["final", "alloc-failed"].flatMap((reason) => {
+            const moment = moments.findLast((one) => one.reason === reason);
+            return moment ? [{ moment, text: moment.mark ?? reason }] : [];
+        });
         const highest = moments.reduce((best, moment) => (sumOf(moment.live) > sumOf(best.live) ? moment : best));
         const peak = moments.find((moment) => moment.reason === "peak") ?? highest;
-        const marks = [...MARKS].flatMap(([reason, label]) => {
-            const moment = reason === "peak" ? peak : moments.findLast((candidate) => candidate.reason === reason);
-            return moment && (reason !== "peak" || sumOf(peak.live) > 0)
-                ? [{ x: this.x(moment), text: reason === "peak" ? `peak, ${formatBytes(sumOf(peak.live))}` : label }]
-                : [];
+        if (!source && peak.details && sumOf(peak.live) > 0)
+            events.push({ moment: peak, text: `peak, ${formatBytes(sumOf(peak.live))}` });
+        return events.sort((a, b) => this.x(b.moment) - this.x(a.moment));
+    }
+
+    /** Each label ends at its line if it can, and goes a row lower if the one before is in its way. */
+    marks() {
+        const { plot } = this;
+        const most = Math.floor(plot.width / LABEL.letterWidth);
+        let [row, room] = [0, Infinity];
+        const placed = this.events().map(({ moment, text }) => {
+            const shown = text.length > most ? `${text.slice(0, most - 1)}…` : text;
+            const length = LABEL.letterWidth * shown.length;
+            const end = Math.max(this.x(moment) + 4, length);
+            if (end > room) row++;
+            room = end - length - LABEL.gap;
+            return { moment, shown, end, y: 13 + row * LABEL.height };
         });
-        let room = this.width;
-        return marks
-            .reverse()
-            .sort((a, b) => b.x - a.x)
-            .flatMap(({ x, text }) => {
-                const length = 7 * text.length;
-                const end = Math.min(Math.max(x + 4, length), room);
-                room = end - length - 8;
-                return [
-                    svg("path", { class: "mark", d: `M${x} ${CHART.top - 8}V${this.y(0)}` }),
-                    svg("text", { class: "event", x: end, y: 12, "text-anchor": "end" }, text),
-                ];
-            });
+        plot.top = (row + 1) * LABEL.height + 8;
+        this.labels.clear();
+        return placed.flatMap(({ moment, shown, end, y }) => [
+            svg("path", { class: "mark", d: `M${this.x(moment)} ${y + 5}V${plot.bottom}` }),
+            this.label(moment, { x: end, y }, shown),
+        ]);
+    }
+
+    /**
+     * @param {Moment} moment
+     * @param {Attributes} place
+     * @param {string} text
+     */
+    label(moment, place, text) {
+        const label = svg(
+            "text",
+            { class: "event", role: "button", tabindex: 0, "text-anchor": "end", ...place },
+            text,
+        );
+        label.addEventListener("click", () => this.pick(moment, undefined));
+        label.addEventListener("keydown", ({ key }) => key === "Enter" && this.pick(moment, undefined));
+        this.labels.set(label, moment);
+        return label;
     }
 
     /**
      * @param {Moment} first
      * @param {Moment} second
      */
-    band(first, second) {
-        const spread = this.hasColumns() ? this.halfColumn() + 16 : 0.5;
+    span(first, second) {
+        const spread = this.hasColumns() ? this.halfColumn() + 12 : 0.5;
         const x = Math.min(this.x(first), this.x(second)) - spread;
         const width = Math.abs(this.x(first) - this.x(second)) + 2 * spread;
-        return svg("rect", { x, width, y: CHART.top - 4, height: this.y(0) - CHART.top + 4 });
+        return svg("rect", { x, width, y: this.plot.top - 4, height: this.plot.bottom - this.plot.top + 4 });
     }
 
     /** @param {PointerEvent} event */
@@ -336,14 +231,16 @@ class Timeline {
         const moment = this.momentAt(event);
         const row = (/** @type {(Node | string)[]} */ label, /** @type {number} */ bytes) =>
             html("tr", {}, html("td", {}, ...label), html("td", {}, formatBytes(bytes)));
-        const sites = moment.live.flatMap((bytes, part) =>
-            bytes > 0 ? [row([swatch(siteColour(this.recording, part)), siteName(this.recording, part)], bytes)] : [],
-        );
+        const bands = moment.live.flatMap((bytes, part) => {
+            const { colour, label } = bandOf(this.recording, part);
+            return bytes > 0 ? [row([swatch(colour), label], bytes)] : [];
+        });
+        const live = this.recording.source ? [] : [row(["Live"], sumOf(moment.live))];
         const rss = moment.rss ? [row(["RSS"], moment.rss.total)] : [];
-        this.pointer.replaceChildren(this.band(this.dragStart ?? moment, moment));
+        this.pointer.replaceChildren(this.span(this.dragStart ?? moment, moment));
         this.tooltip.replaceChildren(
             html("b", {}, `At ${describeMoment(moment)}`),
-            html("table", {}, row(["Live"], sumOf(moment.live)), ...sites.reverse(), ...rss),
+            html("table", {}, ...live, ...bands.reverse(), ...rss),
         );
         placeNear(this.tooltip, event.clientX, event.clientY);
     }
