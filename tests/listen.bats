@@ -127,7 +127,7 @@ metric_exceeds() {
 
 @test "the index leads to each process's report, also before its first profile" {
     serve --every 1h -- "$HOST" hold=8 pid=ready await=end
-    link=$(curl -fsS "$SITE/" | grep -o 'report?[^"]*')
+    link=$(curl -fsS "$SITE/" | grep -o 'report?[^"]*' | sort -u)
     for page in "$link" flamegraph; do
         [[ $(status_of "/$page") == 200 ]]
         grep -q hold_blocks body
