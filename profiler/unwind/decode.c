@@ -50,7 +50,7 @@ struct state {
 
 struct machine {
     const struct hs_description *description;
-    uintptr_t location;
+    uintptr_t location; /* between runs */
     struct state state, initial, remembered[MOST_REMEMBERED];
     unsigned remembered_count;
 };
@@ -118,22 +118,14 @@ static bool place_register(struct machine *machine, uint8_t instruction, struct 
     return true;
 }
 
-static bool run_extended(struct machine *machine, uint8_t instruction, struct hs_reader *reader)
+static HS_NOINLINE bool run_rare(struct machine *machine, uint8_t instruction, struct hs_reader *reader)
 {
     struct state *state = &machine->state;
     switch (instruction) {
-    case NOTHING:
-        return true;
-    case ADVANCE_1:
-    case ADVANCE_2:
-    case ADVANCE_4:
-        machine->location += hs_read_fixed(reader, 1u << (instruction - ADVANCE_1)) * machine->description->code_factor;
-        return true;
     case BASE:
     case BASE_SIGNED:
         state->base_register = (int32_t)hs_read_unsigned(reader);
         /* fall through */
-    case BASE_OFFSET:
     case BASE_OFFSET_SIGNED:
         state->base_offset = (int32_t)(instruction >= BASE_SIGNED ? scaled(machine, hs_read_varying(reader, true))
                                                                   : (int64_t)hs_read_unsigned(reader));
@@ -158,23 +150,38 @@ static bool run_extended(struct machine *machine, uint8_t instruction, struct hs
         hs_read_unsigned(reader);
         return true;
     default:
-        return hs_dwarf_may_skip(instruction) || place_register(machine, instruction, reader);
+        return instruction == NOTHING || hs_dwarf_may_skip(instruction) || place_register(machine, instruction, reader);
     }
 }
 
+/* A cold sample spends most of its time here, on advances and on the offsets of pushes and pops, so those come first.
+ */
 static bool run(struct machine *machine, struct hs_reader reader, uintptr_t address)
 {
-    while (reader.at < reader.end && machine->location <= address) {
+    uintptr_t location = machine->location, code_factor = machine->description->code_factor;
+    while (reader.at < reader.end && location <= address) {
         uint8_t instruction = *reader.at++, operand = instruction & OPERAND;
-        if (instruction >= RESTORE)
+        if (instruction - operand == ADVANCE) {
+            location += operand * code_factor;
+        } else if (instruction == BASE_OFFSET) {
+            machine->state.base_offset = (int32_t)hs_read_unsigned(&reader);
+        } else if (instruction >= RESTORE) {
             restore_place(machine, operand);
-        else if (instruction >= SAVED)
+        } else if (instruction >= SAVED) {
             set_place(machine, operand, scaled(machine, hs_read_unsigned(&reader)));
-        else if (instruction >= ADVANCE)
-            machine->location += operand * machine->description->code_factor;
-        else if (!run_extended(machine, instruction, &reader))
-            return false;
+        } else if (instruction == ADVANCE_1) {
+            location += hs_read_fixed(&reader, 1) * code_factor;
+        } else if (instruction == ADVANCE_2 || instruction == ADVANCE_4) {
+            location +=
+                (instruction == ADVANCE_2 ? hs_read_fixed(&reader, 2) : hs_read_fixed(&reader, 4)) * code_factor;
+        } else {
+            struct hs_reader rest = reader;
+            if (!run_rare(machine, instruction, &rest))
+                return false;
+            reader = rest;
+        }
     }
+    machine->location = location;
     return !reader.failed;
 }
 

@@ -46,7 +46,12 @@ static inline uint64_t hs_read_varying(struct hs_reader *reader, bool is_signed)
 
 HS_INLINE uint64_t hs_read_unsigned(struct hs_reader *reader)
 {
-    return hs_read_varying(reader, false);
+    if (HS_LIKELY(reader->at < reader->end && *reader->at < 0x80))
+        return *reader->at++;
+    struct hs_reader rest = *reader; /* so that the caller's can stay in registers */
+    uint64_t value = hs_read_varying(&rest, false);
+    *reader = rest;
+    return value;
 }
 
 HS_INLINE int64_t hs_read_signed(struct hs_reader *reader)
