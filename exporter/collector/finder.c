@@ -12,6 +12,10 @@
 /* After exec as another user, a guest appears when root's ledger is already gone. */
 #define TRUST_AFTER_DEATH (10 * SECOND)
 
+/* In a storm of processes, events are taken in batches. A host then wakes nobody, and most are found dead already. */
+#define REST (SECOND / 50)
+enum { STORM_ARRIVALS = 16 };
+
 /* Each may take a mapping, and the kernel allows a process 65,530 by default. */
 enum { MOST_SERVED = 32768 };
 
@@ -39,6 +43,8 @@ struct hs_finder {
     bool backlog, undecided, told_of_backlog;
     uint64_t scans;
     int64_t started, next_scan;
+    int64_t last_arrival, resting_until; /* the latter is 0 outside a storm */
+    unsigned arrivals;                   /* of ledgers, since the last lull */
 };
 
 static bool watch(int notifier, const char *path)
@@ -77,12 +83,12 @@ void hs_finder_free(struct hs_finder *finder)
 
 int hs_finder_descriptor(const struct hs_finder *finder)
 {
-    return finder->notifier;
+    return finder->resting_until ? -1 : finder->notifier;
 }
 
 int64_t hs_finder_next_scan(const struct hs_finder *finder)
 {
-    return finder->next_scan;
+    return MIN(finder->next_scan, finder->resting_until ?: INT64_MAX);
 }
 
 void hs_finder_scan_soon(struct hs_finder *finder)
@@ -308,12 +314,23 @@ static void scan(struct hs_finder *finder)
     g_hash_table_foreach_remove(finder->trusted, has_expired, &now);
 }
 
+static void note_arrival(struct hs_finder *finder)
+{
+    int64_t now = hs_now();
+    finder->arrivals = now - finder->last_arrival < 2 * REST ? MIN(finder->arrivals + 1, STORM_ARRIVALS) : 0;
+    finder->last_arrival = now;
+    if (finder->arrivals == STORM_ARRIVALS)
+        finder->resting_until = now + REST;
+}
+
 static void take_event(struct hs_finder *finder, const struct inotify_event *event)
 {
     if (event->mask & IN_Q_OVERFLOW)
         hs_finder_scan_soon(finder);
     if (event->len == 0)
         return;
+    if (event->mask & IN_MOVED_TO)
+        note_arrival(finder);
     const struct entry *entry = g_hash_table_lookup(finder->entries, event->name);
     if (entry && entry->state == SERVED)
         finder->options.stir(finder->options.context, event->name, event->mask & IN_CLOSE_WRITE);
@@ -326,11 +343,15 @@ void hs_finder_update(struct hs_finder *finder)
     _Alignas(struct inotify_event) char events[16384];
     /* A bounded share, so that a storm of processes cannot hold up the profiles that are due. */
     ssize_t size = finder->notifier < 0 ? 0 : read(finder->notifier, events, sizeof events);
+    if (hs_now() >= finder->resting_until)
+        finder->resting_until = 0;
     for (ssize_t at = 0; at < size;) {
         const struct inotify_event *event = (const struct inotify_event *)(events + at);
         take_event(finder, event);
         at += (ssize_t)(sizeof *event + event->len);
     }
+    if (size > (ssize_t)sizeof events / 2) /* more may be waiting */
+        finder->resting_until = 0;
     if (hs_now() >= finder->next_scan)
         scan(finder);
 }
