@@ -54,6 +54,62 @@ daemon_is_written() {
     eventually daemon_is_written
 }
 
+@test "2,000 forks that end at once make one more ledger, and leave no folder for what they inherited" {
+    HEAPSIP_SEED=1 HEAPSIP_COLLECTOR=none preloaded "$PROGRAMS/families" many
+    equal "$(compgen -G 'ledgers/*.ledger' | wc -l)" 2
+    rm -r ledgers
+    record -- "$PROGRAMS/families" many
+    # Only the first child has a ledger, and a busy machine may hold it up for a second.
+    (($(finals | wc -l) <= 2))
+    equal "$(keepers | uniq)" parent_keeps
+}
+
+@test "a child that has put off its ledger has what it inherited, and its frees are its own" {
+    record -- "$PROGRAMS/families" waiting
+    equal "$(keepers | grep child_)" "$INHERITED"
+}
+
+@test "a child that has put off its ledger leaves a profile when it is killed" {
+    record -- "$PROGRAMS/families" killed
+    daemon_is_written
+}
+
+@test "a child that has put off its ledger makes it before it confines itself" {
+    record -- "$PROGRAMS/families" confined
+    equal "$(keepers | xargs)" "child_keeps child_keeps child_keeps"
+}
+
+@test "the collector stays for a daemon that has put off its ledger, and then leaves" {
+    run heapsip run --out out --ledgers ledgers -- "$PROGRAMS/families" quiet-daemon
+    [[ $output == *"1 of its descendants still run"* ]]
+    sleep 1 # longer than it waits for an exec
+    touch go
+    eventually daemon_is_written
+    has_left() { ! exists 'ledgers/*.lock'; }
+    eventually has_left
+}
+
+living_are() {
+    [[ $(heapsip ps --json --ledgers ledgers | jq '.processes | length') == "$1" ]]
+}
+
+@test "daemons and a pool of workers are profiled although they never allocate" {
+    preloaded "$PROGRAMS/families" idle-daemons
+    eventually living_are 2
+    preloaded "$PROGRAMS/families" idle-workers 3>&- &
+    eventually living_are 11
+    touch go
+    eventually living_are 0
+}
+
+@test "under plain preload, what a child without a ledger starts is known as a descendant" {
+    preloaded "$PROGRAMS/families" spawning-children
+    is_done() { ! exists 'ledgers/*.ledger'; }
+    eventually is_done
+    # A process that a busy machine holds up for a second rightly leaves a folder.
+    (($(finals true | wc -l) < 10))
+}
+
 @test "a child that is forked after setuid has its profile" {
     record -- "$PROGRAMS/families" change-user
     equal "$(keepers)" $'child_keeps parent_keeps\nparent_keeps'

@@ -46,9 +46,9 @@ teardown() {
     within "$(jq '.leaks[0].bytes' verdict.json)" 18e6 45
 }
 
-@test "a daemon is judged and shown, and not the short-lived children that inherit its heap" {
+@test "a daemon is judged and shown, and not the short-lived children that inherit its heap and add to it" {
     # shellcheck disable=SC2016
-    record -- perl -MPOSIX -e 'for (1..100) { push @k, "x" x 1e6; system "true"; select undef, undef, undef, .03 } _exit 0'
+    record -- perl -MPOSIX -e 'for (1..100) { push @k, "x" x 1e6; fork or ($own = "x" x ($_ + 4e6)), _exit 0; wait; select undef, undef, undef, .03 } _exit 0'
     verdict_is '.verdict == "leak" and (.processes | length) > 50 and .leaks[0].pids == [.processes[0].pid]'
     within "$(jq '.leaks[0].bytes' verdict.json)" 100e6 20
     daemon=$(jq -r '.processes[0].folder' verdict.json)

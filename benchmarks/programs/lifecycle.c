@@ -2,8 +2,9 @@
  *
  *   lifecycle start          runs /bin/true
  *   lifecycle fork           forks with 1 GiB live, from 32 stacks
- *   lifecycle fork touched   the same, with all of it resident
- *   lifecycle fork parent    the same as the second, but only until fork returns in the parent */
+ *   lifecycle fork parent    the same, but only until fork returns in the parent
+ *   lifecycle fork exec      the child runs /bin/true, without a profiler
+ *   lifecycle fork ledger    the child calls setsid, and so needs a ledger */
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { TRIES = 15, BLOCK = 64 * 1024, BLOCKS = (1 << 30) / BLOCK };
+enum { TRIES = 51, BLOCK = 64 * 1024, BLOCKS = (1 << 30) / BLOCK };
 
 static void *volatile kept;
 
@@ -28,12 +29,12 @@ static int compare(const void *left, const void *right)
     return (*(const double *)left > *(const double *)right) - (*(const double *)left < *(const double *)right);
 }
 
-static __attribute__((noinline)) void allocate(int frames, int touched)
+static __attribute__((noinline)) void allocate(int frames)
 {
     if (frames > 0)
-        allocate(frames - 1, touched);
+        allocate(frames - 1);
     else
-        kept = memset(malloc(BLOCK), 1, touched ? BLOCK : 0);
+        kept = malloc(BLOCK);
 }
 
 int main(int count, char **arguments)
@@ -41,11 +42,15 @@ int main(int count, char **arguments)
     int forks = count > 1 && strcmp(arguments[1], "fork") == 0;
     const char *variant = count > 2 ? arguments[2] : "";
     for (int i = 0; forks && i < BLOCKS; i++)
-        allocate(i % 32, strcmp(variant, "touched") == 0);
+        allocate(i % 32);
     double times[TRIES];
     for (int i = 0; i < TRIES; i++) {
         double start = milliseconds();
         pid_t child = forks ? fork() : -1;
+        if (child == 0 && strcmp(variant, "exec") == 0)
+            execle("/bin/true", "true", NULL, (char *[]){NULL});
+        if (child == 0 && strcmp(variant, "ledger") == 0)
+            setsid();
         if (child == 0)
             _exit(0);
         if (!forks)

@@ -3,7 +3,7 @@ use strict;
 use warnings;
 
 my $total = 0;
-for my $report (1 .. 40) {
+for my $report (1 .. 15) {
     my (%lines, %amounts);
     for my $order (1 .. 20000) {
         my $customer = $order * 7919 % 1000;

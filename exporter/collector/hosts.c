@@ -62,6 +62,7 @@ static void adopt(void *context, int folder, const char *name, struct hs_process
     hosts->spare_descriptors -= !host->access->parked && hosts->spare_descriptors;
     g_hash_table_insert(hosts->by_name, g_strdup(name), host);
     hs_lineage_add(hosts->lineage, process);
+    hosts->knows_children = false;
     hs_roster_add(hosts->roster, host->access);
     if (!guest && !hosts->clients->host)
         hosts->clients->host = process->pid;
@@ -84,6 +85,39 @@ static void free_host(gpointer data)
     g_aligned_free(host);
 }
 
+/* A dead ledger may mean an exec, whose new image has yet to publish its own. After `run` we should be gone at once, so
+ * its processes are waited for only while their ids exist. Otherwise lingering also saves starting a collector for each
+ * of many short hosts. */
+static void expect_successor(struct hs_hosts *hosts, const struct hs_ledger_header *header, pid_t pid)
+{
+    int64_t now = hs_now();
+    guint expired = 0;
+    while (expired < hosts->departures->len && g_array_index(hosts->departures, struct departure, expired).until < now)
+        expired++;
+    g_array_remove_range(hosts->departures, 0, expired);
+    bool can_tell = hs_clients_watcher(hosts->clients, header->family) && header->pid_namespace == hs_pid_namespace();
+    g_array_append_vals(hosts->departures, &(struct departure){can_tell ? pid : 0, now + SUCCESSION}, 1);
+}
+
+/* A child that had no ledger may be in the middle of an exec too. */
+static void follow_children(struct hs_hosts *hosts, const struct hs_ledger_header *header)
+{
+    hs_lineage_add_children(hosts->lineage, header);
+    for (const int32_t *child = header->children; child < header->children + HS_RECENT_CHILDREN; child++)
+        if (*child > 0)
+            expect_successor(hosts, header, *child);
+}
+
+static void hear_of_heirs(void *context, const struct hs_ledger_header *header, bool are_gone)
+{
+    struct hs_hosts *hosts = context;
+    hs_finder_trust(hosts->finder, header->family);
+    if (are_gone) {
+        hosts->last_death = hs_now();
+        follow_children(hosts, header);
+    }
+}
+
 struct hs_hosts *hs_hosts_new(const struct hs_collector_options *options, const struct hs_ledger_folder *folder,
                               struct hs_clients *clients)
 {
@@ -97,6 +131,7 @@ struct hs_hosts *hs_hosts_new(const struct hs_collector_options *options, const 
         .output = hs_output_new(options->out, options->default_keep_bytes),
         .roster = hs_roster_new(options->out),
         .lineage = hs_lineage_new(),
+        .heirs = hs_heirs_new(hear_of_heirs, hosts),
         .by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_host),
         .departures = g_array_new(false, false, sizeof(struct departure)),
         .spare_descriptors = descriptors.rlim_cur / 4, /* the other half is for modules and clients */
@@ -111,6 +146,7 @@ void hs_hosts_free(struct hs_hosts *hosts)
     g_hash_table_unref(hosts->by_name);
     g_array_unref(hosts->departures);
     hs_roster_free(hosts->roster);
+    hs_heirs_free(hosts->heirs);
     hs_lineage_free(hosts->lineage);
     hs_finder_free(hosts->finder);
     hs_output_free(hosts->output);
@@ -130,6 +166,24 @@ static bool only_starts_collector(const struct hs_process *process)
     return false;
 }
 
+static void learn_children(gpointer name G_GNUC_UNUSED, gpointer value, gpointer lineage)
+{
+    const struct host *host = value;
+    struct hs_ledger_header header;
+    if (!host->access->parked && hs_ledger_read_header(host->recording.process->descriptor, &header, NULL))
+        hs_lineage_add_children(lineage, &header);
+}
+
+/* It or its parent may be a fork child that had no ledger, and that only some host's header names. */
+static bool is_descendant(struct hs_hosts *hosts, const struct hs_process *process)
+{
+    if (!hosts->knows_children && !hs_lineage_is_descendant(hosts->lineage, process)) {
+        g_hash_table_foreach(hosts->by_name, learn_children, hosts->lineage);
+        hosts->knows_children = true;
+    }
+    return hs_lineage_is_descendant(hosts->lineage, process);
+}
+
 static void classify(struct hs_hosts *hosts, struct host *host)
 {
     const struct hs_process *process = host->recording.process;
@@ -139,26 +193,12 @@ static void classify(struct hs_hosts *hosts, struct host *host)
         host->recording.descendant = process->forked || process->parent_pid != watcher->pid;
         host->recording.awaits_status = !host->recording.descendant;
     } else {
-        host->recording.descendant = hs_lineage_is_descendant(hosts->lineage, process);
+        host->recording.descendant = is_descendant(hosts, process);
     }
     if (process->attached)
         host->recording.descendant = process->forked;
     host->recording.descendant |= only_starts_collector(process);
     host->classified = true;
-}
-
-/* A dead ledger may mean an exec, whose new image has yet to publish its own. After `run` we should be gone at once, so
- * its processes are waited for only while their ids exist. Otherwise lingering also saves starting a collector for each
- * of many short hosts. */
-static void expect_successor(struct hs_hosts *hosts, const struct hs_process *process)
-{
-    int64_t now = hs_now();
-    guint expired = 0;
-    while (expired < hosts->departures->len && g_array_index(hosts->departures, struct departure, expired).until < now)
-        expired++;
-    g_array_remove_range(hosts->departures, 0, expired);
-    bool can_tell = hs_clients_watcher(hosts->clients, process->family) && process->pid_namespace == hs_pid_namespace();
-    g_array_append_vals(hosts->departures, &(struct departure){can_tell ? process->own_pid : 0, now + SUCCESSION}, 1);
 }
 
 int64_t hs_hosts_successor_deadline(const struct hs_hosts *hosts)
@@ -181,7 +221,10 @@ static void note_death(struct hs_hosts *hosts, const struct host *host)
     const struct hs_recording *recording = &host->recording;
     hosts->last_death = hs_now();
     hosts->seen_alive += recording->seen_alive > 0;
-    expect_successor(hosts, recording->process);
+    expect_successor(hosts, &recording->header, recording->process->own_pid);
+    follow_children(hosts, &recording->header);
+    if (recording->header.forks)
+        hs_heirs_add(hosts->heirs, recording->process->descriptor, recording->process->family);
     if (hosts->clients->host == recording->process->pid)
         hosts->clients->host = 0;
     hs_roster_remove(hosts->roster, host->access);
@@ -234,7 +277,7 @@ void hs_hosts_look(struct hs_hosts *hosts)
         living += !host->recording.dead;
         unwritten += host->recording.dead;
     }
-    hosts->living = living;
+    hosts->living = living + hs_heirs_look(hosts->heirs, &hosts->next_look);
     hosts->unwritten = unwritten;
 }
 
@@ -274,7 +317,7 @@ unsigned hs_hosts_finish(struct hs_hosts *hosts, const struct hs_client *client)
         else
             living += !host->recording.dead;
     }
-    return living;
+    return living + (client->all_end ? 0 : hs_heirs_count(hosts->heirs, client->family));
 }
 
 static gboolean has_id(gpointer name G_GNUC_UNUSED, gpointer value, gpointer id)

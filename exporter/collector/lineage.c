@@ -19,9 +19,9 @@ struct hs_lineage {
     int64_t next_pruning;
 };
 
-static uint64_t make_key(const struct hs_process *process, pid_t pid)
+static uint64_t make_key(uint64_t pid_namespace, pid_t pid)
 {
-    return process->pid_namespace << 32 | (uint32_t)pid;
+    return pid_namespace << 32 | (uint32_t)pid;
 }
 
 struct hs_lineage *hs_lineage_new(void)
@@ -39,7 +39,7 @@ void hs_lineage_free(struct hs_lineage *lineage)
 
 static struct member *find(const struct hs_lineage *lineage, const struct hs_process *process, pid_t pid)
 {
-    return g_hash_table_lookup(lineage->members, &(uint64_t){make_key(process, pid)});
+    return g_hash_table_lookup(lineage->members, &(uint64_t){make_key(process->pid_namespace, pid)});
 }
 
 static gboolean is_forgotten(gpointer key G_GNUC_UNUSED, gpointer value, gpointer now)
@@ -48,19 +48,36 @@ static gboolean is_forgotten(gpointer key G_GNUC_UNUSED, gpointer value, gpointe
     return member->images == 0 && member->until < *(const int64_t *)now;
 }
 
-void hs_lineage_add(struct hs_lineage *lineage, const struct hs_process *process)
+static struct member *find_or_add(struct hs_lineage *lineage, uint64_t key)
 {
     int64_t now = hs_now();
     if (now >= lineage->next_pruning) {
         g_hash_table_foreach_remove(lineage->members, is_forgotten, &now);
         lineage->next_pruning = now + MEMORY;
     }
-    struct member *member = find(lineage, process, process->own_pid);
+    struct member *member = g_hash_table_lookup(lineage->members, &key);
     if (!member) {
         member = g_new0(struct member, 1);
-        member->key = make_key(process, process->own_pid);
+        member->key = key;
         g_hash_table_insert(lineage->members, &member->key, member);
     }
+    return member;
+}
+
+void hs_lineage_add_children(struct hs_lineage *lineage, const struct hs_ledger_header *parent)
+{
+    for (const int32_t *child = parent->children; child < parent->children + HS_RECENT_CHILDREN; child++) {
+        if (*child <= 0)
+            continue;
+        struct member *member = find_or_add(lineage, make_key(parent->pid_namespace, *child));
+        member->forked = true;
+        member->until = hs_now() + MEMORY;
+    }
+}
+
+void hs_lineage_add(struct hs_lineage *lineage, const struct hs_process *process)
+{
+    struct member *member = find_or_add(lineage, make_key(process->pid_namespace, process->own_pid));
     member->images++;
     member->forked |= process->forked;
     if (!process->forked && process->start_monotonic > member->executed.start) {

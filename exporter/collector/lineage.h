@@ -10,6 +10,8 @@ struct hs_lineage *hs_lineage_new(void);
 void hs_lineage_free(struct hs_lineage *lineage);
 
 void hs_lineage_add(struct hs_lineage *lineage, const struct hs_process *process);
+/* Its latest fork children, which may have had no ledger. */
+void hs_lineage_add_children(struct hs_lineage *lineage, const struct hs_ledger_header *parent);
 void hs_lineage_remove(struct hs_lineage *lineage, const struct hs_process *process);
 
 /* Whether a profiled process forked or started it. Ask once all that were found together have been added. */

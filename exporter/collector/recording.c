@@ -8,6 +8,8 @@
 /* A descendant leaves a folder once it reaches either. */
 #define WORTHY_AGE SECOND
 #define WORTHY_BYTES (UINT64_C(8) << 20)
+/* A fork child must not have inherited this much of those bytes. */
+#define WORTHY_OWN_BYTES (UINT64_C(2) << 20)
 /* How long a `final` waits for `run` to tell a status that the kernel did not. */
 #define STATUS_PATIENCE SECOND
 
@@ -198,12 +200,17 @@ static int64_t last_sign_of_life(const struct hs_recording *recording)
     return (int64_t)MIN(latest, INT64_MAX);
 }
 
+static bool has_held_much(const struct hs_ledger_header *header, enum hs_view view)
+{
+    uint64_t stacks = view == HS_VIEW_MAPPINGS ? header->thread_stack_bytes : 0, own = header->own_peaks[view];
+    return header->marks[peak_marks[view]].value >= WORTHY_BYTES + stacks && (!own || own > WORTHY_OWN_BYTES + stacks);
+}
+
 static bool is_worth_a_folder(const struct hs_recording *recording)
 {
     const struct hs_ledger_mark *marks = recording->header.marks;
     return !recording->descendant || last_sign_of_life(recording) >= WORTHY_AGE ||
-           marks[HS_MARK_PEAK].value >= WORTHY_BYTES ||
-           marks[HS_MARK_MAPPING_PEAK].value >= WORTHY_BYTES + recording->header.thread_stack_bytes ||
+           has_held_much(&recording->header, HS_VIEW_HEAPS) || has_held_much(&recording->header, HS_VIEW_MAPPINGS) ||
            marks[HS_MARK_FAILURE].value || marks[HS_MARK_REQUEST].value;
 }
 
@@ -213,7 +220,8 @@ static bool notice_death(struct hs_recording *recording)
     int64_t age = hs_process_elapsed(recording->process);
     recording->dead = true;
     recording->died = hs_now();
-    if (!is_worth_a_folder(recording) && age < WORTHY_AGE)
+    bool is_child_with_samples = recording->header.own_peaks[HS_VIEW_HEAPS] > 1;
+    if (!is_worth_a_folder(recording) && age < WORTHY_AGE && !is_child_with_samples)
         return false;
     recording->resumed = false; /* its peak may have been deleted since */
     resume(recording);
@@ -222,7 +230,7 @@ static bool notice_death(struct hs_recording *recording)
     bool just_died = was_watched || age < WORTHY_AGE;
     hs_process_end(recording->process, just_died ? age : MAX(last_sign_of_life(recording), recording->newest_file));
     return is_worth_a_folder(recording) || (recording->seen_alive && age >= WORTHY_AGE) ||
-           recording->views[HS_VIEW_HEAPS].sequence > 0;
+           recording->views[HS_VIEW_HEAPS].sequence > 0 || (is_child_with_samples && recording->process->end.signal);
 }
 
 static bool record_death(struct hs_recording *recording)

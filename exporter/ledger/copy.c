@@ -366,6 +366,12 @@ bool hs_ledger_is_claimed(int descriptor)
     return fcntl(descriptor, F_OFD_GETLK, &claim) == 0 && claim.l_type != F_UNLCK;
 }
 
+bool hs_ledger_has_heirs(int descriptor)
+{
+    struct flock heirs = {.l_type = F_WRLCK, .l_start = HS_HEIRS_BYTE, .l_len = 1};
+    return fcntl(descriptor, F_OFD_GETLK, &heirs) == 0 && heirs.l_type != F_UNLCK;
+}
+
 static bool write_field(int descriptor, size_t offset, uint32_t value)
 {
     return pwrite(descriptor, &value, sizeof value, (off_t)offset) == sizeof value;

@@ -54,6 +54,8 @@ bool hs_ledger_is_alive(int descriptor);
 /* One collector at a time serves a ledger, and holds this claim until it closes the descriptor. */
 bool hs_ledger_claim(int descriptor);
 bool hs_ledger_is_claimed(int descriptor);
+/* Whether a process has it mapped: the host, or a fork child that has no ledger of its own yet. */
+bool hs_ledger_has_heirs(int descriptor);
 
 /* The fields that the collector writes. */
 void hs_ledger_watch_failures(int descriptor);

@@ -13,6 +13,13 @@
 #include "profiler/sample/pace.h"
 #include "profiler/sample/sampler.h"
 
+/* Making a ledger takes descriptors, a large file and some address space. */
+static void before_setting(int resource, const void *limit)
+{
+    if (limit && (resource == RLIMIT_NOFILE || resource == RLIMIT_FSIZE || resource == RLIMIT_AS))
+        hs_process_settle();
+}
+
 /* Both kinds of struct rlimit start with the soft limit. */
 static int after_setting(int result, int resource, const void *limit)
 {
@@ -24,31 +31,37 @@ static int after_setting(int result, int resource, const void *limit)
 
 HS_EXPORT int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit)
 {
+    before_setting(resource, limit);
     return after_setting(HS_NEXT(setrlimit)(resource, limit), resource, limit);
 }
 
 HS_EXPORT int setrlimit64(__rlimit_resource_t resource, const struct rlimit64 *limit)
 {
+    before_setting(resource, limit);
     return after_setting(HS_NEXT(setrlimit64)(resource, limit), resource, limit);
 }
 
 HS_EXPORT int prlimit(pid_t pid, enum __rlimit_resource resource, const struct rlimit *limit, struct rlimit *old)
 {
+    before_setting(resource, limit);
     return after_setting(HS_NEXT(prlimit)(pid, resource, limit, old), resource, limit);
 }
 
 HS_EXPORT int prlimit64(pid_t pid, enum __rlimit_resource resource, const struct rlimit64 *limit, struct rlimit64 *old)
 {
+    before_setting(resource, limit);
     return after_setting(HS_NEXT(prlimit64)(pid, resource, limit, old), resource, limit);
 }
 
 /* What a call asks to give up. Another thread may act as soon as the kernel agrees, so we give it up first, and take it
  * back if the kernel refuses. */
-enum { SYSTEM_CALLS = 1, CYCLE_COUNTER = 2, STRICT_MODE = SYSTEM_CALLS | CYCLE_COUNTER };
+enum { SYSTEM_CALLS = 1, CYCLE_COUNTER = 2, PRIVILEGES = 4, STRICT_MODE = SYSTEM_CALLS | CYCLE_COUNTER };
 
 /* In strict mode a sample could need a fatal system call, so this thread takes no more. Its frees still count. */
 static void before_restriction(unsigned restriction)
 {
+    if (restriction)
+        hs_process_settle();
     if (restriction & SYSTEM_CALLS)
         hs_process_enter_sandbox();
     if (restriction & CYCLE_COUNTER)
@@ -73,6 +86,8 @@ static void after_restriction(unsigned restriction, bool is_refused)
 
 static unsigned restriction_of_prctl(int option, long first)
 {
+    if (option == PR_SET_NO_NEW_PRIVS) /* as comes before Landlock, or a filter that we may not see */
+        return PRIVILEGES;
     if (option == PR_SET_SECCOMP)
         return first == SECCOMP_MODE_STRICT ? STRICT_MODE : SYSTEM_CALLS;
     return option == PR_SET_TSC && first == PR_TSC_SIGSEGV ? CYCLE_COUNTER : 0;

@@ -8,6 +8,8 @@
  * Life:  the host makes the file under a name that starts with a dot, takes flock(LOCK_EX), fills the header and
  *        renames it. The lock lasts until death or exec, so a reader that wins flock(LOCK_SH | LOCK_NB) has a dead one,
  *        unless its beacon is there.
+ * Heirs: the host's other mappings keep an open file description lock on the byte HS_HEIRS_BYTE. Fork children share
+ *        it until they have ledgers of their own, so if it outlasts the host, more ledgers may come.
  * Holes: the file is sparse. Only the header and the first `used` bytes of each region have pages behind them. */
 #ifndef HS_LEDGER_LAYOUT_H
 #define HS_LEDGER_LAYOUT_H
@@ -46,6 +48,8 @@ enum {
     HS_MAX_TEXT_BYTES = 1 << 22,
     HS_MAX_MODULES = 1 << 12,
     HS_MAX_BUILD_ID = 32,
+    HS_RECENT_CHILDREN = 64,
+    HS_HEIRS_BYTE = 1,
 };
 
 enum hs_region_kind {
@@ -250,6 +254,11 @@ struct hs_ledger_header {
     uint64_t removed_ledgers;         /* of dead processes, by this one or its fork children, while no collector ran */
     uint64_t thread_stack_bytes;      /* of all threads so far; they count in HS_HEAP_MMAP while they last */
     uint64_t earlier_bytes;           /* if attached: the anonymous memory that was resident then; 0 if unknown */
+    /* Of a fork child, as `live_bytes`: 1 more than the highest total of what it did not inherit. */
+    uint64_t own_peaks[2];
+    /* Also written by fork children, and by theirs while they have no ledger. */
+    uint32_t forks;
+    int32_t children[HS_RECENT_CHILDREN]; /* the ids of the latest, or 0 */
 };
 
 #define HS_BEACON_OFFSET offsetof(struct hs_ledger_header, beacon)

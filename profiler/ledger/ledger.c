@@ -105,9 +105,12 @@ long hs_ledger_create(struct hs_draft *draft, const char *prefix, const struct h
     }
     HS_SYSTEM_CALL(fchmod, descriptor, 0600); /* whatever the host's umask */
     long result = map_contents((int)descriptor, identity);
+    struct flock heirs = {.l_type = F_RDLCK, .l_start = HS_HEIRS_BYTE, .l_len = 1};
+    bool is_locked = HS_SYSTEM_CALL(fcntl, descriptor, F_OFD_SETLK, &heirs) == 0;
     HS_SYSTEM_CALL(close, descriptor);
     if (result == 0)
         result = hold_lock(draft);
+    hs_ledger.shows_heirs = result == 0 && is_locked && hs_ledger.header->beacon.size == 0;
     if (result < 0)
         hs_ledger_discard(draft);
     return result;

@@ -10,6 +10,7 @@ struct hs_ledger {
     /* The ledger is alive as long as this mapping. It is the only one that a fork child does not inherit: the child
      * reads its parent's stacks through the others, which come from a second, unlocked opening of the file. */
     void *lock;
+    bool shows_heirs; /* the file system keeps the lock on HS_HEIRS_BYTE */
 };
 
 extern HS_HIDDEN struct hs_ledger hs_ledger;

@@ -13,6 +13,7 @@
 #include "profiler/os/libc.h"
 #include "profiler/os/system.h"
 #include "profiler/os/text.h"
+#include "profiler/process/children.h"
 #include "profiler/process/configuration.h"
 #include "profiler/process/folder.h"
 #include "profiler/process/orphans.h"
@@ -46,7 +47,12 @@ uint32_t hs_process_is_live;
 static bool is_guest;
 static uint32_t sandboxes;
 static uint64_t fork_count;
-static __thread const struct hs_ledger_header *forking_from; /* between the fork handlers, if there is a ledger */
+/* Between the fork handlers, if there is a ledger. */
+static __thread struct {
+    const struct hs_ledger_header *from;
+    int32_t *place; /* for the child's id */
+    bool may_wait;
+} forking;
 /* Static, because a fork may come on a small stack. */
 static struct hs_draft draft, parent_draft;
 static struct hs_ledger_header identity;
@@ -69,21 +75,35 @@ static long open_own_folder(void)
     return is_guest ? hs_folder_open_for_guest() : hs_folder_open(false);
 }
 
-/* A fork child makes no folder: it may be in its host's chroot. */
-static long create_ledger(bool is_forked)
+/* What must be noted when the process begins, however much later it makes its ledger. */
+static void note_birth(void)
 {
-    identity.flags = (is_forked ? HS_LEDGER_FORKED : 0) | (hs_is_late ? HS_LEDGER_ATTACHED : 0);
     identity.id = hs_random_seed();
-    identity.family = hs_configuration.family;
-    identity.out_key = hs_configuration.out_key;
-    identity.pid_namespace = hs_namespace_at("/proc/self/ns/pid");
-    identity.time_namespace = hs_namespace_at("/proc/self/ns/time");
     identity.pid = (int32_t)HS_SYSTEM_CALL(getpid);
     identity.parent_pid = (int32_t)HS_SYSTEM_CALL(getppid);
     identity.start_realtime = hs_clock(CLOCK_REALTIME);
     identity.start_monotonic = hs_clock(CLOCK_MONOTONIC);
-    identity.settings = hs_configuration.settings;
     hs_sampler_seed(hs_configuration.has_seed ? hs_configuration.seed : hs_mix(identity.id, 1));
+}
+
+static void note_fork(void)
+{
+    if (hs_configuration.has_seed)
+        hs_configuration.seed = hs_mix(hs_configuration.seed, fork_count + 1);
+    note_birth();
+    if (forking.from)
+        HS_STORE(*forking.place, identity.pid);
+}
+
+/* A fork child makes no folder: it may be in its host's chroot. */
+static long create_ledger(bool is_forked)
+{
+    identity.flags = (is_forked ? HS_LEDGER_FORKED : 0) | (hs_is_late ? HS_LEDGER_ATTACHED : 0);
+    identity.family = hs_configuration.family;
+    identity.out_key = hs_configuration.out_key;
+    identity.pid_namespace = hs_namespace_at("/proc/self/ns/pid");
+    identity.time_namespace = hs_namespace_at("/proc/self/ns/time");
+    identity.settings = hs_configuration.settings;
 
     long result = create_in(hs_folder_open(!is_forked), false);
     if (result == -EACCES && hs_configuration.root_collects)
@@ -129,6 +149,7 @@ static bool start_recording(enum hs_process_state meanwhile)
         HS_COMPLAIN("not profiling: there is no memory");
         return false;
     }
+    note_birth();
     long result = create_ledger(false);
     if (result == 0)
         result = publish_ledger(fill_first_ledger());
@@ -200,7 +221,7 @@ static bool fill_child_ledger(void)
 /* Under a filter a child makes no ledger, so it needs no lock, and the call could be fatal. */
 static bool share_lock(bool shared)
 {
-    return forking_from && !HS_LOAD(sandboxes) && hs_ledger_share_lock(shared);
+    return forking.from && !HS_LOAD(sandboxes) && hs_ledger_share_lock(shared);
 }
 
 /* The removed ledgers are counted in the parent's, since this child's may be the next to go. */
@@ -214,9 +235,18 @@ static void trim_for_child(void)
     HS_SYSTEM_CALL(close, folder);
 }
 
+/* A thread is busy at a fork if a signal handler interrupted us. */
+static bool may_start_child(void)
+{
+    if (hs_thread.busy || HS_LOAD(sandboxes))
+        return false;
+    note_fork();
+    return true;
+}
+
 /* The parent's lock, if this child holds it, goes last: a collector that saw a daemonising parent die before its
  * child's ledger appeared would take its work for done. */
-static bool start_child(void)
+static bool start_child(bool has_waited)
 {
     hs_visits_after_fork();
     bool was_paused = hs_is_late && !HS_EXCHANGE(hs_process_is_live, false);
@@ -230,9 +260,8 @@ static bool start_child(void)
     }
     parent = hs_ledger;
     parent_draft = draft;
-    hs_configuration.seed = hs_mix(hs_configuration.seed, fork_count + 1);
-    /* A thread is busy here if a signal handler interrupted us and forked. */
-    if (hs_thread.busy || HS_LOAD(sandboxes) || create_ledger(true) != 0 || publish_ledger(fill_child_ledger()) != 0) {
+    hs_children_forget();
+    if (!(has_waited || may_start_child()) || create_ledger(true) != 0 || publish_ledger(fill_child_ledger()) != 0) {
         HS_ADD(parent.header->lost_children, 1);
         hs_ledger = parent;
         hs_ledger_detach(&hs_ledger);
@@ -248,11 +277,11 @@ static bool start_child(void)
 HS_COLD bool hs_process_catch_up(void)
 {
     uint32_t state = HS_LOAD(*HS_LOAD(hs_process_state));
-    if ((state != HS_PROCESS_NEW && state != HS_PROCESS_FORKED) ||
+    if ((state != HS_PROCESS_NEW && state != HS_PROCESS_FORKED && state != HS_PROCESS_WAITING) ||
         !HS_REPLACE(*hs_process_state, state, HS_PROCESS_STARTING))
         return state == HS_PROCESS_RUNNING;
     int host_errno = errno;
-    bool running = state == HS_PROCESS_NEW ? start() : start_child();
+    bool running = state == HS_PROCESS_NEW ? start() : start_child(state == HS_PROCESS_WAITING);
     HS_STORE(*hs_process_state, running ? HS_PROCESS_RUNNING : HS_PROCESS_OFF);
     errno = host_errno;
     return running;
@@ -266,12 +295,30 @@ uint64_t hs_process_rest(void)
     return hs_is_late ? UNTIL_ATTACHED_AGAIN : INT64_MAX;
 }
 
+static bool is_waiting(void)
+{
+    return HS_LOAD(*HS_LOAD(hs_process_state)) == HS_PROCESS_WAITING;
+}
+
+/* A late copy's children are detached one by one, so each needs a ledger to be found by. */
+static bool may_child_wait(void)
+{
+    if (hs_is_late || hs_thread.busy || HS_LOAD(sandboxes) || !hs_ledger.shows_heirs)
+        return false;
+    return is_waiting() || hs_children_may_wait();
+}
+
 static void before_fork(void)
 {
     hs_visit_begin();
-    forking_from = hs_process_ready() ? hs_ledger.header : NULL;
+    forking.from = is_waiting() || hs_process_ready() ? hs_ledger.header : NULL;
     HS_ADD(fork_count, 1);
-    share_lock(true);
+    if (!forking.from)
+        return;
+    forking.may_wait = may_child_wait();
+    forking.place = hs_children_make_place(hs_ledger.header);
+    if (!forking.may_wait)
+        share_lock(true);
 }
 
 static void replace_lost_collector(void)
@@ -290,24 +337,43 @@ static void replace_lost_collector(void)
 
 static void after_fork_in_parent(void)
 {
-    share_lock(false);
-    if (forking_from && !HS_LOAD(sandboxes) && !hs_thread.busy && hs_spawn_is_due())
+    if (!forking.may_wait)
+        share_lock(false);
+    if (forking.from && !HS_LOAD(sandboxes) && !hs_thread.busy && hs_spawn_is_due())
         replace_lost_collector();
-    forking_from = NULL;
+    forking.from = NULL;
     hs_visit_end();
+}
+
+/* The child keeps its parent's ledger mapped, to copy from later. Another thread's fork may have shared the lock. */
+static bool put_off_ledger(void)
+{
+    if (*hs_process_state != HS_PROCESS_FORKED || !forking.may_wait || share_lock(false) || !may_start_child())
+        return false;
+    hs_ledger.lock = NULL;
+    hs_sampler_draw_gap();
+    *hs_process_state = HS_PROCESS_WAITING;
+    return true;
 }
 
 /* An earlier fork handler that allocates may have made the ledger already. */
 static void after_fork_in_child(void)
 {
     /* A late copy may have gone live since the first handler. */
-    if (!forking_from && !(hs_is_late && *hs_process_state == HS_PROCESS_FORKED))
+    if (!forking.from && !(hs_is_late && *hs_process_state == HS_PROCESS_FORKED))
         *hs_process_state = HS_PROCESS_OFF;
-    else if (hs_ledger.header == forking_from && *hs_process_state == HS_PROCESS_RUNNING)
+    else if (hs_ledger.header == forking.from && (*hs_process_state == HS_PROCESS_RUNNING || is_waiting()))
         *hs_process_state = HS_PROCESS_FORKED; /* the kernel or a filter refused MADV_WIPEONFORK */
-    hs_process_ready();
-    forking_from = NULL;
+    if (!forking.from || !put_off_ledger())
+        hs_process_ready();
+    forking.from = NULL;
     hs_visit_end();
+}
+
+void hs_process_settle(void)
+{
+    if (is_waiting())
+        hs_process_catch_up();
 }
 
 void hs_process_enter_sandbox(void)
@@ -361,6 +427,7 @@ bool hs_process_close(void)
             return false;
         HS_SET_BITS(hs_ledger.header->flags, HS_LEDGER_DETACHED);
         RUN_PARTS(stop);
+        hs_children_forget();
         hs_ledger_unmap(&hs_ledger);
     }
     hs_live_stop();

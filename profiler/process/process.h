@@ -11,7 +11,8 @@ enum hs_process_state {
     HS_PROCESS_STARTING,
     HS_PROCESS_RUNNING,
     HS_PROCESS_OFF,
-    HS_PROCESS_PAUSED, /* a late copy, while its jumps are written or taken back */
+    HS_PROCESS_PAUSED,  /* a late copy, while its jumps are written or taken back */
+    HS_PROCESS_WAITING, /* a fork child that has put off its ledger until hs_process_ready; see children.h */
 };
 
 extern HS_HIDDEN uint32_t *hs_process_state;
@@ -35,6 +36,9 @@ bool hs_process_open(void);
 extern HS_HIDDEN uint32_t hs_process_is_live;
 /* Pauses, and lets go of the ledger if there is one. False while a visit prevents that. */
 bool hs_process_close(void);
+
+/* Makes the ledger if this process has put it off. Safe at any time, and outside a visit. */
+void hs_process_settle(void);
 
 /* The host is installing a system call filter. From now on only the calls that malloc itself makes are safe, so its
  * fork children get no ledger. */

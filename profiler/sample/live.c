@@ -27,6 +27,8 @@ static struct {
     uint64_t capacity; /* the ledger's, or what is committed while tmpfs is full */
 } places;
 
+static uint64_t own_bytes[HS_MARK_MAPPING_PEAK + 1]; /* in a fork child: what is live, and was not inherited */
+
 HS_INLINE struct record *record_of(uint32_t sample)
 {
     return (struct record *)HS_LOAD(segments[sample / SEGMENT_RECORDS]) + sample % SEGMENT_RECORDS;
@@ -60,6 +62,11 @@ HS_INLINE uintptr_t address_in(uint64_t key)
 HS_INLINE enum hs_mark_kind peak_of(uint32_t heap)
 {
     return heap == HS_HEAP_MMAP ? HS_MARK_MAPPING_PEAK : HS_MARK_PEAK;
+}
+
+HS_INLINE bool is_own_in_child(const struct record *record)
+{
+    return HS_UNLIKELY(HS_LOAD(hs_ledger.header->flags) & HS_LEDGER_FORKED) && (int64_t)record->born >= 0;
 }
 
 static uint32_t place_count(void)
@@ -177,6 +184,8 @@ uint32_t hs_live_add(const struct hs_block *block)
     HS_STORE(header->last_sample_time, block->born);
 
     enum hs_mark_kind peak = peak_of(block->heap);
+    if (is_own_in_child(record))
+        hs_raise(&header->own_peaks[peak], 1 + HS_ADD(own_bytes[peak], block->weight));
     if (hs_peak_add(peak, block->size, block->weight))
         move_mark(peak, serial, hs_ledger_time());
     hs_pace_note_room(HS_ADD(places.taken, 1), HS_LOAD(places.capacity));
@@ -186,7 +195,10 @@ uint32_t hs_live_add(const struct hs_block *block)
 void hs_live_end(uint32_t sample)
 {
     struct record *record = record_of(sample);
-    hs_peak_subtract(peak_of(heap_in(HS_LOAD(record->key))), record->size, record->weight);
+    enum hs_mark_kind peak = peak_of(heap_in(HS_LOAD(record->key)));
+    hs_peak_subtract(peak, record->size, record->weight);
+    if (is_own_in_child(record))
+        HS_SUBTRACT(own_bytes[peak], record->weight);
     HS_STORE(record->key, 0);
     retire(sample, HS_LOAD(hs_ledger.header->serial));
 }
@@ -272,8 +284,11 @@ bool hs_live_inherit(const struct hs_region *parent_cells, uint64_t shift, struc
         hs_peak_add(peak_of(heap), record->size, record->weight);
         places.taken++;
     }
-    for (unsigned peak = HS_MARK_PEAK; peak <= HS_MARK_MAPPING_PEAK; peak++)
+    for (unsigned peak = HS_MARK_PEAK; peak <= HS_MARK_MAPPING_PEAK; peak++) {
+        own_bytes[peak] = 0;
+        header->own_peaks[peak] = 1;
         if (header->live_bytes[peak])
             header->marks[peak] = (struct hs_ledger_mark){.serial = header->serial, .value = header->live_bytes[peak]};
+    }
     return true;
 }

@@ -29,7 +29,7 @@ void hs_sampler_skip(uint64_t bytes)
     hs_thread.interval = 0;
 }
 
-static void draw_gap(void)
+void hs_sampler_draw_gap(void)
 {
     uint64_t interval = hs_thread.interval = HS_LOAD(hs_pace_gap_interval);
     hs_thread.countdown = interval == 1 ? 0 : hs_exponential_gap(interval, hs_sampler_random());
@@ -38,11 +38,11 @@ static void draw_gap(void)
 bool hs_sampler_decide(uint64_t size, uint64_t *weight)
 {
     if (HS_UNLIKELY(hs_thread.interval == 0)) {
-        draw_gap();
+        hs_sampler_draw_gap();
         if (!hs_sampler_due(size))
             return false;
     }
     *weight = size ? hs_pace_admit(HS_PACE_BLOCKS, size, hs_weight(size, hs_thread.interval, hs_sampler_random())) : 0;
-    draw_gap();
+    hs_sampler_draw_gap();
     return *weight || size == 0;
 }

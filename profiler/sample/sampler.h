@@ -24,6 +24,8 @@ HS_INLINE bool hs_sampler_due(uint64_t size)
 
 /* Draws the next gap, and says whether this block is a sample, and of what weight. Needs a ledger. */
 bool hs_sampler_decide(uint64_t size, uint64_t *weight);
+/* Starts a gap now, so that the next block that is due is a sample. Needs no ledger of this process's own. */
+void hs_sampler_draw_gap(void);
 /* Counts down `bytes` without sampling. */
 void hs_sampler_skip(uint64_t bytes);
 

@@ -173,6 +173,131 @@ static void as_init(void)
     CHECK(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD, "there is a child that it never made");
 }
 
+static void do_nothing(void)
+{
+}
+
+/* Blocks of no bytes pass through the hooks, and are never sampled at the usual interval. */
+static void allocate_nothing(void)
+{
+    for (int i = 0; i < 100; i++)
+        free(realloc(calloc(1, 0), 0));
+}
+
+static void fork_again(void)
+{
+    in_child(must_fork(), allocate_nothing);
+}
+
+static void fork_many(void)
+{
+    parent_keeps();
+    for (int i = 0; i < 2000; i++)
+        in_child(must_fork(), i % 2 ? fork_again : allocate_nothing);
+}
+
+/* As fork, for a child that puts off its ledger, since the one before it has ended. */
+static pid_t fork_waiting(void)
+{
+    in_child(must_fork(), do_nothing);
+    return must_fork();
+}
+
+static void by_waiting_fork(void)
+{
+    inherit_through(fork_waiting);
+}
+
+static void await_file(const char *path)
+{
+    for (int i = 0; access(path, F_OK) != 0; i++) {
+        CHECK(i < 12000, "no %s", path);
+        sleep_ms(10);
+    }
+}
+
+/* It leaves no sign of being a daemon, and allocates only once the file `go` is there. */
+static void quiet_daemon(void)
+{
+    parent_keeps();
+    if (fork_waiting() != 0)
+        _exit(0);
+    closefrom(0);
+    await_file("go");
+    child_keeps();
+}
+
+/* These never allocate. */
+static void idle_daemons(void)
+{
+    parent_keeps();
+    if (fork_waiting() != 0) {
+        in_child(must_fork(), do_nothing);
+        CHECK(daemon(1, 1) == 0, "daemon failed");
+    } else if (setsid() < 0 || must_fork() != 0) {
+        _exit(0);
+    }
+    closefrom(0);
+    await_file("go");
+}
+
+static void idle_workers(void)
+{
+    for (int i = 0; i < 8 && must_fork() != 0; i++)
+        continue;
+    closefrom(0);
+    await_file("go");
+}
+
+static void killed_child(void)
+{
+    parent_keeps();
+    pid_t child = fork_waiting();
+    if (child == 0) {
+        child_keeps();
+        raise(SIGKILL);
+    }
+    CHECK(waitpid(child, NULL, 0) == child, "waitpid failed");
+}
+
+static void keep_in_jail(void)
+{
+    CHECK(mkdir("jail", 0755) == 0 && chroot("jail") == 0, "cannot enter a jail");
+    child_keeps();
+}
+
+static void keep_without_descriptors(void)
+{
+    CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}) == 0, "setrlimit failed");
+    child_keeps();
+}
+
+static void keep_as_nobody(void)
+{
+    become_nobody();
+    child_keeps();
+}
+
+static void confined_children(void)
+{
+    in_child(fork_waiting(), keep_in_jail);
+    in_child(fork_waiting(), keep_without_descriptors);
+    in_child(fork_waiting(), keep_as_nobody);
+}
+
+static void spawn_true(void)
+{
+    pid_t child;
+    CHECK(posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){"true", NULL}, environ) == 0, "posix_spawn failed");
+    EXPECT_EXIT(child, 0);
+}
+
+static void spawn_from_children(void)
+{
+    for (int i = 0; i < 30; i++)
+        in_child(must_fork(), spawn_true);
+}
+
 int main(int count, char **arguments)
 {
     static const struct scenario scenarios[] = {
@@ -187,6 +312,14 @@ int main(int count, char **arguments)
         {"init", as_init},
         {"probe", probe_for_filters},
         {"no-descriptors", fork_without_descriptors},
+        {"many", fork_many},
+        {"waiting", by_waiting_fork},
+        {"quiet-daemon", quiet_daemon},
+        {"idle-daemons", idle_daemons},
+        {"idle-workers", idle_workers},
+        {"killed", killed_child},
+        {"confined", confined_children},
+        {"spawning-children", spawn_from_children},
     };
     return run_scenario(scenarios, COUNT(scenarios), arguments[count - 1]);
 }

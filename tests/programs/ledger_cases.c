@@ -15,7 +15,8 @@ static void await_line(void)
     CHECK(read(STDIN_FILENO, &(char){0}, 1) >= 0, "read failed");
 }
 
-/* Has lived for a while when it waits for input. Then it forks 1,500 children, which end at once. */
+/* Has lived for a while when it waits for input. Then it forks 1,500 children, which map a page, and so need a ledger,
+ * and end. */
 static void fork_for_each_request(void)
 {
     sleep_ms(50);
@@ -24,7 +25,7 @@ static void fork_for_each_request(void)
     for (int i = 0; i < 1500; i++) {
         pid_t child = must_fork();
         if (child == 0)
-            _exit(0);
+            _exit(munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096));
         EXPECT_EXIT(child, 0);
     }
     CHECK(wait(NULL) < 0 && errno == ECHILD, "it has a child that it did not make");
