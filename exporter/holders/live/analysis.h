@@ -20,7 +20,7 @@ struct hs_analysis {
     struct hs_holders *result;
     struct hs_images *images;
     struct hs_heap *heap;
-    const struct hs_objects *objects; /* or NULL */
+    struct hs_objects *objects; /* or NULL */
     struct hs_roots *roots;
 
     struct hs_digraph graph; /* the origin, then the roots, then the blocks */

@@ -1,6 +1,7 @@
 /* Runs the steps of the analysis. */
 #include "exporter/base/text.h"
 #include "exporter/holders/live/analysis.h"
+#include "exporter/holders/script/script.h"
 
 enum { SCAN_BYTES_PER_BLOCK = 20, SEARCH_BYTES_PER_BLOCK = 44, TREE_BYTES_PER_BLOCK = 44, NOTABLE_BYTES = 4 << 20 };
 
@@ -26,6 +27,11 @@ bool hs_analysis_start(struct hs_analysis *analysis, struct hs_capture *capture,
                                      .heap = capture->heap,
                                      .labels = g_array_new(false, false, sizeof(struct hs_block_label)),
                                      .holders = g_ptr_array_new()};
+    analysis->objects = hs_script_read(analysis->heap, analysis->result);
+    if (analysis->heap->overflowed)
+        return hs_fail(error, "it has more than %u objects, and there is no room for their graph",
+                       analysis->heap->most_blocks) ||
+               hs_capture_fail(capture, error);
     analysis->roots = hs_roots_find(analysis->heap, analysis->images);
     uint64_t blocks = analysis->heap->blocks->len;
     if (!has_room(capture, blocks * SCAN_BYTES_PER_BLOCK, error))
@@ -44,6 +50,7 @@ bool hs_analysis_start(struct hs_analysis *analysis, struct hs_capture *capture,
 void hs_analysis_clear(struct hs_analysis *analysis)
 {
     g_clear_pointer(&analysis->roots, hs_roots_free);
+    g_clear_pointer(&analysis->objects, hs_objects_free);
     hs_digraph_clear(&analysis->graph);
     hs_tour_clear(&analysis->search);
     g_array_unref(analysis->labels);
