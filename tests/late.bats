@@ -3,50 +3,33 @@
 load support/common
 load support/library
 load support/allocators
+load support/late
 
 setup() {
     enter_scratch_folder
-    export LATE_LIBRARY=$LIBRARY LATE_OUT=$PWD/out LATE_LEDGERS=$PWD/ledgers LATE_SEED=1 LATE_BUDGET=0
-    export LATE_SAMPLE_BYTES=1
+    use_late_library "$LIBRARY"
     ALLOCATORS=("" "$SYSTEM_LIBRARIES"/lib{jemalloc.so.2,tcmalloc.so.4,mimalloc.so.2})
 }
 
-# collected COMMAND...: runs it, and then writes its profiles into a fresh ./out.
-collected() {
-    rm -rf out ledgers{,.unwanted}
-    "$@"
-    LD_PRELOAD='' heapsip collect --once --quiet --out out --ledgers ledgers
-}
-
-# As the one of support/library, under a copy that was loaded late.
 record() {
-    [[ $1 == --sample-bytes ]]
-    collected env LATE_SAMPLE_BYTES="$2" LD_PRELOAD="$PROGRAMS/liblate.so ${LD_PRELOAD:-}" "${@:4}"
+    record_late "$@"
 }
 
-# sees_every_free SCENARIO ALLOCATOR
-sees_every_free() {
-    cp "$PROGRAMS/liblate_plugin.so" later_plugin.so
-    collected env LD_PRELOAD="$2" "$PROGRAMS/late_cases" "$1" "$PROGRAMS/liblate_plugin.so" ./later_plugin.so
-    equal "$(cumulative must_be_freed --type alloc_space "$(finals)")" $((5 * 4096))
-    equal "$(cumulative must_be_freed "$(finals)")" 0
-    (($(cumulative must_be_freed_in_libc --type alloc_space "$(finals)") > 32768))
-    equal "$(cumulative must_be_freed_in_libc "$(finals)")" 0
-    equal "$(cumulative keep_by_saved_pointer "$(finals)")" 4096
-    equal "$(cumulative must_be_unmapped --heap mmap --type alloc_space out/*/mmap/*.final.pb.gz)" "$MIB"
-    equal "$(total --heap mmap out/*/mmap/*.final.pb.gz)" "$MIB"
-    equal "$(fact note "$(finals)" | cut -c 1-41)" "heapsip was attached to a running process"
+# frees_in SCENARIO ALLOCATOR
+frees_in() {
+    sees_every_free "$PROGRAMS/liblate_plugin.so" env LD_PRELOAD="$2" "$PROGRAMS/late_cases" "$1"
 }
 
 @test "frees are seen through saved pointers, in libraries that came before or after, and inside libc" {
     for allocator in "${ALLOCATORS[@]}"; do
-        sees_every_free frees "$allocator"
+        frees_in frees "$allocator"
     done
 }
 
 @test "it works where the host may not change its code, and where the addresses near libc are taken" {
-    sees_every_free no-writable-code ""
-    sees_every_free far ""
+    frees_in no-writable-code ""
+    frees_in far ""
+    frees_in far "$SYSTEM_LIBRARIES/libmimalloc.so.2"
 }
 
 @test "each entry point of each allocator counts its block once" {
@@ -71,6 +54,31 @@ sees_every_free() {
     done
 }
 
+@test "libgc's entry points count once, and its objects die, whether it is shared or linked in" {
+    for program in gc_cases gc_cases_static; do
+        record --sample-bytes 1 -- "$PROGRAMS/$program" entry-points >called
+        (($(wc -l <called) == 18))
+        heapsip top --json --heap gc "$(finals)" >top.json
+        while read -r function; do
+            [[ $function == via_@(kind|generic) ]] ||
+                within "$(jq --arg name "$function" '.rows[] | select(.function == $name).cumulative' top.json)" 1000 7
+        done <called
+        record --sample-bytes 1 -- "$PROGRAMS/$program" lifetimes
+        (($(total --focus 'drop_garbage|drop_finalized|free_by_hand' "$(finals)") <= 20000))
+        within "$(cumulative drop_revived "$(finals)")" 1000000 1
+        record --sample-bytes 4K -- "$PROGRAMS/$program" refused | grep '^refused [0-9]'
+        exists 'out/*/*.alloc-failed.pb.gz'
+    done
+}
+
+@test "a jemalloc inside the program is seen, under either of its names" {
+    for program in jemalloc_inside jemalloc_prefixed; do
+        WORKLOAD_SECONDS=0 record --sample-bytes 64K -- "$PROGRAMS/$program"
+        within "$(cumulative log_request "$(finals)")" 48000000 15
+        equal "$(cumulative build_report "$(finals)")" 0
+    done
+}
+
 @test "a fork is followed while attached, and not afterwards" {
     collected "$PROGRAMS/late_cases" forks
     equal "$(for final in $(finals); do
@@ -81,10 +89,7 @@ sees_every_free() {
 }
 
 @test "detaching gives back the code, the ledger and the memory, and the next recording starts afresh" {
-    collected "$PROGRAMS/late_cases" rounds
-    equal "$(cumulative keep_in_last_round "$(finals)")" 4096
-    equal "$(total "$(finals)")" 4096
-    equal "$(total --focus 'must_be|keep_while' --type alloc_space "$(finals)")" 0
+    starts_afresh "$PROGRAMS/late_cases"
 }
 
 @test "the host is sound after any share of the changes, and can be attached to again" {

@@ -4,6 +4,7 @@
 #include "profiler/ledger/names.h"
 #include "profiler/os/plan.h"
 #include "profiler/os/text.h"
+#include "profiler/process/process.h"
 
 /* A function's own library calls it too, which a preloaded hook never sees: malloc maps its heap, and thrd_create
  * passes attributes that are no pointer. A gate lets those calls by. It ends in tail calls, and so leaves the return
@@ -16,13 +17,9 @@ struct gate {
     uintptr_t library_start, library_size;
 };
 
-#define GATED(EACH) \
-    EACH(munmap) \
-    EACH(mremap) \
-    EACH(mprotect) \
-    EACH(pkey_mprotect) \
-    EACH(mmap) \
-    EACH(mmap64) \
+/* In these two, what ends a record comes before what makes one. */
+#define MAPPINGS(EACH) EACH(munmap) EACH(mremap) EACH(mprotect) EACH(pkey_mprotect) EACH(mmap) EACH(mmap64)
+#define THREADS(EACH) \
     EACH(pthread_detach) \
     EACH(pthread_join) \
     EACH(pthread_tryjoin_np) \
@@ -31,11 +28,8 @@ struct gate {
     EACH(thrd_detach) \
     EACH(thrd_join) \
     EACH(pthread_create) \
-    EACH(thrd_create) \
-    EACH(setrlimit) \
-    EACH(setrlimit64) \
-    EACH(prlimit) \
-    EACH(prlimit64)
+    EACH(thrd_create)
+#define LIMITS(EACH) EACH(setrlimit) EACH(setrlimit64) EACH(prlimit) EACH(prlimit64)
 
 #define DEFINE_GATE(function) \
     static any_function enter_##function; \
@@ -48,7 +42,9 @@ struct gate {
     }
 #define GATE_ADDRESS(function) &gate_##function,
 
-GATED(DEFINE_GATE)
+MAPPINGS(DEFINE_GATE)
+THREADS(DEFINE_GATE)
+LIMITS(DEFINE_GATE)
 
 static bool plan_directly(const char *name)
 {
@@ -83,17 +79,30 @@ bool hs_attach_plan_allocator(void)
     return true;
 }
 
-static void note_unless(bool is_planned, const char *name)
+static void note_unplanned(const char *name, const char *loss)
 {
-    if (!is_planned)
-        hs_ledger_note("No jump can be written over the start of ", name, ", so its calls are unseen.");
+    hs_ledger_note(name, " starts in a way that no jump can be written over, so ", loss);
+}
+
+/* Stops at the first failure, since records that cannot end would look like leaks. */
+static void plan_gates(struct gate *const *gates, const char *loss)
+{
+    while (*gates && plan_gate(*gates))
+        gates++;
+    if (*gates)
+        note_unplanned((*gates)->name, loss);
 }
 
 void hs_attach_plan_others(void)
 {
-    static struct gate *const gates[] = {GATED(GATE_ADDRESS)};
-    for (size_t i = 0; i < HS_COUNT(gates); i++)
-        note_unless(plan_gate(gates[i]), gates[i]->name);
-    note_unless(plan_directly("prctl"), "prctl");
-    note_unless(plan_directly("syscall"), "syscall");
+    static const char *const restricting[] = {"prctl", "syscall"};
+    plan_gates((struct gate *const[]){MAPPINGS(GATE_ADDRESS) NULL}, "direct mappings are unseen.");
+    plan_gates((struct gate *const[]){THREADS(GATE_ADDRESS) NULL}, "the stacks of new threads are unseen.");
+    plan_gates((struct gate *const[]){LIMITS(GATE_ADDRESS) NULL}, "failed allocations may be unseen.");
+    for (size_t i = 0; i < HS_COUNT(restricting); i++) {
+        if (!plan_directly(restricting[i])) {
+            hs_process_enter_sandbox();
+            note_unplanned(restricting[i], "new seccomp filters are unseen, and forks are not followed.");
+        }
+    }
 }

@@ -88,9 +88,10 @@ static bool is_allocator(const struct link_map *object)
 static void take_over(const struct link_map *allocator)
 {
     hs_mmap_leave_out_object(allocator);
-    if (!hs_redirect(allocator, redirections, HS_COUNT(redirections)) || !hs_mimalloc_redirect(allocator))
-        hs_ledger_note("The system forbids hooking the C++ operators of ", allocator->l_name,
-                       ", so some of its blocks are unseen.");
+    bool is_whole = hs_redirect(allocator, redirections, HS_COUNT(redirections));
+    if (!hs_mimalloc_redirect(allocator) || !is_whole)
+        hs_ledger_note("Some entry points of ", allocator->l_name,
+                       " cannot be hooked, so blocks that they make are unseen, and those that they free look live.");
 }
 
 static void start(void)

@@ -36,6 +36,7 @@ $(TEST_BIN)/table_stress: tests/library/table_stress.c $(STRESSED) $(call files,
 	clang $(LANGUAGE) $(WARNINGS) -O1 -g -fsanitize=thread -o $@ $(filter %.c,$^)
 
 $(BUILD)/tests/unit/arithmetic_test: $(BUILD)/objects/profiler/sample/arithmetic.o
+$(BUILD)/tests/unit/detour_test: $(call objects,$(wildcard $(CPU_FOLDER)/de*.c))
 
 .PHONY: test-hosts
 test-hosts: all hosts

@@ -7,6 +7,7 @@ load ../support/systems
 load ../support/stories
 load ../support/library
 load ../support/arm64
+load ../support/late
 
 # write_script FILE LINE...
 write_script() {
@@ -18,7 +19,7 @@ setup_file() {
     ARM64=$(arm64_root)
     export ARM64 BUILT=$BUILD/aarch64 EMULATED=$BATS_FILE_TMPDIR
     local programs=(frames libframes_plugin{,_two}.so libscript_extension.so gc_cases{,_static}
-        tagged_blocks)
+        tagged_blocks late_cases liblate_plugin.so)
     local workloads=(warmup_vs_leak gc_list{,_static}) erlang=("$ARM64"/usr/lib/erlang/erts-*) own=(/usr/lib/erlang/erts-*)
     make_for_arm64 "$BUILT/lib/libheapsip.so" "${programs[@]/#/$BUILT/tests/programs/}" \
         "${workloads[@]/#/$BUILT/tests/workloads/}"
@@ -89,6 +90,15 @@ passes() {
 # bats test_tags=ci
 @test "stacks are whole, through signed return addresses" {
     passes unwinding.bats 'assembly without|replaces another|past 256' 3
+}
+
+# bats test_tags=ci
+@test "a library that is loaded late sees every free, over glibc and jemalloc" {
+    use_late_library "$BUILT/lib/libheapsip.so"
+    for allocator in "" libjemalloc.so.2; do
+        sees_every_free "$BUILT/tests/programs/liblate_plugin.so" env LATE_EMULATED=1 \
+            qemu-aarch64-static -E LD_PRELOAD="$allocator" "$BUILT/tests/programs/late_cases" frees
+    done
 }
 
 @test "libgc, shared and patched into the program" {

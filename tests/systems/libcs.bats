@@ -5,6 +5,8 @@ load ../support/common
 load ../support/stories
 load ../support/systems
 load ../support/libcs
+load ../support/library
+load ../support/late
 
 setup_file() {
     make_compilers
@@ -82,6 +84,16 @@ stacks_are_whole() {
     within "$(stacks_below 'main;reload;call_plugin;in_the_second ')" 30000000 0.1
 }
 
+late_copy_works() {
+    local cc=("$LIBCS/glibc-cc" -O2 -g -D_GNU_SOURCE -I"$ROOT" -pthread -fno-builtin -fno-optimize-sibling-calls)
+    "${cc[@]}" -w -include "$SOURCES/host_support.h" -o late_cases "$ROOT/tests/programs/late_cases.c"
+    "${cc[@]}" -shared -fPIC -o plugin.so "$ROOT/tests/programs/liblate_plugin.c"
+    use_late_library "$LIBRARY"
+    sees_every_free ./plugin.so ./late_cases frees
+    sees_every_free ./plugin.so ./late_cases far
+    starts_afresh ./late_cases
+}
+
 NOT_ON_OLD_GLIBC='exit_abrupt fork_spawn_family signal_fork'
 NOT_ON_MUSL='api_aligned api_realloc api_wrapped_malloc cxx_dlopen_from_c cxx_linked_from_c dl_namespaces
     dl_origin_runpath dl_reload_same_address exit_first_and_last fork_everywhere frames_fiber_shrinks frames_fiber_turnover
@@ -117,6 +129,19 @@ NOT_ON_MUSL='api_aligned api_realloc api_wrapped_malloc cxx_dlopen_from_c cxx_li
 @test "glibc 2.17: stacks lead through libc, and through plugins that come and go" {
     use_libc 2.17
     stacks_are_whole
+}
+
+# bats test_tags=ci
+@test "glibc 2.17: a library that is loaded late sees every free" {
+    use_libc 2.17
+    late_copy_works
+}
+
+@test "glibc 2.28, 2.31 and 2.41: a library that is loaded late sees every free" {
+    for version in 2.28 2.31 2.41; do
+        use_libc "$version"
+        late_copy_works
+    done
 }
 
 @test "glibc 2.31: the C and C++ stories" {

@@ -19,8 +19,8 @@ HS_INLINE uintptr_t hs_untagged(uintptr_t pointer)
     return pointer;
 }
 
-/* The jump that a patch writes, the room for what it displaces, and how far away that room may be. */
-enum { HS_DETOUR_BYTES = 5, HS_ISLAND_BYTES = 96, HS_DETOUR_REACH = 1 << 30 };
+/* The most that a patch writes, the room for what it displaces, and how far away that room may be. */
+enum { HS_DETOUR_BYTES = 6, HS_ISLAND_BYTES = 96, HS_DETOUR_REACH = 1 << 30 };
 
 enum {
     HS_RELOCATION_CALL = R_X86_64_JUMP_SLOT,
