@@ -6,7 +6,7 @@ in_both_formats() {
     in_browser flamegraph "$1" html svg
 }
 
-# in_browser FILE CASE[,CASE]... FORMAT...
+# in_browser FILE[,FILE]... CASE[,CASE]... FORMAT...
 in_browser() {
     node "$ROOT/tests/browser/run.mjs" "$@"
 }
@@ -71,12 +71,8 @@ in_browser() {
     in_browser stacks exactNames,oneSite,hiddenMatches html
 }
 
-@test "a page names its filter, its files and each note once, and a diff tells new from grown" {
-    in_browser captions filters,diffNotes,fates,notesOnce svg
-}
-
-@test "long names, gigabytes and thin deep stacks stay readable" {
-    in_browser captions extremes svg
+@test "a page names its filter, its files and each note once, tells new from grown, and stays readable at extremes" {
+    in_browser captions filters,diffNotes,fates,notesOnce,extremes svg
 }
 
 @test "a phone gets a readable trail, and details by tap" {

@@ -109,7 +109,7 @@ export async function embedded(open) {
             `<!DOCTYPE html><link rel="icon" href="data:,"><object data="${file}" ${attribute}></object>`,
         );
         const page = await open("outer.html", { embeds: file });
-        const inner = page.frames()[1];
+        const inner = page.frames()[1] ?? (await page.waitForEvent("frameattached"));
         await frame(inner, "level11").waitFor();
         await inner.waitForFunction(() => {
             const { scrollHeight, clientHeight, firstChild } = document.querySelector(".page");
