@@ -147,3 +147,25 @@ looks_in_pause() {
     holds '.copied < 45e6'
     (($(looks_in_pause) > 10 && $(looks_in_pause) < 250))
 }
+
+@test "a copy that is over a limit is refused before any pause" {
+    start "$PROGRAMS/holders_heaps" arenas
+    run -1 strace -f -o calls -e trace=ptrace heapsip holders "$host" --longest-pause 1ms
+    [[ $output == *"was not paused: to copy its 17"*"may be paused for only 1"*" ms" ]]
+    run ! grep PTRACE calls
+    run -1 strace -f -o calls -e trace=ptrace heapsip holders "$host" --room 100M
+    [[ $output == *"was not paused: this needs"*"may take only"* ]]
+    run ! grep PTRACE calls
+    ask "$host" --longest-pause 10m --room 1G
+    retains g_kept global 10
+}
+
+# strace holds up the copier during the pause, where it counts the cores for the second time.
+@test "a copy that turns out too slow is abandoned, and the process runs on" {
+    start "$PROGRAMS/holders_waits"
+    run -1 strace -fq -o calls -e trace=ptrace,sched_getaffinity \
+        -e inject=sched_getaffinity:delay_exit=3s:when=2 heapsip holders "$host" --longest-pause 2s
+    [[ $output == *"was let go before its"*"may be paused for only 2"* || $output == *"did not stop within"* ]]
+    grep -q PTRACE_DETACH calls
+    unharmed
+}

@@ -10,7 +10,7 @@
 
 static char *site;
 static int rows = 20;
-static char *longest_pause, *room;
+static char *longest_pause, *room, *program;
 
 static const GOptionEntry options[] = {
     {"site", 0, 0, G_OPTION_ARG_FILENAME, &site, "Trace what the matching functions allocated to its holders", "RE"},
@@ -18,6 +18,7 @@ static const GOptionEntry options[] = {
     {"longest-pause", 0, 0, G_OPTION_ARG_STRING, &longest_pause, "Give up rather than pause the process for longer",
      "TIME"},
     {"room", 0, 0, G_OPTION_ARG_STRING, &room, "Give up rather than take more memory", "SIZE"},
+    {"exe", 0, 0, G_OPTION_ARG_FILENAME, &program, "The program that the core file is of", "FILE"},
     HS_OWN_OPTION,
     HS_SKIP_OPTION,
     {0},
@@ -49,10 +50,26 @@ static bool wants_tree(void)
     return hs_output_is_picture() || hs_output_is_profile();
 }
 
+static struct hs_holders *ask_core(const char *path, GError **error)
+{
+    struct hs_scan_limits limits = {0};
+    if (!read_limits(&limits, error))
+        return NULL;
+    volunteer_for_oom_kill();
+    g_autoptr(hs_capture) capture = hs_capture_core(path, program, limits, error);
+    return capture ? hs_holders_answer(capture, (struct hs_question){.wants_tree = wants_tree()}, error) : NULL;
+}
+
 static struct hs_holders *ask(const char *subject, GError **error)
 {
     bool is_process = *subject && subject[strspn(subject, "0123456789")] == 0;
     guint64 pid;
+    if (is_process && program) {
+        g_set_error(error, HS_ERROR, HS_ERROR_USAGE, "--exe is for a core file, and %s is a process id", subject);
+        return NULL;
+    }
+    if (!is_process && !site && (program || hs_may_be_core(subject)))
+        return ask_core(subject, error);
     if (!is_process && !site)
         return hs_holders_of_crash_dump(subject, error);
     if (!g_ascii_string_to_unsigned(subject, 10, 1, G_MAXINT, &pid, NULL)) {
@@ -99,7 +116,7 @@ static int run(G_GNUC_UNUSED int count, char **arguments, GError **error)
 
 static const struct hs_command command = {
     .name = "holders",
-    .arguments = "PID|ERLANG_CRASH_DUMP",
+    .arguments = "PID|CORE|ERLANG_CRASH_DUMP",
     .summary = "Show which variables, threads or Erlang processes keep the memory alive",
     .details = "A process is paused while its memory is copied, which needs ptrace permission. It need not run under\n"
                "heapsip; if it does, each holder also says where its memory was allocated.\n"
@@ -107,6 +124,7 @@ static const struct hs_command command = {
                "Examples:\n"
                "  heapsip holders 4242\n"
                "  heapsip holders 4242 --site make_buffer\n"
+               "  heapsip holders core.4242 --exe ./server --symbols libraries/\n"
                "  heapsip holders erl_crash.dump -o holders.html\n",
     .options = {options, hs_symbols_options, hs_json_options, hs_output_options},
     .least_arguments = 1,

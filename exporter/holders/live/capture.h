@@ -1,6 +1,6 @@
 /* The memory of a process at one moment, with its blocks found: all that the analysis starts from.
  *     g_autoptr(hs_capture) capture = hs_capture_process(pid, limits, false, error);
- *     struct hs_holders *answer = capture ? hs_holders_of_capture(capture, NULL, error) : NULL;
+ *     struct hs_holders *answer = capture ? hs_holders_answer(capture, question, error) : NULL;
  * Errors:  past a limit, either step fails with the reason, and the process runs on.
  * Threads: capture a process while we have only one. */
 #ifndef HS_HOLDERS_LIVE_CAPTURE_H
@@ -26,8 +26,6 @@ struct hs_capture {
 struct hs_capture *hs_capture_process(int pid, struct hs_scan_limits limits, bool needs_samples, GError **error);
 /* Reads a core file. `program` is the path of the program that it ran, or NULL to look for that like the libraries. */
 struct hs_capture *hs_capture_core(const char *path, const char *program, struct hs_scan_limits limits, GError **error);
-/* Once for each capture. If `site` is not NULL, only the samples with a frame that matches it are traced. */
-struct hs_holders *hs_holders_of_capture(struct hs_capture *capture, const GRegex *site, GError **error);
 void hs_capture_free(struct hs_capture *capture);
 typedef struct hs_capture hs_capture; /* for g_autoptr */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_capture, hs_capture_free)
