@@ -12,6 +12,9 @@
 #define HS_INLINE static inline __attribute__((always_inline))
 #define HS_NOINLINE __attribute__((noinline))
 #define HS_COLD __attribute__((noinline, cold))
+/* For a large variable that starts as zeros. These are linked last, so that the small ones share a page: each page that
+ * a starting process or a fork child touches costs it a fault. */
+#define HS_LARGE __attribute__((section(".bss.large")))
 #define HS_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define HS_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 

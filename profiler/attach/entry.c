@@ -20,7 +20,7 @@ _Static_assert(2 * HS_MOST_PLANNED + GO_WORDS <= HS_ATTACH_MOST_CHANGES &&
                "the plan has room");
 
 static struct hs_attach_plan plan;
-static struct hs_attach_change changes[2 * HS_MOST_PLANNED + GO_WORDS];
+static HS_LARGE struct hs_attach_change changes[2 * HS_MOST_PLANNED + GO_WORDS];
 
 static struct hs_attach_change *add_change(uintptr_t address, const void *after, size_t size)
 {

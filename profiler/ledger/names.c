@@ -18,9 +18,16 @@ struct name {
 };
 
 static struct hs_table table;
+static bool is_indexing;
+
+void hs_names_begin_index(void)
+{
+    is_indexing = true;
+}
 
 bool hs_names_start(void)
 {
+    is_indexing = false;
     return hs_table_start(&table) && hs_region_allocate(&hs_ledger.regions[HS_REGION_TEXT], 1) == 0;
 }
 
@@ -61,7 +68,7 @@ static uint32_t store(enum share share, const char *first, const char *second, c
         hash = hash_bytes(hash, name.parts[i], name.lengths[i]);
         length += name.lengths[i];
     }
-    uint32_t known = hs_table_find(&table, hash, is_name, &name);
+    uint32_t known = is_indexing ? hs_table_find(&table, hash, is_name, &name) : 0;
     if (known || length == 0)
         return known;
 
@@ -75,7 +82,8 @@ static uint32_t store(enum share share, const char *first, const char *second, c
     char *end = region->base + text;
     for (unsigned i = 0; i < PARTS; i++)
         end = mempcpy(end, name.parts[i], name.lengths[i]);
-    hs_table_insert(&table, hash, (uint32_t)text);
+    if (is_indexing)
+        hs_table_insert(&table, hash, (uint32_t)text);
     return (uint32_t)text;
 }
 

@@ -8,6 +8,8 @@
 enum { HS_LONGEST_NAME = 1024, HS_NO_HEAP = HS_MAX_HEAPS };
 
 bool hs_names_start(void);
+/* Until this, equal names are stored twice. A process's first few are not worth the pages of the index. */
+void hs_names_begin_index(void);
 void hs_names_stop(void);
 
 /* The text of up to three strings joined, each cut at HS_LONGEST_NAME bytes. 0 if it is empty or there is no room. */

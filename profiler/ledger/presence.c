@@ -2,21 +2,25 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
-#include <sys/stat.h>
 
 #include "profiler/ledger/layout.h"
 #include "profiler/os/system.h"
 
 enum { FILE_FLAGS = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC };
 
+/* The link reads "pid:[INODE]". To follow it would cost the kernel a file. */
 uint64_t hs_namespace_at(const char *path)
 {
-    struct stat status = {0};
-    HS_SYSTEM_CALL(newfstatat, AT_FDCWD, path, &status, 0);
-    return status.st_ino;
+    char link[32] = "";
+    uint64_t inode = 0;
+    HS_SYSTEM_CALL(readlinkat, AT_FDCWD, path, link, sizeof link - 1);
+    for (const char *digit = strchr(link, '['); digit && *++digit >= '0' && *digit <= '9';)
+        inode = inode * 10 + (uint64_t)(*digit - '0');
+    return inode;
 }
 
 static long map_locked(long folder, const char *name, int lock, uintptr_t wish)

@@ -7,7 +7,7 @@
 
 enum { MOST_SEAS = 8, SEA_BYTES = HS_MOST_PLANNED * HS_ISLAND_BYTES };
 
-static struct hs_planned planned[HS_MOST_PLANNED];
+static HS_LARGE struct hs_planned planned[HS_MOST_PLANNED];
 static size_t planned_count;
 
 /* Room for the islands of the functions around `code`. An island's place in it is that of its function in `planned`.

@@ -8,7 +8,7 @@
 
 struct job {
     const struct link_map *owner;
-    struct hs_segments owner_segments;
+    uintptr_t owner_start, owner_size;
     const struct hs_redirection *redirections;
     size_t count;
     bool refused;
@@ -56,7 +56,7 @@ static void rebind(struct job *job, const struct link_map *object, const Elf64_R
         uint32_t type = ELF64_R_TYPE(relocations[i].r_info);
         uintptr_t slot = object->l_addr + relocations[i].r_offset;
         if ((type != HS_RELOCATION_CALL && type != HS_RELOCATION_ADDRESS && type != HS_RELOCATION_POINTER) ||
-            slot % sizeof(uintptr_t) != 0 || !hs_segment_at(job->owner_segments, PT_LOAD, *(uintptr_t *)slot))
+            slot % sizeof(uintptr_t) != 0 || *(uintptr_t *)slot - job->owner_start >= job->owner_size)
             continue;
         const struct hs_redirection *entry =
             find_active(job, strings + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name);
@@ -96,7 +96,14 @@ static void redefine(struct job *job, const Elf64_Sym *symbol, void *hook)
 
 bool hs_redirect(const struct link_map *owner, const struct hs_redirection *redirections, size_t count)
 {
-    struct job job = {owner, hs_object_segments(owner), redirections, count, false};
+    struct job job = {.owner = owner, .redirections = redirections, .count = count};
+    struct hs_segments segments = hs_object_segments(owner);
+    for (const Elf64_Phdr *segment = segments.headers; segment < segments.headers + segments.count; segment++) {
+        if (segment->p_type != PT_LOAD) /* those are in the order of their addresses */
+            continue;
+        job.owner_start = job.owner_start ?: segments.bias + segment->p_vaddr;
+        job.owner_size = segments.bias + segment->p_vaddr + segment->p_memsz - job.owner_start;
+    }
     for (const struct hs_redirection *entry = redirections; entry < redirections + count; entry++) {
         const Elf64_Sym *symbol = hs_object_definition(owner, entry->name);
         if (!symbol || hs_objects_defining(entry->name, NULL) != owner)

@@ -15,7 +15,7 @@ struct hs_configuration hs_configuration;
 const char *hs_given_variables;
 
 /* Paths are packed, so that short ones touch one page. */
-static char paths[4 * PATH_MAX];
+static HS_LARGE char paths[4 * PATH_MAX];
 static char *unused = paths;
 
 static char **arguments(void)

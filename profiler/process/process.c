@@ -154,6 +154,7 @@ static bool start_recording(enum hs_process_state meanwhile)
     if (result == 0)
         result = publish_ledger(fill_first_ledger());
     if (result == 0) {
+        hs_names_begin_index();
         RUN_PARTS(start);
     } else if (!hs_configuration.under_run || hs_is_late) {
         HS_COMPLAIN("not profiling: cannot make a ledger in ", hs_configuration.ledgers, ": ",

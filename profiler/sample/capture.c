@@ -10,8 +10,8 @@ enum { BUFFERS = 512 };
 
 /* A trace is too large for a fiber's stack or for every thread's storage, so threads borrow one for each sample.
  * The first is static, for when the host has used up its address space. */
-static struct hs_trace first_buffer;
-static void *buffers[BUFFERS] = {&first_buffer};
+static HS_LARGE struct hs_trace first_buffer;
+static HS_LARGE void *buffers[BUFFERS];
 static bool borrowed[BUFFERS];
 
 static struct hs_roster extenders;
@@ -59,7 +59,7 @@ uint32_t hs_capture(uint32_t heap)
     for (unsigned i = 0; i < BUFFERS; i++) {
         if (HS_LOAD(borrowed[i]) || HS_EXCHANGE(borrowed[i], true))
             continue;
-        struct hs_trace *trace = hs_map_once(&buffers[i], sizeof *trace);
+        struct hs_trace *trace = i == 0 ? &first_buffer : hs_map_once(&buffers[i], sizeof *trace);
         uint32_t stack = trace ? capture_in(trace, heap) : heap;
         HS_STORE(borrowed[i], false);
         return stack;

@@ -18,7 +18,7 @@ struct record {
     uint32_t next; /* in the free list, or in a mark's */
 };
 
-static void *segments[HS_MAX_SAMPLES / SEGMENT_RECORDS];
+static HS_LARGE void *segments[HS_MAX_SAMPLES / SEGMENT_RECORDS];
 
 static struct {
     struct hs_list free;

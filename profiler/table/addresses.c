@@ -1,6 +1,6 @@
 #include "profiler/table/addresses.h"
 
-uint8_t hs_address_filter[1 << HS_FILTER_BITS];
+HS_LARGE uint8_t hs_address_filter[1 << HS_FILTER_BITS];
 struct hs_table hs_address_table;
 
 /* A counter that fills up stays full. */

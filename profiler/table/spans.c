@@ -8,7 +8,7 @@
 
 enum { SEGMENT_SPANS = 1024 };
 
-static void *segments[HS_MAX_SPANS / SEGMENT_SPANS];
+static HS_LARGE void *segments[HS_MAX_SPANS / SEGMENT_SPANS];
 static struct hs_list free_spans;
 static uint32_t highest, taken, root;
 

@@ -8,7 +8,7 @@
 
 enum { MODULE_BYTES = sizeof(struct hs_ledger_module) };
 
-static const struct link_map *loaded[HS_MAX_MODULES];
+static HS_LARGE const struct link_map *loaded[HS_MAX_MODULES];
 static const char *program_path, *first_folder;
 static struct hs_roster watchers;
 
@@ -97,9 +97,9 @@ uint32_t hs_modules_note(const struct link_map *object)
         if (HS_LOAD(loaded[module]) == object && module_at(module)->bias == object->l_addr)
             return module;
     uint32_t module = find_or_add(describe(object));
-    if (module && HS_EXCHANGE(loaded[module], object) == object)
+    if (module && (HS_EXCHANGE(loaded[module], object) == object || object == hs_objects_next(NULL)))
         return module;
-    /* Unwatched, the object could be unloaded while its rules and its name stay. */
+    /* Unwatched, an object other than the program could be unloaded while its rules and its name stay. */
     if (!module || !hs_address_add((uintptr_t)object, HS_MODULE_WATCH + module)) {
         HS_STORE(loaded[module], NULL);
         hs_ledger_lost(HS_LEDGER_LOST_MODULES);

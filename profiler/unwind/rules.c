@@ -11,7 +11,7 @@ _Static_assert(sizeof(union hs_rule) == 8 && HS_MAX_MODULES <= 1 << 12, "a rule 
 
 enum { LOWEST_CODE = 64 * 1024 }; /* the kernel maps nothing below this */
 
-uint64_t hs_rule_cache[HS_RULE_CACHE_WORDS];
+HS_LARGE uint64_t hs_rule_cache[HS_RULE_CACHE_WORDS];
 uint64_t hs_rules_generation;
 
 static union hs_rule read_code(uintptr_t return_address, uintptr_t start, size_t size)

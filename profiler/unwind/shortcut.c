@@ -28,7 +28,7 @@ struct hs_shortcut {
     struct word words[2 * HS_MAX_DEPTH];     /* outermost first */
 };
 
-static struct hs_shortcut shortcuts[1 << SHORTCUT_BITS];
+static HS_LARGE struct hs_shortcut shortcuts[1 << SHORTCUT_BITS];
 
 struct hs_shortcut *hs_shortcut_borrow(void)
 {

@@ -155,6 +155,7 @@ int main(void)
     hs_objects_start();
     REQUIRE(hs_ledger_create(&draft, "", &(struct hs_ledger_header){.settings.sample_bytes = 1}) == 0);
     REQUIRE(hs_names_start() && hs_stacks_start() && hs_live_start());
+    hs_names_begin_index();
     hs_pace_start();
     run_threads(work);
     check_totals();

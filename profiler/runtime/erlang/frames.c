@@ -18,7 +18,7 @@ struct function {
 };
 
 static bool is_known, has_jit, has_checked;
-static uint64_t cache[1 << CACHE_BITS];
+static HS_LARGE uint64_t cache[1 << CACHE_BITS];
 
 static struct function function_at(uintptr_t address)
 {

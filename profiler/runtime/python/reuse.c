@@ -8,7 +8,7 @@ enum { MOST_LOOKS = 200, COLLECTOR_HEADER = 16, FLOAT_BYTES = 24, LARGEST_REUSED
 
 static uintptr_t dict_type, list_type, tuple_type, float_type, integer_type;
 static size_t longer_header; /* a free-threaded build has that, and no header for the collector */
-static struct hs_trace nobody;
+static HS_LARGE struct hs_trace nobody;
 
 /* Threads may not share a GIL, so this has a lock, and only the thread that made the block reads it. */
 static struct {

@@ -27,7 +27,7 @@ static struct {
  * kernel is asked before a value is followed for the first time. */
 static bool is_readable(uintptr_t value)
 {
-    static uintptr_t checked[1 << CHECKED_BITS];
+    static HS_LARGE uintptr_t checked[1 << CHECKED_BITS];
     uintptr_t *place = &checked[hs_mix(0, value) >> (64 - CHECKED_BITS)];
     if (!hs_may_be_pointer(value) || (HS_LOAD(*place) != value && !hs_page_is_readable(value)))
         return false;
