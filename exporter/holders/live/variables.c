@@ -136,6 +136,10 @@ void hs_roots_add_thread_locals(struct hs_roots *roots)
 void hs_roots_add_globals(struct hs_roots *roots)
 {
     const struct hs_images *images = roots->heap->images;
-    for (guint i = 0; i < images->all->len; i++)
-        take_variables(roots, hs_loaded_at(images, i), hs_loaded_at(images, i)->range, HS_HOLDER_GLOBAL);
+    for (guint i = 0; i < images->all->len; i++) {
+        const struct hs_loaded *image = hs_loaded_at(images, i);
+        struct hs_area whole = image->range, gap = image->gap;
+        take_variables(roots, image, (struct hs_area){whole.start, MIN(gap.start, whole.end)}, HS_HOLDER_GLOBAL);
+        take_variables(roots, image, (struct hs_area){MIN(gap.end, whole.end), whole.end}, HS_HOLDER_GLOBAL);
+    }
 }
