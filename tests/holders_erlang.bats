@@ -5,8 +5,11 @@ load support/holders
 
 setup_file() {
     export BIG=$BATS_FILE_TMPDIR/big.dump WAYS=$BATS_FILE_TMPDIR/ways.dump
-    ERL_CRASH_DUMP=$BIG WORKLOAD_CRASH_DUMP=1 erl -noshell -pa "$WORKLOADS" -s binary_hold main &>/dev/null || true
-    ERL_CRASH_DUMP=$WAYS erl -noshell -pa "$PROGRAMS" -s holders_dump main &>/dev/null || true
+    local beams=$BATS_FILE_TMPDIR
+    [[ -z ${OTHER_ERLANG:-} ]] || export PATH=$OTHER_ERLANG/bin:$PATH
+    erlc -Werror -o "$beams" "$ROOT/tests/workloads/binary_hold.erl" "$ROOT/tests/programs/holders_dump.erl"
+    ERL_CRASH_DUMP=$BIG WORKLOAD_CRASH_DUMP=1 erl -noshell -pa "$beams" -s binary_hold main &>/dev/null || true
+    ERL_CRASH_DUMP=$WAYS erl -noshell -pa "$beams" -s holders_dump main &>/dev/null || true
 }
 
 @test "the process whose sub-binaries pin 160 MB is named, in little memory" {
@@ -32,7 +35,27 @@ setup_file() {
     holds '.holders[] | select(.kind == "shared").shared_by[0].roots | map(split(" ")[0]) == ["sharer", "other_sharer"]'
     holds 'first(.holders[] | select(.kind == "ets")) |
         .root == "ETS table books" and .blocks == 50000 and .retained > 2e6 and (.owner | startswith("librarian"))'
-    heapsip holders "$WAYS" | grep '4.0 MB  more is pinned by closure'
+    holds '.slogan == "asked for" and all(.notes[]; test("damaged") | not)'
+    holds '([.owners[].bytes] | add) + .unreachable == .total'
+    run -0 heapsip holders "$WAYS"
+    [[ $output == *"4.0 MB  more is pinned by closure"* && $output != *"more is pinned by slicer"* ]]
+}
+
+@test "a node that ran out of atoms: the slogan, and the table's size" {
+    erl +t 100000 -noshell -eval '[list_to_atom("name_" ++ integer_to_list(N)) || N <- lists:seq(1, 200000)]' &>/dev/null || true
+    ask erl_crash.dump
+    retains '.atom table.' atoms "$(sed -n 's/^atom: //p' erl_crash.dump | awk '{ printf "%.6f", $1 / 1e6 }')" 0
+    holds 'first(.holders[] | select(.kind == "atoms")).blocks >= 100000'
+    run -0 heapsip holders erl_crash.dump
+    [[ ${lines[1]} == "The VM stopped with: no more index entries in atom_tab (max=100000)" ]]
+    [[ $output == *"its limit is 100000. Atoms are never freed"* ]]
+}
+
+@test "a dump without Memory: lines, as R15 wrote them, is counted by its words" {
+    printf '%s\n' =erl_crash_dump:0.1 'System version: Erlang R15B01 (erts-5.9.1) [source] [64-bit]' '=proc:<0.1.0>' \
+        'Name: old' 'Heap fragment data: 5' 'Stack+heap: 1000' 'OldHeap: 200' =end >old.dump
+    ask old.dump
+    holds '.holders[0].retained == 9640 and any(.notes[]; test("before R16"))'
 }
 
 @test "a cut dump gives what it has, and says so" {
@@ -45,7 +68,7 @@ setup_file() {
         head -c "$bytes" "$WAYS" | ask -
         holds .cut
     done
-    ERL_CRASH_DUMP_BYTES=9000000 erl -noshell -pa "$PROGRAMS" -s holders_dump main &>/dev/null || true
+    ERL_CRASH_DUMP_BYTES=9000000 erl -noshell -pa "$BATS_FILE_TMPDIR" -s holders_dump main &>/dev/null || true
     ask erl_crash.dump
     holds .cut
     retains 'laggard .*' process 3

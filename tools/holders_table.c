@@ -100,7 +100,7 @@ static void append_gap(GString *text, const struct hs_holders *holders)
     if (!holders->memory.claimed) {
         hs_append_line(text, "The dump has no =memory section to compare this with.");
     } else {
-        append_account(text, "in all", holders->memory, "code, atoms and the VM's own tables are part of that");
+        append_account(text, "in all", holders->memory, "code and the VM's own tables are part of that");
         append_account(text, "of binaries", holders->binary_memory, "a dump omits those in tables, funs and garbage");
     }
     g_autoptr(GPtrArray) suspects = g_ptr_array_new();
@@ -118,7 +118,10 @@ GString *hs_holders_table(const struct hs_holders *holders, unsigned most_rows, 
 {
     GString *text = g_string_new(NULL);
     if (holders->from_crash_dump) {
-        hs_append_line(text, "%s: %s in processes, tables and binaries", holders->subject, BYTES(holders->total));
+        hs_append_line(text, "%s: %s in processes, tables, binaries and atoms", holders->subject,
+                       BYTES(holders->total));
+        if (holders->slogan)
+            hs_append_line(text, "The VM stopped with: %s", holders->slogan);
     } else {
         hs_append_line(text, "%s: %s in %" PRIu64 " blocks; paused for %s to copy %s", holders->subject,
                        BYTES(holders->total), holders->blocks, hs_format_seconds(holders->pause_seconds).text,

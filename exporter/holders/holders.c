@@ -25,6 +25,7 @@ const char *hs_holder_kind_name(enum hs_holder_kind kind)
         [HS_HOLDER_PROCESS] = "process",
         [HS_HOLDER_ETS] = "ets",
         [HS_HOLDER_LITERALS] = "literals",
+        [HS_HOLDER_ATOMS] = "atoms",
         [HS_HOLDER_SHARED] = "shared",
         [HS_HOLDER_UNREACHABLE] = "unreachable",
     };

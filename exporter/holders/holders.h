@@ -25,6 +25,7 @@ enum hs_holder_kind {
     HS_HOLDER_PROCESS,
     HS_HOLDER_ETS,
     HS_HOLDER_LITERALS,
+    HS_HOLDER_ATOMS,
     HS_HOLDER_SHARED,
     HS_HOLDER_UNREACHABLE,
 };
@@ -111,6 +112,7 @@ struct hs_holders {
     uint64_t copied_bytes;
 
     bool from_crash_dump, cut;
+    const char *slogan;                             /* why the VM stopped; NULL if the dump does not say */
     struct hs_erlang_account memory, binary_memory; /* `claimed` is 0 without a =memory section */
 };
 

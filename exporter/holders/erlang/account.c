@@ -84,6 +84,27 @@ static void add_binary(struct account *account, const struct hs_binary *binary)
     account->result->binary_memory.explained += size;
 }
 
+/* A virtual heap counts the whole binary for each handle, also where the dump shows only a slice. */
+static void explain_slices(const struct hs_handles *handles)
+{
+    uint64_t *unlisted = &handles->holder->erlang.unlisted_bytes, whole;
+    if (!g_uint64_checked_mul(&whole, handles->count, known_part(handles->binary)))
+        whole = UINT64_MAX;
+    *unlisted -= MIN(*unlisted, whole - MIN(whole, handles->listed_bytes));
+}
+
+static void add_atoms(const struct hs_crash_dump *dump)
+{
+    struct hs_holder *table = hs_holders_add(dump->result, HS_HOLDER_ATOMS, "(atom table)");
+    table->erlang.own_bytes = dump->atom_bytes;
+    table->blocks = dump->atom_bytes ? dump->atoms : 0;
+    if (dump->atom_limit && dump->atoms > dump->atom_limit / 2)
+        hs_holders_note(dump->result,
+                        "The atom table has %" PRIu64 " entries, and its limit is %" PRIu64 ". Atoms are never freed: "
+                        "look for list_to_atom/1, binary_to_atom/1 or binary_to_term/1 on data from outside.",
+                        dump->atoms, dump->atom_limit);
+}
+
 static void finish_row(struct hs_holders *result, struct hs_holder *holder)
 {
     const struct hs_erlang_holding *holding = &holder->erlang;
@@ -100,6 +121,15 @@ static void finish_row(struct hs_holders *result, struct hs_holder *holder)
     }
     holder->retained += holding->own_bytes;
     result->memory.explained += holder->retained;
+    if (holder->retained && holder->kind != HS_HOLDER_UNREACHABLE) {
+        struct hs_owner *owner = hs_holders_add_owner(result, holder->kind, holder->root);
+        const char **path = hs_profile_allocate(result->tree, 2 * sizeof *path);
+        path[0] = holder->root;
+        path[1] = NULL;
+        owner->path = path;
+        owner->bytes = owner->retained = holder->retained;
+        owner->blocks = holder->blocks;
+    }
 }
 
 static void add_notes(const struct account *account, const struct hs_crash_dump *dump)
@@ -112,6 +142,11 @@ static void add_notes(const struct account *account, const struct hs_crash_dump 
                         "The dump gives no size for %" PRIu64 " binaries. They count as %s, judged by the terms that "
                         "refer to them and by BinVHeap, and may be far larger.",
                         account->unsized, hs_format_bytes((double)account->unsized_bytes).text);
+    if (dump->unmeasured)
+        hs_holders_note(result,
+                        "%" PRIu64 " processes have no `Memory:` line, as before R16. They count with their stacks and "
+                        "heaps alone.",
+                        dump->unmeasured);
     if (dump->damaged_lines)
         hs_holders_note(result, "%" PRIu64 " damaged lines were skipped.", dump->damaged_lines);
 }
@@ -121,7 +156,8 @@ struct hs_holders *hs_holders_of_crash_dump(const char *path, GError **error)
     g_autoptr(hs_holders) result = hs_holders_new(path);
     g_autoptr(GHashTable) by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GPtrArray) binaries = g_ptr_array_new_with_free_func(g_free);
-    struct hs_crash_dump dump = {result, binaries, by_id, 0};
+    g_autoptr(GArray) handles = g_array_new(false, false, sizeof(struct hs_handles));
+    struct hs_crash_dump dump = {.result = result, .binaries = binaries, .by_id = by_id, .handles = handles};
     result->from_crash_dump = true;
     if (!hs_crash_dump_read(&dump, path, error))
         return NULL;
@@ -137,6 +173,9 @@ struct hs_holders *hs_holders_of_crash_dump(const char *path, GError **error)
     };
     for (guint i = 0; i < binaries->len; i++)
         add_binary(&account, binaries->pdata[i]);
+    for (guint i = 0; i < handles->len; i++)
+        explain_slices(&g_array_index(handles, struct hs_handles, i));
+    add_atoms(&dump);
     for (guint i = 0; i < result->rows->len; i++)
         finish_row(result, result->rows->pdata[i]);
     add_notes(&account, &dump);

@@ -4,7 +4,7 @@
 
 #include "exporter/holders/erlang/stream.h"
 
-enum { LARGEST_HEAP_BINARY = 64, MAX_ENTRY_POINTS = 1024 };
+enum { LARGEST_HEAP_BINARY = 64, MAX_ENTRY_POINTS = 1024, LARGEST_BINARY_HEADER = 64 };
 #define MAX_BYTES (UINT64_C(1) << 46)
 
 struct reader {
@@ -16,6 +16,7 @@ struct reader {
     struct hs_holder *holder, *literals;
     const char *subject; /* what follows the section's name */
     struct hs_binary *binary;
+    uint64_t heap_bytes; /* of the process, by its lines that count words */
 
     /* Of the process whose terms are being read. Its heap lists what its stack reaches, then its mailbox, then its
      * dictionary, so the first term of a later place shows that this has begun. */
@@ -62,7 +63,10 @@ static void add_field(struct reader *reader, const char *line, const char *name,
 
 static void preamble_line(struct reader *reader, const char *line)
 {
-    if (after(line, "System version: ") && strstr(line, "[32-bit]"))
+    const char *slogan = after(line, "Slogan: ");
+    if (slogan)
+        reader->dump->result->slogan = hs_holders_text(reader->dump->result, "%s", slogan);
+    if (after(line, "System version: ") && !strstr(line, "[64-bit]"))
         reader->word_bytes = 4;
 }
 
@@ -70,6 +74,13 @@ static void memory_line(struct reader *reader, const char *line)
 {
     add_field(reader, line, "total: ", 1, &reader->dump->result->memory.claimed);
     add_field(reader, line, "binary: ", 1, &reader->dump->result->binary_memory.claimed);
+    add_field(reader, line, "atom: ", 1, &reader->dump->atom_bytes);
+}
+
+static void atom_table_line(struct reader *reader, const char *line)
+{
+    add_field(reader, line, "entries: ", 1, &reader->dump->atoms);
+    add_field(reader, line, "limit: ", 1, &reader->dump->atom_limit);
 }
 
 static void begin_process(struct reader *reader, const char *id)
@@ -92,6 +103,19 @@ static void process_line(struct reader *reader, const char *line)
     add_field(reader, line, "BinVHeap: ", reader->word_bytes, &holder->erlang.virtual_heap);
     add_field(reader, line, "OldBinVHeap: ", reader->word_bytes, &holder->erlang.virtual_heap);
     holder->erlang.unlisted_bytes = holder->erlang.virtual_heap;
+    static const char *const heaps[] = {"Stack+heap: ", "OldHeap: ", "Heap fragment data: "};
+    for (size_t i = 0; i < G_N_ELEMENTS(heaps); i++)
+        add_field(reader, line, heaps[i], reader->word_bytes, &reader->heap_bytes);
+}
+
+/* Releases before R16 write no `Memory:` line. */
+static void end_process(struct reader *reader)
+{
+    if (!reader->holder->erlang.own_bytes && reader->heap_bytes) {
+        reader->holder->erlang.own_bytes = reader->heap_bytes;
+        reader->dump->unmeasured++;
+    }
+    reader->heap_bytes = 0;
 }
 
 static void begin_table(struct reader *reader, const char *owner_id)
@@ -151,13 +175,36 @@ static void hold(struct reader *reader, struct hs_binary *binary, uint64_t offse
     binary->holder_count++;
 }
 
-/* `Yc` is a handle of a binary: its id, an offset and a size. `Ys` is a sub-binary, whose first field is a binary's id
- * too, unless it is the address of a handle already listed or of a small binary on the heap. */
+static struct hs_handles *own_handles(const struct reader *reader, const struct hs_binary *binary)
+{
+    struct hs_handles *latest =
+        binary->latest_handles ? &g_array_index(reader->dump->handles, struct hs_handles, binary->latest_handles - 1)
+                               : NULL;
+    return latest && latest->holder == reader->holder ? latest : NULL;
+}
+
+static void count_handle(struct reader *reader, struct hs_binary *binary, uint64_t size)
+{
+    if (!own_handles(reader, binary)) {
+        g_array_append_vals(reader->dump->handles, &(struct hs_handles){.holder = reader->holder, .binary = binary}, 1);
+        binary->latest_handles = reader->dump->handles->len;
+    }
+    struct hs_handles *handles = own_handles(reader, binary);
+    handles->count++;
+    handles->listed_bytes += size;
+    reader->listed_bytes += size;
+}
+
+/* `Yc` is a handle of a binary: its id, an offset and a size, which from OTP 27 on are those of a slice. There, a
+ * literal's bare reference has the address of the bytes for an offset. `Ys` is a sub-binary, whose first field is a
+ * binary's id too, unless it is the address of a handle already listed or of a small binary on the heap. */
 static void binary_term(struct reader *reader, uint64_t address, bool is_handle, const char *fields)
 {
     uint64_t id, offset, size;
-    if (!read_hex(&fields, ':', &id) || !read_hex(&fields, ':', &offset) || !read_hex(&fields, 0, &size) ||
-        offset > MAX_BYTES || size > MAX_BYTES) {
+    bool is_whole = read_hex(&fields, ':', &id) && read_hex(&fields, ':', &offset) && read_hex(&fields, 0, &size);
+    if (is_whole && is_handle && offset > id && offset - id <= LARGEST_BINARY_HEADER)
+        offset = size = 0;
+    if (!is_whole || offset > MAX_BYTES || size > MAX_BYTES) {
         reader->dump->damaged_lines++;
         return;
     }
@@ -167,8 +214,7 @@ static void binary_term(struct reader *reader, uint64_t address, bool is_handle,
     struct hs_binary *binary = binary_of(reader, id);
     if (is_handle) {
         g_hash_table_add(reader->handles, GSIZE_TO_POINTER(address));
-        reader->listed_bytes += size;
-        binary->latest_counter = reader->holder;
+        count_handle(reader, binary, size);
     } else if (binary->latest_holder != reader->holder) {
         g_ptr_array_add(reader->sliced, binary);
     }
@@ -193,7 +239,7 @@ static void end_heap(struct reader *reader)
     struct hs_erlang_holding *holding = &reader->holder->erlang;
     uint64_t surplus = holding->virtual_heap - MIN(holding->virtual_heap, reader->listed_bytes);
     for (guint i = reader->sliced->len; i-- > 0;)
-        if (((struct hs_binary *)reader->sliced->pdata[i])->latest_counter == reader->holder)
+        if (own_handles(reader, reader->sliced->pdata[i]))
             g_ptr_array_remove_index_fast(reader->sliced, i);
     for (guint i = 0; i < reader->sliced->len; i++) {
         struct hs_binary *binary = reader->sliced->pdata[i];
@@ -236,7 +282,8 @@ static void binary_line(struct reader *reader, const char *line)
 static const struct section sections[] = {
     {"=erl_crash_dump:", .line = preamble_line},
     {"=memory", .line = memory_line},
-    {"=proc:", .begin = begin_process, .line = process_line},
+    {"=proc:", .begin = begin_process, .line = process_line, .end = end_process},
+    {"=index_table:atom_tab", .line = atom_table_line},
     {"=ets:", .begin = begin_table, .line = table_line},
     {"=proc_messages:", .terms = true, .line = mailbox_line},
     {"=proc_dictionary:", .terms = true, .line = dictionary_line},

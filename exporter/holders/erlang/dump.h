@@ -16,14 +16,24 @@ struct hs_binary {
     uint64_t holder_count;
     struct hs_holder *holders[HS_MAX_SHARERS];
     const struct hs_holder *latest_holder;
-    const struct hs_holder *latest_counter; /* in whose virtual heap it was accounted for */
+    guint latest_handles; /* its index in `handles`, plus 1 */
+};
+
+/* The `Yc` terms by which one process or the literals refer to one binary. */
+struct hs_handles {
+    struct hs_holder *holder;
+    const struct hs_binary *binary;
+    uint64_t count, listed_bytes;
 };
 
 struct hs_crash_dump {
-    struct hs_holders *result; /* gets the rows of processes and tables, `cut` and the claims */
+    struct hs_holders *result; /* gets the rows of processes and tables, `cut`, the slogan and the claims */
     GPtrArray *binaries;       /* struct hs_binary */
     GHashTable *by_id;
+    GArray *handles; /* struct hs_handles */
     uint64_t damaged_lines;
+    uint64_t atom_bytes, atoms, atom_limit;
+    uint64_t unmeasured; /* processes without a `Memory:` line */
 };
 
 bool hs_crash_dump_read(struct hs_crash_dump *dump, const char *path, GError **error);
