@@ -1,5 +1,6 @@
 #include "exporter/collector/collector.h"
 #include "exporter/collector/dispatcher.h"
+#include "exporter/collector/inquiry.h"
 #include "exporter/collector/systemd.h"
 #include "exporter/ledger/folder.h"
 #include "tools/command.h"
@@ -7,13 +8,14 @@
 #include "tools/recording_options.h"
 
 static gboolean once, stay, systemd, detached, for_run, for_family;
-static char *unit;
+static char *unit, **candidates;
 
 static const GOptionEntry collect_options[] = {
     {"once", 0, 0, G_OPTION_ARG_NONE, &once, "Write the profiles of dead processes, and end without waiting", NULL},
     {"stay", 0, 0, G_OPTION_ARG_NONE, &stay, "Wait for new processes until SIGTERM", NULL},
     {"systemd", 0, 0, G_OPTION_ARG_NONE, &systemd, "Serve systemd's services, each in a folder below --out", NULL},
-    /* For the library, `run` and --systemd. */
+    /* For the library, `run`, --systemd and --holders. */
+    {"inquire", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME_ARRAY, &candidates, NULL, NULL},
     {"for-unit", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_FILENAME, &unit, NULL, NULL},
     {"detached", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &detached, NULL, NULL},
     {"for-run", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &for_run, NULL, NULL},
@@ -53,8 +55,10 @@ static int collect(int count G_GNUC_UNUSED, char **arguments G_GNUC_UNUSED, GErr
     if (unit)
         import_unit_variables();
     /* A host has told the user of its bad values. */
-    if (!hs_read_recording_options(&given, detached || unit, error))
+    if (!hs_read_recording_options(&given, detached || unit || candidates, error))
         return HS_ERROR_USAGE;
+    if (candidates)
+        return (int)hs_inquire(given.out, candidates, error);
     hs_net_options_export();
     if (systemd)
         return dispatch(&given, error);
@@ -72,6 +76,7 @@ static int collect(int count G_GNUC_UNUSED, char **arguments G_GNUC_UNUSED, GErr
         .every = given.every_given && !detached ? given.settings.every : 0,
         /* A unit's processes have no say in how much of the disk it takes. */
         .keep_bytes = unit || (given.keep_given && !detached) ? given.settings.keep_bytes : 0,
+        .longest_pause = given.settings.holders && !detached ? given.settings.longest_pause : 0,
         .quiet = given.quiet || unit,
     };
     return hs_collect(&options, error) ? 0 : HS_ERROR_FAILED;

@@ -4,7 +4,7 @@
 
 #include "exporter/base/folder.h"
 
-enum { LEDGERS, OUT, EVERY, KEEP, SAMPLE_BYTES, BUDGET, COLLECTOR, TEXT_COUNT };
+enum { LEDGERS, OUT, EVERY, KEEP, SAMPLE_BYTES, BUDGET, COLLECTOR, LONGEST_PAUSE, TEXT_COUNT };
 
 static struct {
     const char *option, *variable;
@@ -17,8 +17,9 @@ static struct {
     [SAMPLE_BYTES] = {"--sample-bytes", "HEAPSIP_SAMPLE_BYTES", NULL},
     [BUDGET] = {"--budget", "HEAPSIP_BUDGET", NULL},
     [COLLECTOR] = {"--collector", "HEAPSIP_COLLECTOR", NULL},
+    [LONGEST_PAUSE] = {"--longest-pause", "HEAPSIP_LONGEST_PAUSE", NULL},
 };
-static gboolean quiet, small_objects;
+static gboolean quiet, small_objects, holders;
 static GError *complaint;
 
 #define LEDGERS_OPTION \
@@ -33,6 +34,10 @@ const GOptionEntry hs_collecting_options[] = {
     {"out", 0, 0, G_OPTION_ARG_FILENAME, &texts[OUT].value, "Where profiles go (default: " HS_DEFAULT_OUT ")", "DIR"},
     {"every", 0, 0, G_OPTION_ARG_FILENAME, &texts[EVERY].value, "Time between profiles (default: 60s)", "TIME"},
     {"keep", 0, 0, G_OPTION_ARG_FILENAME, &texts[KEEP].value, "Disk cap, held by thinning (default: 200M)", "SIZE"},
+    {"holders", 0, 0, G_OPTION_ARG_NONE, &holders, "Once a leak is found, pause the process and find what holds it",
+     NULL},
+    {"longest-pause", 0, 0, G_OPTION_ARG_FILENAME, &texts[LONGEST_PAUSE].value,
+     "For --holders, which skips a scan that needs more (default: 1s)", "TIME"},
     LEDGERS_OPTION,
     {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print no summary; faults are still told", NULL},
     G_OPTION_ENTRY_NULL,
@@ -92,6 +97,8 @@ bool hs_read_recording_options(struct hs_recording_options *options, bool lenien
     }
     if (small_objects)
         g_setenv("HEAPSIP_SMALL_OBJECTS", "1", true);
+    if (holders)
+        g_setenv("HEAPSIP_HOLDERS", "1", true);
     options->quiet = quiet || is_quiet_by_variable();
     options->every_given = nonempty_variable(texts[EVERY].variable, NULL);
     options->keep_given = nonempty_variable(texts[KEEP].variable, NULL);

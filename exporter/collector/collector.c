@@ -48,6 +48,7 @@ static int take_over_process(void)
     static const int ignored[] = {SIGPIPE, SIGXFSZ, SIGHUP, SIGUSR1, SIGUSR2};
     for (size_t i = 0; i < G_N_ELEMENTS(ignored); i++)
         signal(ignored[i], SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
     sigset_t handled;
     sigemptyset(&handled);
     sigaddset(&handled, SIGTERM);

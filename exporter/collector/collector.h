@@ -26,6 +26,7 @@ struct hs_collector_options {
     uint64_t only_family;        /* not 0: serve this process tree alone, beside the output folder's own collector */
     uint64_t default_keep_bytes; /* until a ledger says otherwise */
     uint64_t every, keep_bytes;  /* not 0: instead of what the ledgers say */
+    unsigned longest_pause;      /* milliseconds; not 0: --holders for all, whatever the ledgers say */
     bool quiet;
 };
 

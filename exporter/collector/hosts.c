@@ -10,12 +10,16 @@
 /* How long an exec may take to publish its ledger. */
 #define SUCCESSION ((int64_t)HS_SECOND / 2)
 
+/* How long the summary of `run` waits for a scan, which may have its copy of the process already. */
+#define LAST_SCAN (3 * (int64_t)HS_SECOND)
+
 /* Dead ledgers hold memory. Past this many, a process whose last profile finds no room on disk loses it. */
 enum { MAX_UNWRITTEN = 256 };
 
 struct host {
-    struct hs_recording recording;
+    struct hs_recording recording; /* first, for its listener */
     struct hs_access *access;
+    unsigned longest_pause; /* milliseconds; 0 without --holders */
     bool classified;
 };
 
@@ -32,6 +36,7 @@ static void tell_written(void *context, const struct hs_recording *recording, co
         return;
     }
     hs_network_profile_written(hosts->network, path);
+    hosts->inquirer.has_news |= ((const struct host *)recording)->longest_pause && !recording->dead;
     const struct hs_process *process = recording->process;
     const struct hs_client *watcher = hs_clients_watcher(hosts->clients, process->family);
     if (watcher) {
@@ -58,6 +63,8 @@ static void adopt(void *context, int folder, const char *name, struct hs_process
         .keep_bytes = options->keep_bytes || !has_say ? options->keep_bytes : process->settings.keep_bytes,
     };
     hs_process_watch(process, hosts->spare_descriptors > 0);
+    host->longest_pause = has_say && process->settings.holders ? process->settings.longest_pause : 0;
+    host->longest_pause = options->longest_pause ?: host->longest_pause;
     host->access = hs_access_new(process, folder, name, hosts->spare_descriptors == 0);
     hosts->spare_descriptors -= !host->access->parked && hosts->spare_descriptors;
     g_hash_table_insert(hosts->by_name, g_strdup(name), host);
@@ -260,6 +267,23 @@ static bool look(struct hs_hosts *hosts, const char *name, struct host *host, co
     return true;
 }
 
+static void inquire(struct hs_hosts *hosts)
+{
+    g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct hs_candidate));
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, hosts->by_name);
+    for (struct host *host; g_hash_table_iter_next(&iterator, NULL, (gpointer *)&host);) {
+        const struct hs_process *process = host->recording.process;
+        if (!host->longest_pause || host->recording.dead)
+            continue;
+        if (process->pid)
+            g_array_append_vals(candidates, &(struct hs_candidate){process->pid, host->longest_pause, process->id}, 1);
+        else
+            hs_output_say_once(hosts->output, "--holders cannot scan a process in another pid namespace");
+    }
+    hs_inquirer_start(&hosts->inquirer, hosts->output, candidates);
+}
+
 void hs_hosts_look(struct hs_hosts *hosts)
 {
     int64_t now = hs_now();
@@ -279,6 +303,9 @@ void hs_hosts_look(struct hs_hosts *hosts)
     }
     hosts->living = living + hs_heirs_look(hosts->heirs, &hosts->next_look);
     hosts->unwritten = unwritten;
+    if (hs_inquirer_is_due(&hosts->inquirer, hosts->output))
+        inquire(hosts);
+    hosts->next_look = MIN(hosts->next_look, hs_inquirer_next_look(&hosts->inquirer));
 }
 
 static bool is_ended_child(const struct hs_client *client, const struct hs_process *process)
@@ -294,6 +321,8 @@ static gboolean lingers(gpointer name G_GNUC_UNUSED, gpointer value, gpointer cl
 
 bool hs_hosts_can_finish(struct hs_hosts *hosts, const struct hs_client *client)
 {
+    if (hs_inquirer_is_busy(&hosts->inquirer, hosts->output) && hs_now() < client->ended_at + LAST_SCAN)
+        return false;
     return hs_now() >= client->ended_at + SUCCESSION ||
            (!hs_finder_is_undecided(hosts->finder) && !g_hash_table_find(hosts->by_name, lingers, (gpointer)client));
 }

@@ -7,6 +7,7 @@
 #include "exporter/collector/collector.h"
 #include "exporter/collector/finder.h"
 #include "exporter/collector/heirs.h"
+#include "exporter/collector/inquirer.h"
 #include "exporter/collector/lineage.h"
 #include "exporter/collector/roster.h"
 #include "exporter/store/output.h"
@@ -24,6 +25,7 @@ struct hs_hosts {
     struct hs_lineage *lineage;
     bool knows_children; /* the lineage has every host's, as of the last adoption */
     struct hs_heirs *heirs;
+    struct hs_inquirer inquirer;
     GHashTable *by_name;
     GArray *departures;
     size_t spare_descriptors; /* pairs of them, for a ledger and its witness; further ledgers are parked */

@@ -13,6 +13,15 @@ bool hs_owner_is_of(const struct hs_stored_owner *owner, const struct hs_finding
             g_strv_contains((const char *const *)owner->stack, finding->site));
 }
 
+bool hs_process_speaks_for(const struct hs_verdict *verdict, const struct hs_stored_process *process,
+                           const struct hs_finding *leak)
+{
+    const struct hs_stored_process *showing = verdict->processes[leak->process].stored;
+    return hs_finding_has_pid(leak, process->pid) ||
+           (strcmp(process->name, showing->name) == 0 && process->until > showing->started &&
+            process->started < showing->until);
+}
+
 static void add_note(struct hs_verdict *verdict, GPtrArray *notes, const char *text)
 {
     const char *note = hs_profile_string(verdict->storage, text);
@@ -45,7 +54,7 @@ static const struct hs_stored_owner *find_owner(struct hs_verdict *verdict, cons
     const struct hs_stored_owner *best = NULL;
     for (uint32_t i = 0; i < verdict->process_count; i++) {
         const struct hs_stored_process *process = verdict->processes[i].stored;
-        const GArray *owners = process->folder && hs_finding_has_pid(leak, process->pid)
+        const GArray *owners = process->folder && hs_process_speaks_for(verdict, process, leak)
                                    ? owners_in(verdict, process->folder, notes)
                                    : NULL;
         for (guint j = 0; owners && j < owners->len; j++) {
