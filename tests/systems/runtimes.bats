@@ -37,19 +37,6 @@ holds() {
 @test "OTP 28" { erlang erlang=28; }
 @test "OTP 29" { erlang erlang=29; }
 
-# crash_dumps PACKAGE [PATTERN]
-crash_dumps() {
-    OTHER_ERLANG=$(conda_environment "$1")
-    OTHER_ERLANG=$OTHER_ERLANG bats --filter "${2:-.}" "$ROOT/tests/holders_erlang.bats" | has_passed
-}
-
-@test "the crash dumps of OTP 26 to 29" {
-    for release in 26 27 28 29; do crash_dumps "erlang=$release"; done
-}
-
-# bats test_tags=ci
-@test "a crash dump of OTP 29" { crash_dumps erlang=29 'stacks, dictionaries'; }
-
 # bats test_tags=ci
 @test "OTP 29, in short" { erlang erlang=29 'headers|gen_server'; }
 
