@@ -87,7 +87,7 @@ def describe(root):
     found, pending = {}, [root]
     while pending:
         value = pending.pop()
-        if id(value) not in found:
+        if id(value) not in found and not isinstance(value, type):
             found[id(value)] = value
             pending += gc.get_referents(value)
             if type(value) is dict:  # the collector leaves out keys that are all strings

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# The stories of tests/erlang.bats and tests/scripts.bats on other versions of each runtime, from conda-forge.
-# Debian's own, which `make test` runs, are the oldest Erlang and Ruby that heapsip supports.
+# The stories of tests/erlang.bats, tests/scripts.bats and tests/holders_scripts.bats on other versions of each runtime,
+# from conda-forge. Debian's own, which `make test` runs, are the oldest Erlang and Ruby that heapsip supports.
 load ../support/common
 load ../support/systems
 
@@ -13,13 +13,13 @@ erlang() {
 # ruby PACKAGE [PATTERN]
 ruby() {
     OTHER_RUBY=$(conda_environment "$1")/bin/ruby
-    OTHER_RUBY=$OTHER_RUBY bats --filter "^ruby: .*(${2:-.})" "$ROOT/tests/scripts.bats" | has_passed
+    OTHER_RUBY=$OTHER_RUBY bats --filter "^ruby: .*(${2:-.})" "$ROOT/tests/"{scripts,holders_scripts}.bats | has_passed
 }
 
 # python PACKAGE [PATTERN]
 python() {
     OTHER_PYTHON=$(conda_environment "$1")/bin/python3
-    OTHER_PYTHON=$OTHER_PYTHON bats --filter "^python: .*(${2:-.})" "$ROOT/tests/scripts.bats" | has_passed
+    OTHER_PYTHON=$OTHER_PYTHON bats --filter "^python: .*(${2:-.})" "$ROOT/tests/"{scripts,holders_scripts}.bats | has_passed
 }
 
 # Reads the output of bats: some tests ran, and all of them passed.
@@ -65,7 +65,7 @@ holds() {
 @test "Ruby 4.0" { ruby ruby=4.0; }
 
 # bats test_tags=ci
-@test "Ruby 4.0, in short" { ruby ruby=4.0 'event log|classes'; }
+@test "Ruby 4.0, in short" { ruby ruby=4.0 'event log|classes|each way'; }
 
 @test "the labels that the stories expect are those that Ruby 3.4 prints" {
     "$(conda_environment ruby=3.4)/bin/ruby" "$ROOT/tests/scripts/labels.rb" | LC_ALL=C sort |
@@ -81,12 +81,12 @@ holds() {
 # bats test_tags=ci
 @test "the oldest, the newest and a free-threaded Python, in short" {
     for package in python=3.8 python=3.15 python-freethreading=3.14; do
-        python "$package" 'counted once|several threads'
+        python "$package" 'counted once|several threads|each way'
     done
 }
 
 @test "Python's mimalloc is sampled in a build with the GIL too" {
-    PYTHONMALLOC=mimalloc python python=3.15 'counted once|several threads|used again'
+    PYTHONMALLOC=mimalloc python python=3.15 'counted once|several threads|used again|each way'
 }
 
 @test "a free-threaded Python under its debugging allocator runs on, with a note" {

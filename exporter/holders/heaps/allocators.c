@@ -91,7 +91,8 @@ bool hs_walk_heaps(struct hs_heap *heap, GError **error)
     }
     if (heap->blocks->len)
         hs_mark_end_pointers(heap);
-    return hs_walk_glibc(heap, error) && hs_walk_libgc(heap, error) && check_order(heap, error);
+    return hs_walk_mimalloc_of_python(heap, error) && hs_walk_glibc(heap, error) && hs_walk_libgc(heap, error) &&
+           check_order(heap, error);
 }
 
 bool hs_walk_remains(struct hs_heap *heap)

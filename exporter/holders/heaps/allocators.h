@@ -26,7 +26,8 @@ bool hs_check_tcmalloc(const struct hs_loaded *image, GError **error);
 bool hs_walk_jemalloc(struct hs_heap *heap, struct hs_loaded *image, GError **error);
 bool hs_walk_tcmalloc(struct hs_heap *heap, struct hs_loaded *image, GError **error);
 bool hs_walk_mimalloc(struct hs_heap *heap, struct hs_loaded *image, GError **error);
-/* These two do nothing for a process that has not used that allocator. */
+/* These three do nothing for a process that has not used that allocator. */
+bool hs_walk_mimalloc_of_python(struct hs_heap *heap, GError **error);
 bool hs_walk_glibc(struct hs_heap *heap, GError **error);
 bool hs_walk_libgc(struct hs_heap *heap, GError **error);
 void hs_walk_glibc_remains(struct hs_heap *heap);

@@ -64,13 +64,31 @@ static bool empty_lists(struct walk *walk, GError **error)
     return true;
 }
 
+static bool add_pages(struct walk *walk, GError **error)
+{
+    if (walk->broken_at)
+        return hs_fail(error, "mimalloc's pages at 0x%" PRIx64 " do not add up", walk->broken_at);
+    return add_blocks(walk, error) && empty_lists(walk, error);
+}
+
 bool hs_walk_mimalloc(struct hs_heap *heap, struct hs_loaded *image, GError **error)
 {
     g_autoptr(GArray) pages = g_array_new(false, false, sizeof(struct page));
     struct walk walk = {.heap = heap, .image = image, .pages = pages};
     if (!hs_mimalloc_read_segments(&walk) && !hs_mimalloc_read_page_map(&walk))
         return hs_fail_usage(error, "it allocates with a mimalloc (in %s) whose layout is unknown", image->name);
-    if (walk.broken_at)
-        return hs_fail(error, "mimalloc's pages at 0x%" PRIx64 " do not add up", walk.broken_at);
-    return add_blocks(&walk, error) && empty_lists(&walk, error);
+    return add_pages(&walk, error);
+}
+
+bool hs_walk_mimalloc_of_python(struct hs_heap *heap, GError **error)
+{
+    struct hs_loaded *image = hs_images_defining(heap->images, "Py_GetConstant"); /* new in 3.13, like its mimalloc */
+    if (!image)
+        return true;
+    g_autoptr(GArray) pages = g_array_new(false, false, sizeof(struct page));
+    struct walk walk = {.heap = heap,
+                        .image = image,
+                        .build = hs_loaded_symbol(image, "_Py_DecRefShared").end ? OF_FREE_THREADED_PYTHON : OF_PYTHON,
+                        .pages = pages};
+    return !hs_mimalloc_read_segments(&walk) || add_pages(&walk, error);
 }

@@ -20,10 +20,11 @@ struct page {
 struct walk {
     struct hs_heap *heap;
     struct hs_loaded *image;
-    GArray *pages;          /* struct page, by address */
-    uint64_t broken_at;     /* where pages were found not to add up, or 0 */
-    uint64_t page_count_at; /* these two are offsets in mi_heap_t */
-    uint64_t delayed_at;    /* of the blocks that other threads freed in full pages; 0 if there is no such list */
+    enum { PLAIN, OF_PYTHON, OF_FREE_THREADED_PYTHON } build; /* CPython carries a changed 2.1.2 */
+    GArray *pages;                                            /* struct page, by address */
+    uint64_t broken_at;                                       /* where pages were found not to add up, or 0 */
+    uint64_t page_count_at;                                   /* these two are offsets in mi_heap_t */
+    uint64_t delayed_at; /* of the blocks that other threads freed in full pages; 0 if there is no such list */
 };
 
 static inline uint64_t word(const struct walk *walk, uint64_t address)

@@ -1,8 +1,9 @@
-/* The pages of mimalloc 2.0, after include/mimalloc-types.h and src/segment.c of 2.0.9. */
+/* The pages of mimalloc 2.0, after include/mimalloc-types.h and src/segment.c of 2.0.9, and of CPython's. */
 #include "exporter/holders/heaps/mimalloc.h"
 
 enum {
     /* mi_heap_t, and mi_tld_t, which its first word points to */
+    HEAP_SMALLEST_SIZE = 1080, /* that of the blocks in its first queue of pages */
     HEAP_DELAYED = 2840,
     HEAP_COOKIE = 2864,
     HEAP_PAGE_COUNT = 3024,
@@ -26,6 +27,7 @@ enum {
     PAGE_FREED_BY_OTHERS = 40,
     PAGE_HEAP = 48,
     ENTRY_BYTES = 80,
+    FREE_THREADED_ENTRY_BYTES = 96,
     LIST_FLAGS = 3,
     LARGEST_SHIFTED_BLOCK = 1024,
     SHIFT_BYTES = 384,
@@ -37,16 +39,23 @@ static uint64_t find_cookie(const struct walk *walk)
     struct hs_area data = walk->image->range;
     for (struct hs_cursor at = hs_cursor_over(data); hs_snapshot_next(walk->heap->snapshot, &at);)
         if (hs_area_has(data, at.value) && word(walk, at.value + THREAD_HEAP) == at.address &&
-            word(walk, at.address + HEAP_COOKIE) > UINT32_MAX &&
-            hs_areas_find(walk->heap->images->all, word(walk, at.address + HS_WORD)) != NULL)
+            word(walk, at.address + HEAP_COOKIE) > UINT32_MAX && word(walk, at.address + HEAP_SMALLEST_SIZE) == HS_WORD)
             return word(walk, at.address + HEAP_COOKIE);
     return 0;
+}
+
+/* Small blocks start a little way into their page, so that pages do not compete for the same cache lines. */
+static uint64_t shift_of(const struct walk *walk, uint64_t size)
+{
+    if (walk->build == PLAIN)
+        return size <= LARGEST_SHIFTED_BLOCK ? SHIFT_BYTES : 0;
+    return size <= 64 ? 3 * size : size <= 512 ? size : 0;
 }
 
 static struct page read_page(const struct walk *walk, uint64_t entry, struct hs_area room)
 {
     uint64_t size = number(walk, entry + PAGE_BLOCK_SIZE, 4);
-    room.start += size <= LARGEST_SHIFTED_BLOCK ? SHIFT_BYTES : 0;
+    room.start += shift_of(walk, size);
     return (struct page){.room = room,
                          .block_size = size > INT32_MAX ? room.end - room.start : size,
                          .capacity = number(walk, entry + PAGE_CAPACITY, 2),
@@ -61,8 +70,9 @@ static bool read_segment(struct walk *walk, uint64_t segment, uint64_t slices)
 {
     uint64_t entries = MIN(word(walk, segment + SEGMENT_ENTRY_COUNT), SEGMENT_ALIGNMENT / SLICE_BYTES), used = 0;
     uint64_t slice = word(walk, segment + SEGMENT_HEADER_SLICES);
+    uint64_t entry_bytes = walk->build == OF_FREE_THREADED_PYTHON ? FREE_THREADED_ENTRY_BYTES : ENTRY_BYTES;
     for (uint64_t count; slice < entries; slice += count) {
-        uint64_t entry = segment + SEGMENT_ENTRIES + slice * ENTRY_BYTES, start = segment + slice * SLICE_BYTES;
+        uint64_t entry = segment + SEGMENT_ENTRIES + slice * entry_bytes, start = segment + slice * SLICE_BYTES;
         count = number(walk, entry, 4);
         if (count == 0)
             return false;
