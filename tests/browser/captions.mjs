@@ -90,6 +90,8 @@ export async function extremes(open, format) {
     await page.getByLabel("Search").fill("import199");
     await page.keyboard.press("Enter");
     assert.equal(await textOf(page, ".total b"), "20.0 MB");
+    const ties = () => [1250000, 1750000, -1250000, 1350000].map((bytes) => window.formatBytes(bytes));
+    assert.deepEqual(await page.evaluate(ties), ["1.2 MB", "1.8 MB", "-1.2 MB", "1.4 MB"], "as printf rounds");
     const box = await stillBoxes(open, file);
     assert.deepEqual([box("import3").share, box("import4")], [1, undefined]);
 }

@@ -2,6 +2,16 @@
 /* exported formatBytes, formatSeconds, formatValue, formatChange, formatShare, typeLabel, intervalOf, isNoise */
 
 /**
+ * Like printf, which rounds an exact tie such as 1.25 to the even digit, where toFixed rounds it up.
+ * @param {number} number
+ * @param {number} decimals
+ */
+function fixed(number, decimals) {
+    const isTie = Math.abs(number * 2 ** (decimals + 1)) % 2 === 1;
+    return (isTie ? (2 * Math.round((number * 10 ** decimals) / 2)) / 10 ** decimals : number).toFixed(decimals);
+}
+
+/**
  * @param {number} bytes
  * @param {boolean} isFine From 1 GB on, a tenth is too coarse to tell two boxes apart, so this adds a digit.
  */
@@ -9,17 +19,17 @@ function formatBytes(bytes, isFine = false) {
     const units = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
     let unit = 0;
     for (; Math.abs(bytes) >= 999.95 && unit + 1 < units.length; unit++) bytes /= 1000;
-    const digits = isFine && unit >= 3 ? bytes.toFixed(2).replace(/0$/, "") : bytes.toFixed(unit ? 1 : 0);
+    const digits = isFine && unit >= 3 ? fixed(bytes, 2).replace(/0$/, "") : fixed(bytes, unit ? 1 : 0);
     return `${digits} ${units[unit]}`;
 }
 
 /** @param {number} seconds */
 function formatSeconds(seconds) {
     const size = Math.abs(seconds);
-    if (size >= 2 * 86400) return `${(seconds / 86400).toFixed(1)} days`;
-    if (size >= 5400) return `${(seconds / 3600).toFixed(1)} h`;
-    if (size >= 120) return `${(seconds / 60).toFixed(1)} min`;
-    return size >= 1 ? `${seconds.toFixed(1)} s` : `${Number((seconds * 1000).toPrecision(3))} ms`;
+    if (size >= 2 * 86400) return `${fixed(seconds / 86400, 1)} days`;
+    if (size >= 5400) return `${fixed(seconds / 3600, 1)} h`;
+    if (size >= 120) return `${fixed(seconds / 60, 1)} min`;
+    return size >= 1 ? `${fixed(seconds, 1)} s` : `${Number((seconds * 1000).toPrecision(3))} ms`;
 }
 
 const wholeNumbers = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
@@ -48,7 +58,7 @@ function formatChange(change, unit) {
  */
 function formatShare(part, whole) {
     const percent = whole ? (100 * part) / whole : 0;
-    return percent > 0 && percent < 0.05 ? "under 0.1%" : `${percent.toFixed(1)}%`;
+    return percent > 0 && percent < 0.05 ? "under 0.1%" : `${fixed(percent, 1)}%`;
 }
 
 const typeLabels = new Map([
