@@ -57,6 +57,18 @@ stored() {
     (($(kilobytes VmHWM "$collector") < 30000))
 }
 
+@test "a child gives way to a running host, and the names are whole even if the host takes the only core" {
+    local core
+    core=$(awk '$1 == "Cpus_allowed_list:" { print $2 + 0 }' /proc/self/status)
+    start taskset -c "$core" strace -f --seccomp-bpf -o calls -e trace=setpriority heapsip run -- \
+        heavy hold 20 touch ready await go
+    eventually exists ready
+    start taskset -c "$core" timeout 60 sh -c 'until [ -e go ]; do :; done'
+    stored puppet.c "$(heapsip dump "$(<ready)")"
+    touch go
+    grep -E 'setpriority\(PRIO_PROCESS, 0, 1[0-9]' calls
+}
+
 @test "with no room at all, frames are offsets that keep their build id" {
     make_cgroup 64M
     start "${LIMITED[@]}" heapsip run -- puppet hold 20 touch ready await go

@@ -108,17 +108,20 @@ static void note_refusal(const struct question *question, uint64_t grant, const 
     refusal->cause = g_strdup(cause->message);
 }
 
-static bool try_question(const struct question *question)
+static bool try_question(const struct question *question, bool gives_way)
 {
     const struct refusal *refusal = refusal_of(question->module);
     if (refusal && hs_confined_grant() / 2 < refusal->grants[question->effort])
         return false;
-    /* An old child may have ended just now, or be full of other files, so only a new one's failure counts. */
+    if (!child && gives_way)
+        child = hs_confined_start(answer_question, NULL, true, NULL);
+    /* This child may have ended just now, be full of other files or be starved, so only the next one's failure counts.
+     */
     if (child && ask(question, NULL))
         return true;
     g_autoptr(GError) error = NULL;
     uint64_t grant = hs_confined_grant();
-    if (!(child = hs_confined_start(answer_question, NULL, &error)))
+    if (!(child = hs_confined_start(answer_question, NULL, false, &error)))
         grant = 0;
     else if (ask(question, &error))
         return true;
@@ -131,14 +134,14 @@ static enum hs_effort known_effort(struct hs_module *module, uint64_t address)
     return hs_module_find_code(module, address, HS_READ_NOTHING)->effort;
 }
 
-const char *hs_lookup_addresses(struct hs_module *module, const GArray *addresses)
+const char *hs_lookup_addresses(struct hs_module *module, const GArray *addresses, bool gives_way)
 {
     struct question question = {.module = module, .effort = HS_READ_ALL};
     for (guint next = 0; next < addresses->len && question.effort > HS_READ_NOTHING;) {
         for (question.count = 0; next < addresses->len && question.count < QUESTION_ADDRESSES; next++)
             if (known_effort(module, g_array_index(addresses, uint64_t, next)) == HS_READ_NOTHING)
                 question.addresses[question.count++] = g_array_index(addresses, uint64_t, next);
-        while (question.count && question.effort > HS_READ_NOTHING && !try_question(&question))
+        while (question.count && question.effort > HS_READ_NOTHING && !try_question(&question, gives_way))
             question.effort--;
     }
     const struct refusal *refusal = hs_module_key(module) ? refusal_of(module) : NULL;

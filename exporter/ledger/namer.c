@@ -1,5 +1,7 @@
 #include "exporter/ledger/namer.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -145,9 +147,10 @@ static void look_up_addresses(struct hs_locations *locations)
     g_autofree GArray **lists = list_addresses(locations->namer, copy);
     g_autoptr(GString) unread = g_string_new(NULL);
     g_autofree char *first_cause = NULL;
+    bool is_running = locations->namer->pid && (kill(locations->namer->pid, 0) == 0 || errno == EPERM);
     for (guint i = 0; i < modules->len; i++) {
         g_autoptr(GArray) addresses = lists[i];
-        const char *cause = addresses ? hs_lookup_addresses(modules->pdata[i], addresses) : NULL;
+        const char *cause = addresses ? hs_lookup_addresses(modules->pdata[i], addresses, is_running) : NULL;
         if (!cause || i >= copy->modules->len)
             continue;
         const char *path = hs_ledger_text(copy, g_array_index(copy->modules, struct hs_ledger_module, i).path);

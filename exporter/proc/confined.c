@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <time.h>
 
+#include "exporter/base/clock.h"
 #include "exporter/base/exhaustion.h"
 #include "exporter/base/folder.h"
 #include "exporter/base/kernel_file.h"
@@ -18,6 +19,10 @@
 #include "exporter/proc/status.h"
 
 #define CHILD_NAME "heapsip-reader"
+#define LOW_PRIORITY 10
+/* A child that gives way is starved if it gets less than a third of a core for this long. */
+#define STARVED_NANOSECONDS INT64_C(150000000)
+#define SATURATED_NANOSECONDS INT64_C(60000000000)
 
 enum {
     /* A fork costs page tables and copied pages, which no limit counts. */
@@ -37,8 +42,10 @@ struct hs_confined {
     uint64_t grant;
     clockid_t clock; /* of the other side's work */
     unsigned patience;
-    bool stalled;
+    bool stalled, gives_way;
 };
+
+static int64_t saturated_until; /* atomic */
 
 struct parcel_header {
     uint64_t size;
@@ -65,14 +72,33 @@ static bool has_worked(const struct hs_confined *side, struct timespec *last)
     return side->pid && clock_gettime(side->clock, last) == 0 && memcmp(&before, last, sizeof before) != 0;
 }
 
+struct progress {
+    int64_t time, work;
+};
+
+static bool is_starved(struct progress *since, struct timespec work)
+{
+    struct progress now = {hs_now(), work.tv_sec * INT64_C(1000000000) + work.tv_nsec}, before = *since;
+    if (before.time && now.time - before.time < STARVED_NANOSECONDS)
+        return false;
+    *since = now;
+    if (!before.time || now.work - before.work > (now.time - before.time) / 3)
+        return false;
+    __atomic_store_n(&saturated_until, now.time + SATURATED_NANOSECONDS, __ATOMIC_RELAXED);
+    return true;
+}
+
 /* False if room or patience ran out first. */
 static bool await(struct hs_confined *side, short event)
 {
     struct timespec work = {0};
+    struct progress progress = {0};
     for (unsigned still = 0; poll(&(struct pollfd){.fd = side->socket, .events = event}, 1, LOOK_MILLISECONDS) <= 0;) {
         still = has_worked(side, &work) ? 0 : still + 1;
         side->stalled = still >= side->patience;
         if (side->stalled || hs_room(&side->cgroup) < side->grant / 2)
+            return false;
+        if (side->pid && side->gives_way && is_starved(&progress, work))
             return false;
     }
     return true;
@@ -144,6 +170,14 @@ static void take_own_name(void)
         strncpy(GSIZE_TO_POINTER(start), CHILD_NAME, end - start - 1);
 }
 
+/* Outside a cgroup, the scheduler may share the cores among sessions first, so the child needs one of its own. */
+static void give_way(void)
+{
+    setpriority(PRIO_PROCESS, 0, MAX(getpriority(PRIO_PROCESS, 0), LOW_PRIORITY));
+    g_auto(hs_descriptor) group = setsid() < 0 ? -1 : open("/proc/self/autogroup", O_WRONLY | O_CLOEXEC);
+    G_GNUC_UNUSED ssize_t written = write(group, G_STRINGIFY(LOW_PRIORITY), strlen(G_STRINGIFY(LOW_PRIORITY)));
+}
+
 static G_NORETURN void serve(struct hs_confined side, hs_confined_work *work, void *context)
 {
     /* A copy of a descriptor would keep a ledger claimed, a port bound or a client waiting. */
@@ -153,6 +187,8 @@ static G_NORETURN void serve(struct hs_confined side, hs_confined_work *work, vo
     hs_volunteer_for_oom_kill();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     take_own_name();
+    if (side.gives_way)
+        give_way();
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     sigset_t faults;
     sigemptyset(&faults);
@@ -172,9 +208,10 @@ static G_NORETURN void serve(struct hs_confined side, hs_confined_work *work, vo
     _exit(0);
 }
 
-struct hs_confined *hs_confined_start(hs_confined_work *work, void *context, GError **error)
+struct hs_confined *hs_confined_start(hs_confined_work *work, void *context, bool gives_way, GError **error)
 {
     struct hs_confined side = {.cgroup = hs_cgroup_own(""), .patience = STALLED_LOOKS};
+    side.gives_way = gives_way && hs_now() >= __atomic_load_n(&saturated_until, __ATOMIC_RELAXED);
     g_autofree char *folder = side.cgroup.folder;
     int ends[2];
     if (!(side.grant = grant_in(&side.cgroup))) {
@@ -261,7 +298,7 @@ static GBytes *make_call(void *context, GBytes *question G_GNUC_UNUSED, GError *
 
 GBytes *hs_call_confined(GBytes *(*work)(void *context, GError **error), void *context, GError **error)
 {
-    struct hs_confined *child = hs_confined_start(make_call, &(struct call){work, context}, error);
+    struct hs_confined *child = hs_confined_start(make_call, &(struct call){work, context}, false, error);
     g_autoptr(GBytes) nothing = g_bytes_new(NULL, 0);
     GBytes *result = child ? hs_confined_ask(child, nothing, error) : NULL;
     hs_confined_free(child);
