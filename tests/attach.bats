@@ -186,6 +186,17 @@ has_children() {
     is_untouched
 }
 
+@test "inside a container, its own filter is tried out, since it cannot be read there" {
+    # shellcheck disable=SC2016
+    local inside='attach_hosts steady >host.out & until grep -q ready host.out; do sleep 0.01; done
+        heapsip attach $! --for 100ms; echo "status $?"; kill $! && wait $!'
+    run -0 unshare --mount --pid --fork --mount-proc no_writable_code refuse sh -c "$inside"
+    [[ $output == *'status 0' ]]
+    exists 'out/*/*.final.pb.gz'
+    run -0 unshare --mount --pid --fork --mount-proc no_writable_code kill sh -c "$inside"
+    [[ $output == *'might kill it'*'status 1' ]]
+}
+
 is_traced() {
     grep -qE '^TracerPid:.[1-9]' "/proc/$host/status"
 }
@@ -204,9 +215,13 @@ is_traced() {
 }
 
 @test "a static program, one on musl, and one that we may not trace are refused" {
-    printf %s 'int write(), pause(); int main(void) { write(1, "ready", 5); return pause(); }' >idle.c
-    cc -w -static idle.c -o static && musl-gcc -w idle.c -o musl
+    printf %s 'int write(), pause(); void *dlopen();
+        int main(int count) { count > 1 && dlopen("libm.so.6", 2); write(1, "ready", 5); return pause(); }' >idle.c
+    cc -w -static idle.c -o static 2>/dev/null && musl-gcc -w idle.c -o musl
     start_host ./static
+    is_refused 'is statically linked'
+    start_host ./static with-libraries
+    grep -q libc.so "/proc/$host/maps"
     is_refused 'is statically linked'
     start_host ./musl
     is_refused 'uses musl*heapsip run'

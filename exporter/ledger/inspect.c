@@ -60,13 +60,17 @@ static bool find_by_mapping(pid_t pid, struct hs_symbols *symbols, struct found 
     return true;
 }
 
-struct hs_process *hs_process_of(pid_t pid, struct hs_symbols *symbols)
+struct hs_process *hs_process_mapped_by(pid_t pid, struct hs_symbols *symbols)
 {
     g_auto(found_ledger) found = {0};
     pid_t task = hs_living_task(pid);
-    /* A fork child has its parent's for a moment. */
-    return task && find_by_mapping(task, symbols, &found) && found.process->pid == pid ? g_steal_pointer(&found.process)
-                                                                                       : NULL;
+    return task && find_by_mapping(task, symbols, &found) ? g_steal_pointer(&found.process) : NULL;
+}
+
+struct hs_process *hs_process_of(pid_t pid, struct hs_symbols *symbols)
+{
+    g_autoptr(hs_process) process = hs_process_mapped_by(pid, symbols);
+    return process && process->pid == pid ? g_steal_pointer(&process) : NULL;
 }
 
 static pid_t shown_pid(const struct hs_process *process)

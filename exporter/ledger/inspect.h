@@ -8,7 +8,10 @@
 #include "exporter/profile/profile.h"
 
 struct hs_symbols;
-/* The one whose living ledger `pid` has mapped, or NULL. `symbols` is as for hs_process_open. */
+/* The one whose ledger `pid` has mapped, or NULL. A fork child has an ancestor's until it makes its own. `symbols` is
+ * as for hs_process_open. */
+struct hs_process *hs_process_mapped_by(pid_t pid, struct hs_symbols *symbols);
+/* Only if that is `pid` itself. */
 struct hs_process *hs_process_of(pid_t pid, struct hs_symbols *symbols);
 
 /* A symbolised profile of the heaps of `pid`, as the collector would write it. Fails if it does not run under heapsip.

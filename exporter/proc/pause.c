@@ -65,8 +65,9 @@ static int wait_for_stops(struct keeper *keeper)
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
     for (bool quiet = false;;) {
-        bool waiting = false;
-        for (guint i = 0; i < keeper->tracees->len; i++) {
+        bool waiting = false, is_late = g_get_monotonic_time() > keeper->deadline;
+        /* To ask all after each one's stop would take a time that grows with the square of their number. */
+        for (guint i = 0; i < keeper->tracees->len && (!waiting || quiet || is_late); i++) {
             struct tracee *tracee = tracee_at(keeper, i);
             if (tracee->state == RUNNING)
                 look_at(tracee);
@@ -77,7 +78,7 @@ static int wait_for_stops(struct keeper *keeper)
         }
         if (!waiting)
             return 0;
-        if (g_get_monotonic_time() > keeper->deadline)
+        if (is_late)
             return ETIMEDOUT;
         quiet = sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 10000000}) < 0;
     }
@@ -101,9 +102,7 @@ static int seize(struct keeper *keeper, pid_t task)
         int code = errno;
         return hs_task_has_ended(task) ? 0 : code;
     }
-    struct tracee tracee = {.thread.id = task};
-    interrupt(&tracee);
-    g_array_append_val(keeper->tracees, tracee);
+    g_array_append_vals(keeper->tracees, &(struct tracee){.thread.id = task}, 1);
     return 0;
 }
 
@@ -114,6 +113,7 @@ static int stop_all(struct keeper *keeper)
         g_autoptr(GArray) tasks = hs_tasks_list(keeper->pid);
         bool complete = hs_task_status(keeper->pid, "Threads") == (long)tasks->len;
         int code = 0;
+        guint known = keeper->tracees->len;
         for (guint i = 0; i < tasks->len && !code; i++) {
             pid_t task = g_array_index(tasks, pid_t, i);
             if (g_hash_table_add(keeper->seen, GINT_TO_POINTER(task))) {
@@ -121,6 +121,9 @@ static int stop_all(struct keeper *keeper)
                 code = seize(keeper, task);
             }
         }
+        /* Only now does the pause begin. */
+        for (guint i = known; i < keeper->tracees->len; i++)
+            interrupt(tracee_at(keeper, i));
         int waited = wait_for_stops(keeper);
         if (code || waited || complete)
             return code ?: waited;

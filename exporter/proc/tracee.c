@@ -5,7 +5,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-enum { STOP_LIMIT_SECONDS = 2, AT_CALL = SIGTRAP | 0x80 };
+enum { STOP_LIMIT_SECONDS = 10, AT_CALL = SIGTRAP | 0x80 };
 
 /* WNOWAIT leaves a pending signal with the kernel, which delivers it even if the tracer dies. */
 struct hs_stop hs_tracee_look(pid_t task)
@@ -54,6 +54,7 @@ int hs_tracee_stop(struct hs_thread *thread)
     }
     hs_thread_before_stop(thread);
     ptrace(PTRACE_INTERRUPT, thread->id, NULL, NULL);
+    /* Nothing stands still meanwhile, and one of many busy threads may wait long for a CPU. */
     struct hs_stop stop = hs_tracee_await(thread->id, g_get_monotonic_time() + STOP_LIMIT_SECONDS * G_TIME_SPAN_SECOND);
     if (stop.kind == HS_STOP_NOT_YET)
         return ETIMEDOUT;
@@ -76,8 +77,7 @@ bool hs_tracee_release(struct hs_thread *thread, int signal)
 bool hs_fail_to_stop(GError **error, pid_t pid, int code)
 {
     if (code == ETIMEDOUT)
-        return hs_fail(error, "process %d: a thread did not stop within %d s (it may wait for a disk); try again", pid,
-                       STOP_LIMIT_SECONDS);
+        return hs_fail(error, "process %d: a thread did not stop in time (it may wait for a disk); try again", pid);
     if (code == EINTR)
         return hs_fail(error, "process %d is stopped; let it go on first, with `kill -CONT %d`", pid, pid);
     return hs_fail_access(error, pid, code);

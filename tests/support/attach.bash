@@ -7,7 +7,7 @@ setup() {
 
 teardown() {
     kill -KILL "${started[@]}" 2>/dev/null || true
-    wait "${started[@]}" 2>/dev/null || true
+    ((${#started[@]} == 0)) || wait "${started[@]}" 2>/dev/null || true
     [[ -z ${public-} ]] || rm -rf "$public"
 }
 
@@ -26,7 +26,7 @@ is_unharmed() {
 }
 
 is_untouched() {
-    is_unharmed && ! grep heapsip "/proc/$host/maps"
+    is_unharmed && ! grep -F libheapsip "/proc/$host/maps"
 }
 
 # has_no_ledger [PID]
@@ -57,5 +57,5 @@ is_refused() {
     run -1 "${@:2}" heapsip attach "$host" --for 1s
     # shellcheck disable=SC2154,SC2053 # run sets output, and the pattern is one.
     [[ $output == *$1* && ! -e out ]] || { echo "$output" && return 1; }
-    ! grep heapsip "/proc/$host/maps"
+    ! grep -F libheapsip "/proc/$host/maps"
 }

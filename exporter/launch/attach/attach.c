@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/wait.h>
 
+#include "exporter/collector/inquirer.h"
 #include "exporter/launch/attach/keeper.h"
 #include "exporter/launch/attach/place.h"
 #include "exporter/launch/attach/relatives.h"
@@ -34,9 +35,10 @@ struct session {
 /* Only those that the library reads: the others may hold credentials. */
 static char **list_variables(const struct session *session)
 {
-    static const char *const names[] = {
-        "HEAPSIP_OUT",          "HEAPSIP_FAMILY",        "HEAPSIP_EVERY",     "HEAPSIP_KEEP",    "HEAPSIP_BUDGET",
-        "HEAPSIP_SAMPLE_BYTES", "HEAPSIP_SMALL_OBJECTS", "HEAPSIP_COLLECTOR", "HEAPSIP_HOLDERS", "HEAPSIP_SEED"};
+    static const char *const names[] = {"HEAPSIP_OUT",           "HEAPSIP_FAMILY",       "HEAPSIP_EVERY",
+                                        "HEAPSIP_KEEP",          "HEAPSIP_BUDGET",       "HEAPSIP_SAMPLE_BYTES",
+                                        "HEAPSIP_SMALL_OBJECTS", "HEAPSIP_COLLECTOR",    "HEAPSIP_HOLDERS",
+                                        "HEAPSIP_SEED",          "HEAPSIP_LONGEST_PAUSE"};
     char **variables = g_environ_setenv(NULL, "HEAPSIP_LEDGERS", session->place.path, true);
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (g_getenv(names[i]))
@@ -195,6 +197,22 @@ static void dismiss_guard(const struct session *session, int pipe)
     close(pipe);
 }
 
+/* The last profiles may be the ones that confirm a leak, and the samples go with the ledger. */
+static void seek_owners(const struct session *session)
+{
+    g_autoptr(GArray) members = hs_family_members(session->place.folder, session->link.family);
+    g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct hs_candidate));
+    for (guint i = 0; i < members->len; i++) {
+        g_autoptr(hs_process) process = hs_process_of(g_array_index(members, pid_t, i), NULL);
+        if (!process)
+            continue;
+        struct hs_candidate candidate = {g_array_index(members, pid_t, i), session->options->settings.longest_pause,
+                                         process->id};
+        g_array_append_val(candidates, candidate);
+    }
+    hs_inquire_now(session->options->out, candidates);
+}
+
 static bool finish(struct session *session, GError **error)
 {
     const struct hs_attach_options *options = session->options;
@@ -204,6 +222,8 @@ static bool finish(struct session *session, GError **error)
                                .pid = options->pid,
                                .status = is_recorded(session) ? HS_RUNS_ON : HS_STATUS_UNKNOWN,
                                .duration = hs_now() - session->began};
+    if (options->settings.holders)
+        seek_owners(session);
     bool is_stopped = stop_family(session);
     hs_await_last_profiles(link, &session->signals);
     if (!link->finished && link->starts_collector)
@@ -255,9 +275,9 @@ bool hs_attach(const struct hs_attach_options *options, GError **error)
     hs_child_prepare(&session.signals);
     session.signals.pid = options->pid;
     session.signals.status = HS_STATUS_UNKNOWN;
-    g_autoptr(hs_process) earlier = hs_process_of(options->pid, NULL);
-    if (earlier && !hs_is_attached(earlier))
-        return hs_watch_preloaded(options, &session.signals, error);
+    g_autoptr(hs_process) earlier = hs_process_mapped_by(options->pid, NULL);
+    if (earlier && !earlier->attached)
+        return hs_watch_preloaded(options, earlier, &session.signals, error);
     if (!hs_check_process(options->pid, error))
         return false;
     if (earlier && !options->quiet)

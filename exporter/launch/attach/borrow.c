@@ -12,7 +12,7 @@
 enum {
     STACK_BYTES = 256 * 1024,
     PATIENCE_SECONDS = 10,
-    LOOK_MICROSECONDS = 50,
+    LOOK_MICROSECONDS = 200,
     THREAD_PATIENCE_NANOSECONDS = 500 * 1000 * 1000,
     SET_ID_SIGNAL = 33, /* glibc's: another thread's setuid waits for our answer, with a lock that dlopen needs */
 };

@@ -17,7 +17,7 @@ enum { MOST_ROUNDS = 100, LOOK_MICROSECONDS = 5000, FORK_LOOKS = 400 };
 static bool stop(pid_t pid, GPtrArray *stopped, GError **error)
 {
     g_autoptr(hs_process) process = hs_process_of(pid, NULL);
-    if (!process || !hs_is_attached(process))
+    if (!process || !process->attached)
         return true;
     g_autoptr(GError) cause = NULL;
     if (!hs_stop_recording(pid, 0, &cause) && hs_ledger_is_alive(process->descriptor))
@@ -109,7 +109,7 @@ bool hs_detach(pid_t pid, bool quiet, GError **error)
 {
     g_autoptr(GPtrArray) stopped = g_ptr_array_new_with_free_func((GDestroyNotify)hs_process_release);
     g_autoptr(hs_process) process = hs_process_of(pid, NULL);
-    if (process && !hs_is_attached(process))
+    if (process && !process->attached)
         return hs_fail(error, "process %d was started under heapsip, which only a restart changes", pid);
     g_autofree char *folder = find_own_folder(pid);
     if (!stop(pid, stopped, error) || (!process && !explain_lack_of_ledger(pid, error)) ||

@@ -66,9 +66,3 @@ GArray *hs_family_members(const struct hs_ledger_folder *folder, uint64_t family
     add_members(members, guests, family);
     return members;
 }
-
-bool hs_is_attached(const struct hs_process *process)
-{
-    struct hs_ledger_header header;
-    return hs_ledger_read_header(process->descriptor, &header, NULL) && header.flags & HS_LEDGER_ATTACHED;
-}

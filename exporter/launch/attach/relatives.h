@@ -11,7 +11,4 @@ GArray *hs_descendants(pid_t pid);
 /* The pid_t of the living processes of a family, by their ledgers in `folder` and among root's guests. */
 GArray *hs_family_members(const struct hs_ledger_folder *folder, uint64_t family);
 
-/* Whether its recording was started by `attach`, in it or in an ancestor. */
-bool hs_is_attached(const struct hs_process *process);
-
 #endif

@@ -40,6 +40,14 @@ uint64_t hs_target_function(const struct hs_target *target, const char *name)
     return hs_loaded_symbol(target->images->libc, name).start;
 }
 
+/* As for `holders`, which takes no lock. */
+static bool is_paused_by_heapsip(pid_t task)
+{
+    long tracer = hs_task_status(task, "TracerPid");
+    g_autofree char *name = tracer ? hs_kernel_text("/proc/%ld/comm", tracer) : NULL;
+    return name && g_str_equal(name, "heapsip\n");
+}
+
 static bool open_memory(struct hs_target *target, GError **error)
 {
     pid_t pid = target->pid;
@@ -52,9 +60,10 @@ static bool open_memory(struct hs_target *target, GError **error)
     if ((target->memory = open(path, O_RDWR | O_CLOEXEC)) < 0)
         return hs_fail_access(error, pid, errno);
     int64_t deadline = g_get_monotonic_time() + LOCK_PATIENCE_SECONDS * G_TIME_SPAN_SECOND;
-    while (flock(target->memory, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    while ((flock(target->memory, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+           is_paused_by_heapsip(target->task)) {
         if (g_get_monotonic_time() > deadline)
-            return hs_fail(error, "process %d: another heapsip is attaching to it; try again", pid);
+            return hs_fail(error, "process %d: another heapsip is at work on it; try again", pid);
         g_usleep(2000);
     }
     return true;
@@ -90,15 +99,28 @@ static bool check_program(const struct hs_target *target, GError **error)
     return true;
 }
 
-/* A copy of libc that dlmopen has loaded lies below the first, and knows nothing of the program. */
+/* Where the kernel has put the program's interpreter; 0 if it has none. */
+static uint64_t find_interpreter(const struct hs_target *target)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/auxv", target->task);
+    g_auto(hs_descriptor) file = open(path, O_RDONLY | O_CLOEXEC);
+    for (Elf64_auxv_t entry; read(file, &entry, sizeof entry) == sizeof entry;)
+        if (entry.a_type == AT_BASE)
+            return entry.a_un.a_val;
+    return 0;
+}
+
+/* A static program that has looked up a user or a host has a loader and a libc.so too, but they are not in charge. */
 static bool find_libraries(struct hs_target *target, GError **error)
 {
     bool has_musl = false;
+    uint64_t interpreter = find_interpreter(target);
     for (guint i = 0; i < target->images->all->len; i++) {
         struct hs_loaded *image = hs_loaded_at(target->images, i);
         has_musl |= strstr(image->name, "ld-musl") ||
                     (g_str_has_prefix(image->name, "libc.so") && hs_loaded_symbol(image, "__dls3").end);
-        if (image->is_of_glibc && g_str_has_prefix(image->name, "ld"))
+        if (interpreter ? hs_area_has(image->range, interpreter)
+                        : image->is_program && image->is_of_glibc && g_str_has_prefix(image->name, "ld"))
             target->loader = image;
         if (image->is_profiler)
             target->profiler = image;

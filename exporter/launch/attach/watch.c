@@ -13,7 +13,9 @@ struct watch {
     const struct hs_attach_options *options;
     struct hs_symbols *symbols;
     struct hs_output *output; /* NULL if its own collector writes to our folder */
-    GPtrArray *recordings;    /* the first is of the process that was named */
+    GPtrArray *recordings;
+    GHashTable *taken;              /* the ids of their processes */
+    const struct hs_process *named; /* NULL while it is a fork child that has no ledger yet */
     struct hs_link link;
 };
 
@@ -36,8 +38,15 @@ static void free_recording(gpointer recording)
     g_aligned_free(recording);
 }
 
-static void add(struct watch *watch, struct hs_process *process)
+static void add(struct watch *watch, pid_t pid)
 {
+    struct hs_process *process =
+        g_hash_table_contains(watch->taken, GINT_TO_POINTER(pid)) ? NULL : hs_process_of(pid, watch->symbols);
+    if (!process)
+        return;
+    g_hash_table_add(watch->taken, GINT_TO_POINTER(pid));
+    if (pid == watch->options->pid)
+        watch->named = process;
     const struct hs_settings *settings = &watch->options->settings;
     struct hs_recording *recording = g_aligned_alloc0(1, sizeof *recording, _Alignof(struct hs_recording));
     *recording = (struct hs_recording){.process = process,
@@ -48,26 +57,33 @@ static void add(struct watch *watch, struct hs_process *process)
     g_ptr_array_add(watch->recordings, recording);
 }
 
-static void add_descendants(struct watch *watch)
+static void add_newcomers(struct watch *watch, bool is_first)
 {
-    g_autoptr(GArray) descendants = hs_descendants(watch->options->pid);
-    for (guint i = 0; i < descendants->len; i++) {
+    add(watch, watch->options->pid);
+    g_autoptr(GArray) descendants = watch->options->children ? hs_descendants(watch->options->pid) : NULL;
+    for (guint i = 0; descendants && i < descendants->len; i++) {
         pid_t pid = g_array_index(descendants, pid_t, i);
-        struct hs_process *process = hs_process_of(pid, watch->symbols);
-        if (process)
-            add(watch, process);
-        else if (hs_living_task(pid))
+        g_autoptr(hs_process) mapped = is_first ? hs_process_mapped_by(pid, NULL) : NULL;
+        if (is_first && !mapped && hs_living_task(pid))
             hs_say("a descendant is left out: process %d does not run under heapsip; attach to it by itself", pid);
+        add(watch, pid);
     }
+}
+
+static bool runs_on(const struct watch *watch)
+{
+    return watch->named ? hs_ledger_is_alive(watch->named->descriptor) : hs_living_task(watch->options->pid) != 0;
 }
 
 static void record(struct watch *watch, const struct hs_child *signals)
 {
-    const struct hs_recording *first = watch->recordings->pdata[0];
+    enum { LOOKS_A_SECOND = 10 };
     int64_t end = watch->options->duration ? hs_now() + watch->options->duration : INT64_MAX;
-    while (hs_ledger_is_alive(first->process->descriptor) && hs_now() < end &&
-           hs_child_take_plea(signals) == HS_PLEA_NONE) {
-        int64_t next = MIN(end, hs_now() + (int64_t)HS_SECOND / 10);
+    for (unsigned look = 0;
+         look == 0 || (runs_on(watch) && hs_now() < end && hs_child_take_plea(signals) == HS_PLEA_NONE); look++) {
+        int64_t next = MIN(end, hs_now() + (int64_t)HS_SECOND / LOOKS_A_SECOND);
+        if (look % LOOKS_A_SECOND == 0)
+            add_newcomers(watch, look == 0);
         for (guint i = 0; watch->output && i < watch->recordings->len; i++) {
             struct hs_recording *recording = watch->recordings->pdata[i];
             if (!recording->dead && recording->next_look <= hs_now())
@@ -75,6 +91,7 @@ static void record(struct watch *watch, const struct hs_child *signals)
         }
         hs_supervise(&watch->link, signals, next);
     }
+    add_newcomers(watch, false);
 }
 
 static void write_last_profiles(struct watch *watch)
@@ -91,11 +108,11 @@ static void write_last_profiles(struct watch *watch)
     }
 }
 
-static bool watch_process(struct watch *watch, const struct hs_child *signals, GError **error)
+static bool watch_process(struct watch *watch, const struct hs_process *process, const struct hs_child *signals,
+                          GError **error)
 {
     const struct hs_attach_options *options = watch->options;
-    g_autoptr(hs_process) process = hs_process_of(options->pid, watch->symbols);
-    g_autoptr(hs_ledger_copy) names = process ? hs_ledger_read_names(process->descriptor, NULL) : NULL;
+    g_autoptr(hs_ledger_copy) names = hs_ledger_read_names(process->descriptor, NULL);
     if (!names)
         return hs_fail_access(error, options->pid, ESRCH);
     if (!options->quiet || options->stay)
@@ -107,32 +124,35 @@ static bool watch_process(struct watch *watch, const struct hs_child *signals, G
         return true;
     if (names->header.out_key != hs_out_key(options->out) || !hs_ledger_is_claimed(process->descriptor))
         watch->output = hs_output_new(options->out, options->settings.keep_bytes);
-    add(watch, hs_process_hold(process));
-    if (options->children)
-        add_descendants(watch);
     int64_t began = hs_now();
     record(watch, signals);
     struct hs_ending ending = {.program = process->name,
                                .pid = options->pid,
-                               .status = hs_ledger_is_alive(process->descriptor) ? HS_RUNS_ON : HS_STATUS_UNKNOWN,
+                               .status = runs_on(watch) ? HS_RUNS_ON : HS_STATUS_UNKNOWN,
                                .duration = hs_now() - began};
     write_last_profiles(watch);
+    if (!watch->named)
+        hs_say("process %d has no profile, since none of its allocations was sampled since it was forked",
+               options->pid);
     if (!options->quiet)
         hs_summarise(&ending, &watch->link);
     return true;
 }
 
-bool hs_watch_preloaded(const struct hs_attach_options *options, const struct hs_child *signals, GError **error)
+bool hs_watch_preloaded(const struct hs_attach_options *options, const struct hs_process *mapped,
+                        const struct hs_child *signals, GError **error)
 {
     struct watch watch = {.options = options,
                           .symbols = hs_symbols_new(),
                           .recordings = g_ptr_array_new_with_free_func(free_recording),
+                          .taken = g_hash_table_new(NULL, NULL),
                           .link.out = options->out};
     umask(0077);
     hs_link_init(&watch.link);
-    bool is_done = watch_process(&watch, signals, error);
+    bool is_done = watch_process(&watch, mapped, signals, error);
     hs_link_clear(&watch.link);
     g_ptr_array_unref(watch.recordings);
+    g_hash_table_unref(watch.taken);
     g_clear_pointer(&watch.output, hs_output_free);
     hs_symbols_free(watch.symbols);
     return is_done;

@@ -5,8 +5,10 @@
 
 #include "exporter/launch/attach/attach.h"
 #include "exporter/launch/child.h"
+#include "exporter/ledger/process.h"
 
-/* `signals` is prepared. */
-bool hs_watch_preloaded(const struct hs_attach_options *options, const struct hs_child *signals, GError **error);
+/* `mapped` is as from hs_process_mapped_by, and `signals` is prepared. */
+bool hs_watch_preloaded(const struct hs_attach_options *options, const struct hs_process *mapped,
+                        const struct hs_child *signals, GError **error);
 
 #endif
