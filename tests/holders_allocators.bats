@@ -33,6 +33,28 @@ load support/packed
     walks env GLIBC_TUNABLES=glibc.malloc.hugetlb=2
 }
 
+@test "an allocator that is linked into a stripped program" {
+    for library in jemalloc_pic tcmalloc_minimal; do
+        gcc -O2 -D_GNU_SOURCE -I"$ROOT" -fno-builtin -s -Wl,--exclude-libs,ALL -o linked "$ROOT/tests/programs/holders_heaps.c" \
+            "-l:lib$library.a" -lstdc++ -lm
+        run ! grep -E 'mallctl|tc_malloc' <(nm -D linked)
+        start ./linked
+        ask "$host"
+        retains '.unnamed globals of linked.' global 10.24 0.1
+        stop
+    done
+}
+
+@test "an allocator that has made no small block yet" {
+    gcc -o idle -x c - <<<'long write(); int pause(); int main(void) { write(1, "ready\n", 6L); pause(); }'
+    for allocator in jemalloc mimalloc; do
+        start env LD_PRELOAD="lib$allocator.so" ./idle
+        ask "$host"
+        holds '.total < 100000 and .unreachable == 0'
+        stop
+    done
+}
+
 @test "each heap in constant change gives a true table" {
     for allocator in jemalloc tcmalloc mimalloc; do
         start nice env LD_PRELOAD="lib$allocator.so" "$PROGRAMS/holders_heaps" busy

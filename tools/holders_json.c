@@ -134,9 +134,9 @@ json_t *hs_holders_json(const struct hs_holders *holders)
     set_number(answer, "unreachable", unreachable);
     json_object_set_new(answer, "owners", owners_json(holders));
     json_object_set_new(answer, "holders", array);
+    json_object_set_new(answer, "cut", json_boolean(holders->cut));
     if (holders->from_crash_dump) {
         json_object_set_new(answer, "slogan", json_string(holders->slogan) ?: json_null());
-        json_object_set_new(answer, "cut", json_boolean(holders->cut));
         json_object_set_new(answer, "memory", account_json(holders->memory));
         json_object_set_new(answer, "binary_memory", account_json(holders->binary_memory));
     } else {

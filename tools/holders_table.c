@@ -122,6 +122,8 @@ GString *hs_holders_table(const struct hs_holders *holders, unsigned most_rows, 
                        BYTES(holders->total));
         if (holders->slogan)
             hs_append_line(text, "The VM stopped with: %s", holders->slogan);
+    } else if (holders->pauses == 0) {
+        hs_append_line(text, "%s: %s in %" PRIu64 " blocks", holders->subject, BYTES(holders->total), holders->blocks);
     } else {
         hs_append_line(text, "%s: %s in %" PRIu64 " blocks; paused for %s to copy %s", holders->subject,
                        BYTES(holders->total), holders->blocks, hs_format_seconds(holders->pause_seconds).text,

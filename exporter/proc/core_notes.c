@@ -18,15 +18,27 @@ static uint64_t word_at(struct note note, size_t index)
     return word;
 }
 
-/* Anonymous memory that is shared, and huge pages, are files to the kernel. */
+/* Huge pages are files to the kernel. */
 static void name_region(struct hs_region *region, const char *path, uint64_t offset)
 {
     g_free(region->path);
     region->path = g_strdup(path);
     region->offset = offset;
     region->anonymous = g_str_has_prefix(path, "/anon_hugepage ");
-    region->shared = g_str_equal(path, "/dev/zero (deleted)") || g_str_has_prefix(path, "/SYSV") ||
-                     g_str_has_prefix(path, "/dev/shm/") || (g_str_has_prefix(path, "/memfd:") && !strstr(path, ".so"));
+}
+
+/* A core does not say which regions were shared. By default it has only those of files without a name, as shared
+ * anonymous memory is. A deleted file with code in it is a library that was upgraded. */
+static void find_shared_regions(struct hs_core *core)
+{
+    struct hs_region *all = (struct hs_region *)core->regions->data;
+    g_autoptr(GHashTable) with_code = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < core->regions->len; i++)
+        if (all[i].executable)
+            g_hash_table_add(with_code, all[i].path);
+    for (guint i = 0; i < core->regions->len; i++)
+        all[i].shared = !all[i].anonymous && g_str_has_suffix(all[i].path, " (deleted)") &&
+                        !g_hash_table_contains(with_code, all[i].path);
 }
 
 /* A count and a unit; a start, an end and an offset for each; then their paths. gcore has no segment for a part of a
@@ -60,6 +72,7 @@ static void read_files(struct hs_core *core, struct note note)
     }
     g_array_append_vals(core->regions, omitted->data, omitted->len);
     g_array_sort(core->regions, hs_areas_compare);
+    find_shared_regions(core);
 }
 
 static void name_kernels_region(struct hs_core *core, uint64_t address, const char *name)

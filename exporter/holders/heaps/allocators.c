@@ -19,6 +19,12 @@ static const struct allocator {
     {"mimalloc", {"mi_malloc", "mi_malloc_aligned"}, hs_walk_mimalloc, NULL},
 };
 
+/* CPython carries a mimalloc for its own objects. */
+static bool is_python(struct hs_loaded *image)
+{
+    return hs_loaded_symbol(image, "Py_Initialize").end;
+}
+
 static const struct allocator *allocator_named_by(const char *path)
 {
     const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
@@ -32,11 +38,9 @@ static const struct allocator *allocator_in(struct hs_loaded *image)
 {
     if (image->images->core && !image->file)
         return allocator_named_by(image->name);
-    /* CPython carries a mimalloc for its own objects. */
-    bool is_python = hs_loaded_symbol(image, "Py_Initialize").end;
     for (size_t i = 0; i < G_N_ELEMENTS(allocators) && !image->is_profiler; i++)
         for (const char *const *symbol = allocators[i].symbols; *symbol; symbol++)
-            if (hs_loaded_symbol(image, *symbol).end && !(is_python && allocators[i].walk == hs_walk_mimalloc))
+            if (hs_loaded_symbol(image, *symbol).end && !(allocators[i].walk == hs_walk_mimalloc && is_python(image)))
                 return &allocators[i];
     return NULL;
 }
@@ -80,6 +84,24 @@ static bool check_order(const struct hs_heap *heap, GError **error)
     return true;
 }
 
+/* One that is linked into a stripped program is known by its shape alone. A walk that does not find it adds no block.
+ */
+static bool walk_unnamed(struct hs_heap *heap, struct hs_loaded *program, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(allocators) && !is_python(program); i++) {
+        guint before = heap->blocks->len;
+        g_autoptr(GError) cause = NULL;
+        if (allocators[i].walk && !allocators[i].walk(heap, program, &cause) &&
+            (heap->blocks->len != before || cause->code != HS_ERROR_USAGE)) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return false;
+        }
+        if (heap->blocks->len != before)
+            return !allocators[i].check || allocators[i].check(program, error);
+    }
+    return true;
+}
+
 /* glibc's walk searches the pages that no other allocator has claimed, and libgc's looks up malloc's blocks. */
 bool hs_walk_heaps(struct hs_heap *heap, GError **error)
 {
@@ -87,6 +109,8 @@ bool hs_walk_heaps(struct hs_heap *heap, GError **error)
         struct hs_loaded *image = hs_loaded_at(heap->images, i);
         const struct allocator *allocator = allocator_in(image);
         if (allocator && allocator->walk && !allocator->walk(heap, image, error))
+            return false;
+        if (!allocator && image->is_program && !walk_unnamed(heap, image, error))
             return false;
     }
     if (heap->blocks->len)

@@ -31,7 +31,7 @@ enum {
 
     MOST_ARENAS = (1 << ARENA_BITS) - 1,
     ARENA_SEARCH_BYTES = 128 << 10,
-    LARGEST_SLAB = 1 << 20,
+    LARGEST_TRIED = 1 << 20,
     MOST_TRIES = 64,
 };
 
@@ -98,7 +98,7 @@ static uint64_t descriptor_in(uint64_t entry)
     return entry & ((UINT64_C(1) << HS_ADDRESS_BITS) - EXTENT_ALIGNMENT);
 }
 
-/* The root of the tree is the variable that leads from a slab's address back to its descriptor. */
+/* The root of the tree is the variable that leads from an extent's address back to its descriptor. */
 static uint64_t root_that_maps(struct walk *walk, const GArray *bases, uint64_t descriptor)
 {
     for (struct hs_cursor at = hs_cursor_over(walk->image->range); hs_snapshot_next(walk->heap->snapshot, &at);) {
@@ -116,18 +116,17 @@ static uint64_t root_that_maps(struct walk *walk, const GArray *bases, uint64_t 
     return 0;
 }
 
-/* Tries what looks like the descriptor of a slab in use. */
+/* Tries what looks like the descriptor of an extent in use. */
 static uint64_t find_root(struct walk *walk, const GArray *bases)
 {
     int tries = 0;
     for (guint i = 0; i < bases->len; i++) {
         for (struct hs_cursor at = hs_cursor_over(g_array_index(bases, struct hs_area, i));
              tries < MOST_TRIES && hs_snapshot_next(walk->heap->snapshot, &at);) {
-            if (at.address % EXTENT_ALIGNMENT || !(at.value >> SLAB_BIT & 1) ||
-                low_bits(at.value >> STATE_SHIFT, STATE_BITS))
+            if (at.address % EXTENT_ALIGNMENT || !at.value || low_bits(at.value >> STATE_SHIFT, STATE_BITS))
                 continue;
             uint64_t start = word(walk, at.address + EXTENT_ADDRESS), size = word(walk, at.address + EXTENT_SIZE);
-            if (start % HS_PAGE || size < HS_PAGE || size > LARGEST_SLAB || hs_areas_find(bases, start) ||
+            if (size < HS_PAGE || size > LARGEST_TRIED || hs_areas_find(bases, start) ||
                 !hs_areas_find(walk->heap->snapshot->regions, start))
                 continue;
             tries++;
@@ -360,8 +359,8 @@ bool hs_walk_jemalloc(struct hs_heap *heap, struct hs_loaded *image, GError **er
     g_autoptr(GArray) extents = g_array_new(false, false, sizeof(struct extent));
     g_autofree struct walk *walk = g_new(struct walk, 1);
     *walk = (struct walk){.heap = heap, .image = image, .extents = extents};
-    g_autoptr(GArray) bases = find_bases(walk);
-    uint64_t root = find_sizes(walk) ? find_root(walk, bases) : 0;
+    g_autoptr(GArray) bases = find_sizes(walk) ? find_bases(walk) : NULL;
+    uint64_t root = bases ? find_root(walk, bases) : 0;
     if (!root)
         return hs_fail_usage(error, "it allocates with a jemalloc (in %s) whose layout is unknown", image->name);
     find_extents(walk, root);

@@ -1,8 +1,9 @@
-/* The pages of mimalloc 2.0, after include/mimalloc-types.h and src/segment.c of 2.0.9, and of CPython's. */
+/* The pages of mimalloc 2.0.9 and 2.1.2, and of CPython's, after their types.h and src/segment.c. */
 #include "exporter/holders/heaps/mimalloc.h"
 
 enum {
     /* mi_heap_t, and mi_tld_t, which its first word points to */
+    HEAP_DIRECT_PAGES = 129,   /* their number; they follow that word */
     HEAP_SMALLEST_SIZE = 1080, /* that of the blocks in its first queue of pages */
     HEAP_DELAYED = 2840,
     HEAP_COOKIE = 2864,
@@ -11,6 +12,7 @@ enum {
 
     /* mi_segment_t */
     SEGMENT_ALIGNMENT = 32 << 20,
+    SEGMENT_BYTES = 32, /* in 2.1; 2.0 has a flag there */
     SEGMENT_USED = 208,
     SEGMENT_COOKIE = 216,
     SEGMENT_SLICE_COUNT = 224,
@@ -34,28 +36,37 @@ enum {
 };
 
 /* The first thread's heap is a variable. Its cookie, xor a segment's address, is in each segment. */
-static uint64_t find_cookie(const struct walk *walk)
+static uint64_t find_first_heap(const struct walk *walk)
 {
     struct hs_area data = walk->image->range;
     for (struct hs_cursor at = hs_cursor_over(data); hs_snapshot_next(walk->heap->snapshot, &at);)
         if (hs_area_has(data, at.value) && word(walk, at.value + THREAD_HEAP) == at.address &&
             word(walk, at.address + HEAP_COOKIE) > UINT32_MAX && word(walk, at.address + HEAP_SMALLEST_SIZE) == HS_WORD)
-            return word(walk, at.address + HEAP_COOKIE);
+            return at.address;
     return 0;
 }
 
 /* Small blocks start a little way into their page, so that pages do not compete for the same cache lines. */
-static uint64_t shift_of(const struct walk *walk, uint64_t size)
+static uint64_t shift_of(const struct walk *walk, uint64_t segment, uint64_t size)
 {
-    if (walk->build == PLAIN)
+    if (word(walk, segment + SEGMENT_BYTES) < SLICE_BYTES)
         return size <= LARGEST_SHIFTED_BLOCK ? SHIFT_BYTES : 0;
     return size <= 64 ? 3 * size : size <= 512 ? size : 0;
+}
+
+/* Until the first block is made, the page for each size is one constant. */
+static bool is_unused(const struct walk *walk, uint64_t heap)
+{
+    for (uint64_t i = 2; i <= HEAP_DIRECT_PAGES; i++)
+        if (word(walk, heap + i * HS_WORD) != word(walk, heap + HS_WORD))
+            return false;
+    return word(walk, heap + HEAP_PAGE_COUNT) == 0;
 }
 
 static struct page read_page(const struct walk *walk, uint64_t entry, struct hs_area room)
 {
     uint64_t size = number(walk, entry + PAGE_BLOCK_SIZE, 4);
-    room.start += shift_of(walk, size);
+    room.start += shift_of(walk, entry & -(uint64_t)SEGMENT_ALIGNMENT, size);
     return (struct page){.room = room,
                          .block_size = size > INT32_MAX ? room.end - room.start : size,
                          .capacity = number(walk, entry + PAGE_CAPACITY, 2),
@@ -88,9 +99,9 @@ static bool read_segment(struct walk *walk, uint64_t segment, uint64_t slices)
 bool hs_mimalloc_read_segments(struct walk *walk)
 {
     const GArray *runs = walk->heap->snapshot->runs;
-    uint64_t cookie = find_cookie(walk), segment = 0;
+    uint64_t heap = find_first_heap(walk), cookie = word(walk, heap + HEAP_COOKIE), segment = 0;
     bool any = false;
-    for (guint i = 0; cookie && i < runs->len; i++) {
+    for (guint i = 0; heap && i < runs->len; i++) {
         struct hs_area run = g_array_index(runs, struct hs_run, i).range;
         for (segment = MAX(segment, run.start);
              (segment = (segment + SEGMENT_ALIGNMENT - 1) & -(uint64_t)SEGMENT_ALIGNMENT) < run.end;) {
@@ -109,5 +120,5 @@ bool hs_mimalloc_read_segments(struct walk *walk)
     }
     walk->page_count_at = HEAP_PAGE_COUNT;
     walk->delayed_at = HEAP_DELAYED;
-    return any;
+    return any || (heap && is_unused(walk, heap));
 }
