@@ -43,6 +43,20 @@ ended_is() {
     kill "$pid"
 }
 
+@test "run tells the status of a COMMAND that the collector never saw alive" {
+    start heapsip run -- puppet touch ready await go
+    eventually exists ready
+    heapsip dump "$(<ready)"
+    collector=$(collectors)
+    kill -STOP "$collector"
+    start heapsip run -- puppet touch brief quit 6
+    eventually exists brief
+    eventually test ! -e "/proc/$(<brief)"
+    kill -CONT "$collector"
+    wait "$pid" || true
+    [[ $(fact exit_status out/puppet.*."$(<brief)".*/*.final.pb.gz) == 6 ]]
+}
+
 @test "an end that no one saw is not made up" {
     run -5 env HEAPSIP_COLLECTOR=none LD_PRELOAD="$LIBRARY" puppet hold 20 quit 5
     heapsip collect --once

@@ -5,7 +5,7 @@ load support/common
 load support/net
 
 in_browser() {
-    node "$ROOT/tests/browser/run.mjs" "${@:2}" service "$1" html
+    node "$ROOT/tests/browser/run.mjs" service "$1" html
 }
 
 # serve OPTIONS -- COMMAND...: sets SITE to its front page, under a prefix and without the last slash.
@@ -39,10 +39,6 @@ front_has() {
     in_browser service,part
 }
 
-@test "the same in Firefox" {
-    in_browser service --firefox
-}
-
 @test "at 360 px nothing is cut, and a tap picks a process and a moment" {
     in_browser phone
 }
@@ -65,4 +61,9 @@ front_has() {
     eventually test -s ready
     eventually front_has '8.4 MB'
     in_browser young
+}
+
+@test "in Firefox, a report picks processes, moments and diffs" {
+    node "$ROOT/tests/browser/run.mjs" --firefox service service html
+    node "$ROOT/tests/browser/run.mjs" --firefox report moments html
 }

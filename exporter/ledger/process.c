@@ -145,6 +145,10 @@ static void take_sighting(struct hs_process *process, const struct hs_ledger_cop
     hs_residence_update(&sighting.residence, process->pid, process->descriptor, present);
     if (!hs_read_rss(process->pid, &sighting.usage) || !hs_ledger_is_alive(process->descriptor))
         return;
+    /* An exec lets go of the ledger a moment after the new image has its memory. */
+    if (sighting.usage.rss_peak < process->last.usage.rss_peak / 2 &&
+        hs_witness_ask(&process->witness).kind == HS_END_EXEC)
+        return;
     if (hs_cgroup_locate(&process->cgroup, process->pid))
         process->earlier_oom_kills = process->survived_oom_kills = hs_cgroup_oom_kills(&process->cgroup);
     else
@@ -300,7 +304,7 @@ struct hs_profile *hs_process_profile(struct hs_process *process, const struct h
 {
     const struct hs_ledger_header *header = &copy->header;
     bool with_failure = reason == HS_REASON_FAILURE && view == HS_VIEW_HEAPS;
-    if (view == HS_VIEW_HEAPS && reason != HS_REASON_PEAK)
+    if (view == HS_VIEW_HEAPS)
         take_sighting(process, moment == HS_NOW ? copy : NULL);
     struct hs_profile *profile = hs_rows_build(copy, process->namer, process->floors, view, with_failure, addresses);
     add_identity(profile, process);

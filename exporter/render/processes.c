@@ -74,9 +74,10 @@ void hs_markup_answer(GString *page, const struct hs_judged_process *process)
               process->is_fixed ? ", earlier" : "");
 }
 
+/* `bytes` is negative if there is nothing to say. */
 static void append_size(GString *page, const char *label, double bytes, const char *unit)
 {
-    if (bytes > 0)
+    if (bytes >= 0)
         hs_markup(page, "<td class=\"number\" data-label=\"%s\">%s%s</td>", label, hs_format_bytes(bytes).text, unit);
     else
         hs_markup(page, "<td class=\"number none\">–</td>");
@@ -93,9 +94,10 @@ static void append_row(GString *page, const struct hs_listing *listing, const st
     hs_markup(page, "</td><td>");
     hs_markup_answer(page, judged);
     hs_markup(page, "</td>");
-    append_size(page, "Live", view ? (double)view->live : 0, "");
-    append_size(page, "RSS", view ? (double)view->rss : 0, "");
-    append_size(page, "Grows by", (judged->leak_rate + judged->unexplained_rate) * HOUR, " an hour");
+    append_size(page, "Live", view ? (double)view->live : -1, "");
+    append_size(page, "RSS", view && view->rss ? (double)view->rss : -1, "");
+    double rate = judged->leak_rate + judged->unexplained_rate;
+    append_size(page, "Grows by", rate > 0 ? rate * HOUR : -1, " an hour");
     if (stored->parent_pid)
         hs_markup(page, "<td class=\"number\" data-label=\"Parent\">%u</td>", (unsigned)stored->parent_pid);
     else

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "exporter/base/hash.h"
 #include "exporter/formats/pprof.h"
 #include "exporter/proc/confined.h"
 #include "exporter/render/report.h"
@@ -112,11 +113,21 @@ static void reply_with_page(struct hs_census *census, struct hs_exchange *exchan
         reply_with_fault(exchange, error);
 }
 
+static uint64_t hash_living(struct hs_census *census)
+{
+    g_autoptr(GArray) processes = hs_census_list(census);
+    uint64_t hash = 0;
+    for (guint i = 0; i < processes->len; i++)
+        hash = hs_mix(hash, g_array_index(processes, struct hs_live_process, i).id);
+    return hash;
+}
+
 void hs_serve_front(struct hs_front_page *kept, struct hs_census *census, struct hs_exchange *exchange,
                     const char *root)
 {
     gint64 began = g_get_monotonic_time();
-    if (began >= kept->good_until)
+    uint64_t living = hash_living(census);
+    if (began >= kept->good_until || living != kept->living)
         hs_front_page_clear(kept);
     if (kept->page && !*root) {
         hs_reply(exchange, HTML, g_bytes_ref(kept->page));
@@ -125,7 +136,7 @@ void hs_serve_front(struct hs_front_page *kept, struct hs_census *census, struct
     reply_with_page(census, exchange, &(struct request){.root = root, .only_lists = true});
     gint64 took = g_get_monotonic_time() - began;
     if (!*root && exchange->status == 200 && took >= SLOW_MICROSECONDS)
-        *kept = (struct hs_front_page){g_bytes_ref(exchange->reply), began + KEPT_TIMES * took};
+        *kept = (struct hs_front_page){g_bytes_ref(exchange->reply), began + KEPT_TIMES * took, living};
 }
 
 void hs_serve_report(struct hs_census *census, struct hs_exchange *exchange)

@@ -11,6 +11,7 @@
 struct hs_front_page {
     GBytes *page;
     gint64 good_until;
+    uint64_t living; /* a hash of the processes that it shows as running */
 };
 void hs_front_page_clear(struct hs_front_page *kept);
 

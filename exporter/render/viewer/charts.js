@@ -43,10 +43,9 @@ function numberCell(text) {
 function rssCard(moment) {
     const { rss, details } = moment;
     const title = "What RSS is made of";
-    if (!rss) {
-        const peak = details?.rssPeak ? ` The kernel's high-water mark is ${formatBytes(details.rssPeak)}.` : "";
-        return card(title, `RSS was not measured then, at ${describeMoment(moment)}.${peak}`);
-    }
+    const isOfPeak = details?.rssPeak && (!rss || moment.reason === "peak");
+    const peak = isOfPeak ? ` The kernel's high-water mark is ${formatBytes(details.rssPeak)}.` : "";
+    if (!rss) return card(title, `RSS was not measured then, at ${describeMoment(moment)}.${peak}`);
     const parts = rss.parts.map((bytes, i) => ({ ...RSS_PARTS[i], bytes }));
     const rows = parts.map(({ colour = "", label, bytes }) =>
         html(
@@ -71,7 +70,7 @@ function rssCard(moment) {
     }
     const offset = `${formatSeconds(Math.abs(lag) / 1000)} ${lag > 0 ? "before" : "after"}`;
     const when = `${Math.abs(lag) > SAME_TIME ? `when it was measured, ${offset}` : "at"} ${describeMoment(moment)}`;
-    return card(title, `${formatBytes(rss.total)} was resident ${when}.`, ...content);
+    return card(title, `${formatBytes(rss.total)} was resident ${when}.${peak}`, ...content);
 }
 
 /**
