@@ -156,7 +156,8 @@ static void each_node_gets_the_cheapest_path_of_the_first_rank_that_reaches_it(G
             assert_int_equal(found_rank[visit.node], rank_of[visit.node]);
         }
         for (uint32_t node = 1; node < graph.node_count; node++)
-            assert_int_equal(search.position[node] == HS_NONE ? HS_NONE : found[node], cost[node]);
+            if (cost[node] == HS_NONE || cost[node] % INNER_COST < HS_FAR_STEPS)
+                assert_int_equal(search.position[node] == HS_NONE ? HS_NONE : found[node], cost[node]);
         hs_tour_clear(&search);
         hs_digraph_clear(&graph);
     }
@@ -220,6 +221,29 @@ static void a_pointer_past_a_header_is_one_to_the_start(G_GNUC_UNUSED void **sta
     }
 }
 
+static void a_long_list_is_not_halved_by_a_pointer_to_its_other_end(G_GNUC_UNUSED void **state)
+{
+    enum { FIRST = 3, LAST = 1002 };
+    for (uint32_t inset = 0; inset <= HS_DEEP_INSET; inset += HS_DEEP_INSET) {
+        uint32_t first[LAST + 2] = {0, 2, 3, 4}, targets[2 * LAST] = {1, 2, FIRST, LAST}, root_at[LAST + 1], second = 0;
+        struct hs_digraph graph = {LAST + 1, first, targets, g_new0(uint32_t, 2 * LAST)};
+        for (uint32_t node = FIRST, edge = 4; node <= LAST; first[++node] = edge) {
+            graph.places[edge] = graph.places[edge + 1] = inset;
+            targets[edge++] = MAX(node - 1, FIRST);
+            targets[edge++] = MIN(node + 1, LAST);
+        }
+        struct hs_tour search = search_from_two_roots(&graph, false);
+        for (uint32_t position = 1; position < search.count; position++) {
+            struct hs_visit visit = search.visits[position];
+            root_at[position] = visit.parent ? root_at[visit.parent] : visit.node;
+            second += visit.parent && root_at[position] == 2;
+        }
+        assert_int_equal(search.count, LAST + 1);
+        assert_int_equal(second, HS_FAR_STEPS);
+        hs_tour_clear(&search);
+    }
+}
+
 /* The edge back makes path compression go all the way too. */
 static void a_ring_of_ten_million_overflows_no_stack(G_GNUC_UNUSED void **state)
 {
@@ -248,6 +272,7 @@ int main(void)
         cmocka_unit_test(a_later_level_shares_nothing_with_an_earlier_one),
         cmocka_unit_test(a_pointer_past_a_header_is_one_to_the_start),
         cmocka_unit_test(a_doubtful_edge_counts_only_as_the_last_resort),
+        cmocka_unit_test(a_long_list_is_not_halved_by_a_pointer_to_its_other_end),
         cmocka_unit_test(a_ring_of_ten_million_overflows_no_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

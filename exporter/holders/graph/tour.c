@@ -24,6 +24,7 @@ struct hs_tour_work {
     uint8_t *lowest_inset; /* of each node; NULL if no pointer could be one past a header */
     struct seeds inner, doubtful;
     GArray *levels;       /* uint32_t: the position at which each but the first starts */
+    uint32_t round;       /* the inner pointers on the paths that are being followed */
     uint32_t doubts_from; /* the same for the level of doubtful edges; HS_NONE until then */
 };
 
@@ -122,29 +123,48 @@ static void follow_edges(struct hs_tour *search, uint32_t position, uint32_t len
         uint32_t target = graph->targets[edge] & ~HS_EDGE_DOUBTFUL;
         if (has_bit(work->visited, target))
             continue;
-        struct seed seed = {{target, position, graph->places[edge]}, length + 1};
+        struct seed seed = {{target, position, graph->places[edge]}, MIN(length + 1, HS_FAR_STEPS)};
         if (target != graph->targets[edge] && work->doubts_from == HS_NONE)
             put_off(&work->doubtful, seed);
-        else if (is_inner(work, seed.visit))
+        else if (work->round < HS_FAR_STEPS && is_inner(work, seed.visit))
             put_off(&work->inner, seed);
         else
             visit(search, seed.visit);
     }
 }
 
+static void sow(struct hs_tour *search, const struct seed *seed)
+{
+    if (!has_bit(search->work->visited, seed->visit.node))
+        visit(search, seed->visit);
+}
+
+static void follow_to_the_end(struct hs_tour *search, uint32_t next)
+{
+    for (; next < search->count; next++)
+        follow_edges(search, next, HS_FAR_STEPS);
+}
+
 /* Goes breadth first. Each seed joins when the search has come as far as its own path is long. */
 static void grow(struct hs_tour *search, const GArray *seeds)
 {
     const struct seed *seed = (const struct seed *)seeds->data;
-    guint sown = 0;
-    for (uint32_t next = search->count, length = 0; next < search->count || sown < seeds->len; length++) {
-        if (next == search->count)
-            length = seed[sown].length;
+    uint32_t sown = 0, next = search->count, near = search->work->round < HS_FAR_STEPS ? HS_FAR_STEPS : 0;
+    for (uint32_t length = 0; length < near; length++) {
         for (; sown < seeds->len && seed[sown].length <= length; sown++)
-            if (!has_bit(search->work->visited, seed[sown].visit.node))
-                visit(search, seed[sown].visit);
+            sow(search, &seed[sown]);
         for (uint32_t end = search->count; next < end; next++)
             follow_edges(search, next, length);
+    }
+    for (uint32_t end = search->count; next < end; next++) {
+        uint32_t beyond = search->count;
+        follow_edges(search, next, HS_FAR_STEPS);
+        follow_to_the_end(search, beyond);
+    }
+    for (; sown < seeds->len; sown++) {
+        uint32_t beyond = search->count;
+        sow(search, &seed[sown]);
+        follow_to_the_end(search, beyond);
     }
 }
 
@@ -153,7 +173,7 @@ void hs_tour_spread(struct hs_tour *search)
 {
     struct seeds *inner = &search->work->inner;
     g_autoptr(GArray) round = new_seeds();
-    while (inner->all->len) {
+    for (search->work->round = 0; inner->all->len; search->work->round++) {
         GArray *done = g_array_set_size(round, 0);
         round = inner->all;
         inner->all = done;
@@ -171,6 +191,7 @@ void hs_tour_follow_doubts(struct hs_tour *search)
 {
     hs_tour_next_level(search);
     search->work->doubts_from = search->count;
+    search->work->round = 0;
     grow(search, search->work->doubtful.all);
     hs_tour_spread(search);
 }

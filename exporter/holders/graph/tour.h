@@ -2,6 +2,8 @@
  *
  * Roots are added rank by rank, and each rank takes all that it reaches and no earlier one did. Within a rank the path
  * with the fewest pointers into the middle of a block wins, then the shortest, then that of the root added first.
+ * Past HS_FAR_STEPS of either kind, all paths are as good, and the first to get there takes the rest. Otherwise any
+ * stray pointer to the far end of a list would own half of it.
  * Many programs put a header of their own before each block. So a block's start is the lowest place that is pointed to,
  * if that leaves no more room than a header takes.
  * Cost: linear in the edges. */
@@ -9,6 +11,8 @@
 #define HS_HOLDERS_GRAPH_TOUR_H
 
 #include "exporter/holders/graph/graph.h"
+
+enum { HS_FAR_STEPS = 32 };
 
 struct hs_visit {
     uint32_t node;

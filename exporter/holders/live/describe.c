@@ -5,6 +5,7 @@
 
 /* Reading a file's types takes a pass over all its DWARF, which a tiny owner is not worth. */
 enum { TYPED_FROM_ONE_IN = 1000 };
+enum { LARGEST_ELEMENT = 16384 };
 
 static bool is_worth_types(const struct hs_analysis *analysis, uint32_t root)
 {
@@ -71,6 +72,7 @@ struct hs_description hs_describe_block(const struct hs_analysis *analysis, cons
     struct hs_description description = {
         .step = field ? field->text : step_without_type(analysis, parent, visit.place),
         .label = hs_node_label(analysis, visit.node),
+        .is_large = hs_node_block(analysis, visit.node)->size > LARGEST_ELEMENT,
         .is_exact = hs_node_object(analysis, visit.node),
     };
     const struct hs_block_label *label = hs_block_label(analysis, hs_node_block(analysis, visit.node));

@@ -79,6 +79,9 @@ static struct hs_pile *pile_below(struct sorting *sorting, struct hs_pile *paren
         return parent;
     bool repeats = false;
     for (struct hs_pile *above = parent; above->parent; above = above->parent) {
+        /* Equal sizes prove little. What a table leads to is not taken for what led to the table. */
+        if (!block.is_named && !block.is_large && above->first.is_large)
+            break;
         if (!is_alike(&above->first, &block))
             continue;
         if (above->repeats || block.is_exact || !block.step || !*block.step)

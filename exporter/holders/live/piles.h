@@ -13,6 +13,7 @@ struct hs_description {
     const char *step; /* ".next", "[…]"; NULL if unknown */
     const char *label;
     struct hs_type *type; /* or NULL */
+    bool is_large;        /* enough to be a table */
     bool is_named;        /* its label is more than a size */
     bool is_class;        /* its contents told its type */
     bool is_exact;        /* see objects.h */
