@@ -4,6 +4,7 @@
 
 #include <glib.h>
 #include <malloc.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
 
@@ -20,5 +21,21 @@ static inline void *hs_prefer_huge_pages(void *array)
 
 /* Zeroed; free it with g_free. */
 #define hs_large_array(type, count) ((type *)hs_prefer_huge_pages(g_new0(type, count)))
+
+/* A bit for each block stays in the cache, where a byte would not. */
+static inline uint64_t *hs_bits_new(size_t count)
+{
+    return g_new0(uint64_t, count / 64 + 1);
+}
+
+static inline bool hs_bit_is_set(const uint64_t *bits, uint32_t index)
+{
+    return bits[index / 64] >> index % 64 & 1;
+}
+
+static inline void hs_bit_set(uint64_t *bits, uint32_t index)
+{
+    bits[index / 64] |= UINT64_C(1) << index % 64;
+}
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "exporter/base/text.h"
 
-enum { PREFETCH_DISTANCE = 8, LARGEST_HEADER = 64 };
+enum { PREFETCH_DISTANCE = 16, LARGEST_HEADER = 64 };
 
 /* A visit that waits for its turn. */
 struct seed {
@@ -20,28 +20,13 @@ struct seeds {
 
 struct hs_tour_work {
     struct hs_digraph *graph;
-    uint64_t *visited;     /* bits, so that they stay in the cache */
+    uint64_t *visited;
     uint8_t *lowest_inset; /* of each node; NULL if no pointer could be one past a header */
     struct seeds inner, doubtful;
     GArray *levels;       /* uint32_t: the position at which each but the first starts */
     uint32_t round;       /* the inner pointers on the paths that are being followed */
     uint32_t doubts_from; /* the same for the level of doubtful edges; HS_NONE until then */
 };
-
-static uint64_t *new_bits(const struct hs_digraph *graph)
-{
-    return g_new0(uint64_t, graph->node_count / 64 + 1);
-}
-
-static bool has_bit(const uint64_t *bits, uint32_t node)
-{
-    return bits[node / 64] >> node % 64 & 1;
-}
-
-static void set_bit(uint64_t *bits, uint32_t node)
-{
-    bits[node / 64] |= UINT64_C(1) << node % 64;
-}
 
 static GArray *new_seeds(void)
 {
@@ -67,7 +52,7 @@ static uint8_t *find_lowest_insets(const struct hs_digraph *graph)
 
 static void visit(struct hs_tour *search, struct hs_visit found)
 {
-    set_bit(search->work->visited, found.node);
+    hs_bit_set(search->work->visited, found.node);
     search->visits[search->count++] = found;
     if (search->count % (1 << 18) == 0)
         hs_progress("Finding owners", search->count, search->work->graph->node_count);
@@ -79,10 +64,10 @@ void hs_tour_start(struct hs_tour *search, struct hs_digraph *graph)
                                .work = g_new(struct hs_tour_work, 1)};
     *search->work = (struct hs_tour_work){
         .graph = graph,
-        .visited = new_bits(graph),
+        .visited = hs_bits_new(graph->node_count),
         .lowest_inset = find_lowest_insets(graph),
-        .inner = {new_seeds(), new_bits(graph)},
-        .doubtful = {new_seeds(), new_bits(graph)},
+        .inner = {new_seeds(), hs_bits_new(graph->node_count)},
+        .doubtful = {new_seeds(), hs_bits_new(graph->node_count)},
         .levels = g_array_new(false, false, sizeof(uint32_t)),
         .doubts_from = HS_NONE,
     };
@@ -91,9 +76,9 @@ void hs_tour_start(struct hs_tour *search, struct hs_digraph *graph)
 
 static void put_off(struct seeds *seeds, struct seed seed)
 {
-    if (has_bit(seeds->listed, seed.visit.node))
+    if (hs_bit_is_set(seeds->listed, seed.visit.node))
         return;
-    set_bit(seeds->listed, seed.visit.node);
+    hs_bit_set(seeds->listed, seed.visit.node);
     g_array_append_val(seeds->all, seed);
 }
 
@@ -121,7 +106,7 @@ static void follow_edges(struct hs_tour *search, uint32_t position, uint32_t len
     uint32_t node = search->visits[position].node;
     for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++) {
         uint32_t target = graph->targets[edge] & ~HS_EDGE_DOUBTFUL;
-        if (has_bit(work->visited, target))
+        if (hs_bit_is_set(work->visited, target))
             continue;
         struct seed seed = {{target, position, graph->places[edge]}, MIN(length + 1, HS_FAR_STEPS)};
         if (target != graph->targets[edge] && work->doubts_from == HS_NONE)
@@ -135,7 +120,7 @@ static void follow_edges(struct hs_tour *search, uint32_t position, uint32_t len
 
 static void sow(struct hs_tour *search, const struct seed *seed)
 {
-    if (!has_bit(search->work->visited, seed->visit.node))
+    if (!hs_bit_is_set(search->work->visited, seed->visit.node))
         visit(search, seed->visit);
 }
 
