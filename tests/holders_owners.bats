@@ -23,6 +23,8 @@ check_fields() {
     owns g_by_start 2
     owns g_near 3
     retains '.shared.' shared 9
+    heapsip holders "$host" -o tree.folded >/dev/null
+    grep -q '^(shared);g_near;blocks up to 4.2 MB 30' tree.folded
     holds '.owners[] | select(.root == "g_near") | .retained == 0 and .kind == "global" and .blocks == 1'
     run -0 heapsip holders "$host"
     [[ ${lines[2]} == *" 21.0 MB "*" global "*" db" && $output == *"21.0 MB in db.retains -> children -> "* ]]
@@ -42,8 +44,9 @@ check_fields() {
     start "$PROGRAMS/holders_owners"
     check_fields
     stop
-    for compiler in 'clang -gdwarf-5' 'gcc -gdwarf-4 -fdebug-types-section' 'gcc -g -gsplit-dwarf'; do
-        $compiler -O1 -I "$ROOT" -o program "$ROOT/tests/programs/holders_owners.c"
+    for compiler in 'clang -gdwarf-5 -gsplit-dwarf' 'gcc -gdwarf-4 -fdebug-types-section'; do
+        $compiler -O1 -I "$ROOT" -c -o program.o "$ROOT/tests/programs/holders_owners.c"
+        gcc -o program program.o
         start ./program
         check_fields
         stop
@@ -53,6 +56,7 @@ check_fields() {
     ask "$host"
     address=$(nm "$PROGRAMS/holders_owners" | awk '$3 == "db" { print $1 }')
     holds ".owners[0].path[0] == \"(unnamed globals of stripped) at $(printf 0x%x $((0x$address + 16)))\""
+    holds '.notes[0] | test("variables of stripped have lost their names")'
     mkdir symbols
     objcopy --only-keep-debug --compress-debug-sections "$PROGRAMS/holders_owners" symbols/debug
     HEAPSIP_SYMBOLS=symbols check_fields
@@ -66,6 +70,45 @@ check_fields() {
     owns shop::recent 4.03 'shop::recent[…].note -> 10.0 kB block'
     owns shop::waiting 5.02 'shop::waiting[…][…].note -> 10.0 kB block'
     owns shop::listeners 6.04 'shop::listeners[…] -> shop::Recorder.tape -> 10.0 kB block'
+    owns shop::server 7.08 'shop::server.by_number[…].second -> std::_Sp_counted_ptr_inplace<…>.note -> 10.0 kB block'
+    stop
+    start "$PROGRAMS/holders_rust"
+    ask "$host"
+    owns holders_rust::REGISTRY 10 'holders_rust::REGISTRY[…] -> 10.0 kB block'
+}
+
+@test "a variable without a name is told by the exported functions that use it" {
+    cat >library.c <<'END'
+#include <stdlib.h>
+static void **latest;
+void remember(void) { void **block = calloc(1, 1000); *block = latest; latest = block; }
+END
+    echo 'void remember(void); int main(void) { for (int i = 0; i < 5000; i++) remember(); write(1, "ready", 5); pause(); }' >main.c
+    gcc -O2 -shared -fPIC -s -o libstripped.so library.c
+    gcc -include unistd.h -o program main.c ./libstripped.so
+    start ./program
+    ask "$host"
+    owns '.unnamed globals of libstripped.so.' 5
+    holds '.owners[0].path[0] | test(" at 0x[0-9a-f]+, used in remember$")'
+}
+
+@test "Crystal's objects have their classes, and with --debug their instance variables" {
+    start "$PROGRAMS/holders_classes"
+    ask "$host"
+    owns Shop::Store::orders 11.09 'Shop::Store::orders -> Array(Shop::Order).buffer[…] -> Shop::Order.note -> String'
+    holds '.owners[0].types[:4] | map([.type, .objects]) ==
+        [["String", 5000], ["Hash(Int32, Int32)", 5000], ["Shop::Order", 5000], ["Array(String)", 5000]]'
+    holds '.owners[1].types[0] | .type == "Shop::Receipt" and .objects == 30000'
+    # These buffers have the size of an Order, and start with its number.
+    holds '.owners[2] | .root == "Shop::Store::numbers" and .blocks == 4002 and all(.types[]; .type != "Shop::Order")'
+    stop
+    start "$WORKLOADS/session_leak"
+    ask "$host"
+    owns SessionCache::sessions 162 'SessionCache::sessions -> Hash(Int32, String) -> 1.0 MB block -> String'
+    stop
+    start "$WORKLOADS/session_leak_release"
+    ask "$host"
+    owns SessionCache::sessions 162 'SessionCache::sessions -> Hash -> 1.0 MB block -> String'
 }
 
 @test "under heapsip, a site has an owner even if several roots reach its memory" {
@@ -84,4 +127,25 @@ check_fields() {
     [[ -z $output && $stderr == *"paused for only"* ]]
     run -2 heapsip holders --room much "$host"
     run -2 heapsip holders --longest-pause 0s "$host"
+}
+
+@test "the edges of a heap that is all pointers must fit in the room too" {
+    cat >program.c <<'END'
+void **table;
+int main(void)
+{
+    void *targets[] = {malloc(8), malloc(8)};
+    table = malloc(80000000);
+    for (int i = 0; i < 10000000; i++)
+        table[i] = targets[i % 2];
+    write(1, "ready", 5);
+    pause();
+}
+END
+    gcc -include stdlib.h -include unistd.h -o program program.c
+    start ./program
+    run -1 heapsip holders --room 140M "$host"
+    [[ $output == *"may take only"* && $output != *"not paused"* ]]
+    ask "$host" --room 300M
+    owns table 80
 }

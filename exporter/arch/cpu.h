@@ -20,6 +20,16 @@ enum { HS_WORD = sizeof(uintptr_t) };
 
 bool hs_code_ends_in_call(const uint8_t code[HS_LONGEST_CALL]);
 
+/* Each of these looks for a pattern that starts at `code`, which need not be the start of an instruction, and reads at
+ * most HS_LONGEST_PATTERN bytes. So a match is only likely. A port may never match: `holders` then has fewer names. */
+enum { HS_LONGEST_PATTERN = 32 };
+/* A direct call whose first argument is a constant. `callee` counts from `code`. */
+bool hs_code_calls_with_constant(const uint8_t *code, uint32_t *argument, int64_t *callee);
+/* A store of a constant to where a register points. */
+bool hs_code_stores_constant(const uint8_t *code, uint32_t *value);
+/* A use of the word that lies `distance` bytes from `code`. */
+bool hs_code_refers_to(const uint8_t *code, int64_t distance);
+
 struct hs_thread {
     pid_t id;
     bool in_allocator; /* it could not be moved out */

@@ -2,8 +2,7 @@
 HOLDERS_PROGRAMS := $(BUILD)/tests/programs/holders
 test-programs: holders-programs
 .PHONY: holders-programs
-holders-programs: $(addprefix $(HOLDERS_PROGRAMS)_,roots roots_fixed owners containers padding heaps heaps_static sparse waits gc gc_static rust fibers) \
-	$(HOLDERS_PROGRAMS)_dump.beam \
+holders-programs: $(addprefix $(HOLDERS_PROGRAMS)_,roots roots_fixed owners containers padding heaps heaps_static sparse waits gc gc_static rust fibers classes) \
 	$(BUILD)/tests/programs/libholders_plugin.so
 
 $(HOLDERS_PROGRAMS)_gc: LDLIBS := -lgc
@@ -19,9 +18,7 @@ $(HOLDERS_PROGRAMS)_roots_fixed: tests/programs/holders_roots.cc $(PROGRAM_HEADE
 $(HOLDERS_PROGRAMS)_rust: tests/programs/holders_rust.rs
 	@mkdir -p $(@D)
 	MAKEFLAGS= rustc -D warnings -O -g -o $@ $<
-$(HOLDERS_PROGRAMS)_fibers: tests/programs/holders_fibers.cr
+$(HOLDERS_PROGRAMS)_classes: CRYSTAL_FLAGS := --debug
+$(HOLDERS_PROGRAMS)_fibers $(HOLDERS_PROGRAMS)_classes: $(BUILD)/%: %.cr
 	@mkdir -p $(@D)
-	CRYSTAL_CACHE_DIR=$(abspath $(@D))/cache/$(@F) crystal build -o $@ $<
-$(HOLDERS_PROGRAMS)_dump.beam: tests/programs/holders_dump.erl
-	@mkdir -p $(@D)
-	erlc -Werror -o $(@D) $<
+	CRYSTAL_CACHE_DIR=$(abspath $(@D))/cache/$(@F) crystal build $(CRYSTAL_FLAGS) -o $@ $<

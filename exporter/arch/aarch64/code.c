@@ -9,3 +9,25 @@ bool hs_code_ends_in_call(const uint8_t code[HS_LONGEST_CALL])
     /* BL, or BLR with or without authentication. */
     return instruction >> 26 == 0x25 || (instruction & 0xfeff0000) == 0xd63f0000;
 }
+
+bool hs_code_calls_with_constant(const uint8_t *code, uint32_t *argument, int64_t *callee)
+{
+    (void)code;
+    *argument = 0;
+    *callee = 0;
+    return false;
+}
+
+bool hs_code_stores_constant(const uint8_t *code, uint32_t *value)
+{
+    (void)code;
+    *value = 0;
+    return false;
+}
+
+bool hs_code_refers_to(const uint8_t *code, int64_t distance)
+{
+    (void)code;
+    (void)distance;
+    return false;
+}

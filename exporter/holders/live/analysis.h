@@ -78,10 +78,11 @@ static inline const char *hs_node_label(const struct hs_analysis *analysis, uint
                   : hs_block_label(analysis, hs_node_block(analysis, node))->text;
 }
 
-/* Fetches the block of a visit that is soon to be looked at. */
-static inline void hs_prefetch_visit(const struct hs_analysis *analysis, uint32_t position)
+/* Fetches the block of a visit that is soon to be looked at. As a call, gcc would drop it for having no effect. */
+static inline __attribute__((always_inline)) void hs_prefetch_visit(const struct hs_analysis *analysis,
+                                                                    uint32_t position)
 {
-    enum { DISTANCE = 16 };
+    enum { DISTANCE = 32 };
     if (position + DISTANCE < analysis->search.count)
         __builtin_prefetch(hs_node_block(analysis, analysis->search.visits[position + DISTANCE].node));
 }
@@ -95,7 +96,7 @@ bool hs_analysis_start(struct hs_analysis *analysis, struct hs_capture *capture,
 void hs_analysis_clear(struct hs_analysis *analysis);
 
 /* The last step that reads the snapshot. */
-bool hs_analysis_scan(struct hs_analysis *analysis, GError **error);
+bool hs_analysis_scan(struct hs_analysis *analysis, const struct hs_allowance *allowance, GError **error);
 void hs_analysis_find_owners(struct hs_analysis *analysis);
 /* Gives each owner its path and types. */
 void hs_analysis_find_piles(struct hs_analysis *analysis);

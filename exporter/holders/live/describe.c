@@ -34,15 +34,16 @@ static const struct hs_field *field_of(const struct hs_analysis *analysis, const
     return offset >= start ? hs_type_field(parent->first.type, offset - start) : NULL;
 }
 
-static const char *step_without_type(const struct hs_analysis *analysis, const struct hs_pile *parent, uint32_t place)
+static void describe_step(const struct hs_analysis *analysis, const struct hs_pile *parent, uint32_t place,
+                          struct hs_description *block)
 {
-    if (parent->first.is_exact)
-        return hs_place_step(place) ? analysis->objects->names->pdata[hs_place_step(place)] : NULL;
     const struct hs_root *root = parent->parent ? NULL : hs_node_root(analysis, parent->root);
-    if (!root || !root->is_unnamed || root->kind != HS_HOLDER_GLOBAL || !hs_place_fits(place, 0))
-        return NULL;
-    return hs_holders_text(analysis->result, " at 0x%" PRIx64,
-                           root->start + hs_place_offset(place) - root->image->bias);
+    if (parent->first.is_exact) {
+        block->step = hs_place_step(place) ? analysis->objects->names->pdata[hs_place_step(place)] : NULL;
+    } else if (root && root->is_unnamed && root->kind == HS_HOLDER_GLOBAL && hs_place_fits(place, 0)) {
+        block->address = root->start + hs_place_offset(place);
+        block->step = hs_holders_text(analysis->result, " at 0x%" PRIx64, block->address - root->image->bias);
+    }
 }
 
 /* Lists and trees that are made by macros, as uthash's are, link their elements with `void *`. */
@@ -70,11 +71,13 @@ struct hs_description hs_describe_block(const struct hs_analysis *analysis, cons
 {
     const struct hs_field *field = field_of(analysis, parent, visit);
     struct hs_description description = {
-        .step = field ? field->text : step_without_type(analysis, parent, visit.place),
+        .step = field ? field->text : NULL,
         .label = hs_node_label(analysis, visit.node),
         .is_large = hs_node_block(analysis, visit.node)->size > LARGEST_ELEMENT,
         .is_exact = hs_node_object(analysis, visit.node),
     };
+    if (!field)
+        describe_step(analysis, parent, visit.place, &description);
     const struct hs_block_label *label = hs_block_label(analysis, hs_node_block(analysis, visit.node));
     description.is_named = description.is_exact || label->class_name;
     if (description.is_exact)

@@ -3,7 +3,7 @@
 #include "exporter/holders/live/analysis.h"
 #include "exporter/holders/script/script.h"
 
-enum { SCAN_BYTES_PER_BLOCK = 20, SEARCH_BYTES_PER_BLOCK = 44, TREE_BYTES_PER_BLOCK = 44, NOTABLE_BYTES = 4 << 20 };
+enum { SCAN_BYTES_PER_BLOCK = 12, SEARCH_BYTES_PER_BLOCK = 44, TREE_BYTES_PER_BLOCK = 44, NOTABLE_BYTES = 4 << 20 };
 
 static void note_unwalked(const struct hs_analysis *analysis)
 {
@@ -13,6 +13,18 @@ static void note_unwalked(const struct hs_analysis *analysis)
                         "%s more is in mappings that belong to neither malloc nor libgc. It was searched for pointers, "
                         "but is in no row; `heapsip top --heap mmap` says who mapped it.",
                         hs_format_bytes((double)bytes).text);
+}
+
+static void note_unnamed(const struct hs_analysis *analysis)
+{
+    for (uint32_t node = 1; node < analysis->first_block; node++) {
+        const struct hs_root *root = hs_node_root(analysis, node);
+        if (root->is_unnamed && analysis->owners[node] && analysis->owners[node]->bytes > analysis->owned_bytes / 2)
+            hs_holders_note(analysis->result,
+                            "The variables of %s have lost their names. Install its debug symbols, or give --symbols "
+                            "a folder with a copy of that build that is not stripped.",
+                            root->image->name);
+    }
 }
 
 static bool has_room(struct hs_capture *capture, uint64_t bytes, GError **error)
@@ -36,7 +48,7 @@ bool hs_analysis_start(struct hs_analysis *analysis, struct hs_capture *capture,
     uint64_t blocks = analysis->heap->blocks->len;
     if (!has_room(capture, blocks * SCAN_BYTES_PER_BLOCK, error))
         return false;
-    if (!hs_analysis_scan(analysis, error))
+    if (!hs_analysis_scan(analysis, &capture->allowance, error))
         return hs_capture_fail(capture, error);
     analysis->heap->snapshot = NULL;
     g_clear_pointer(&capture->snapshot, hs_snapshot_free);
@@ -69,13 +81,14 @@ static bool answer(struct hs_analysis *analysis, struct hs_capture *capture, str
     g_autoptr(GHashTable) site_of = hs_analysis_trace_sites(analysis, &samples, question.site);
     if (question.wants_tree) {
         const struct hs_digraph *graph = &analysis->graph;
-        hs_tour_clear(&analysis->search);
+        g_clear_pointer(&analysis->search.visits, g_free);
         uint64_t edge_bytes = graph->first[graph->node_count] * sizeof *graph->targets;
         if (!has_room(capture, (uint64_t)graph->node_count * TREE_BYTES_PER_BLOCK + edge_bytes, error))
             return false;
         hs_analysis_fold_tree(analysis, site_of);
     }
     note_unwalked(analysis);
+    note_unnamed(analysis);
     hs_holders_finish(analysis->result);
     return true;
 }

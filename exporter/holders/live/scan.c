@@ -6,12 +6,18 @@
 #include "exporter/holders/heaps/allocators.h"
 #include "exporter/holders/live/analysis.h"
 #include "exporter/holders/live/columns.h"
+#include "exporter/holders/live/crystal.h"
+
+enum { FEWEST_NEW_EDGES = 1 << 16 };
 
 struct scan {
     struct hs_analysis *analysis;
-    GHashTable *classes; /* from a first word that points into an image, to its label or 0 */
+    GHashTable *classes;        /* from a first word that points into an image, to its label or 0 */
+    struct hs_crystal *crystal; /* or NULL */
     struct hs_columns *columns;
     size_t edge_count, edge_capacity;
+    const struct hs_allowance *allowance;
+    GError *failure;                 /* once there is no room for more edges */
     uint64_t words[HS_SEARCH_BATCH]; /* that may be pointers, and have yet to be looked up */
     uint32_t sources[HS_SEARCH_BATCH];
     uint64_t offsets[HS_SEARCH_BATCH]; /* in their sources */
@@ -35,6 +41,25 @@ static unsigned size_label(uint64_t size)
     return size <= HS_LARGEST_EXACT_SIZE ? (unsigned)size : HS_LARGEST_EXACT_SIZE + g_bit_storage(size - 1);
 }
 
+/* 0 if there is no room for it. */
+static unsigned add_class(struct hs_analysis *analysis, const char *text, const char *name,
+                          const struct hs_loaded *image)
+{
+    if (analysis->labels->len == HS_MAX_LABELS)
+        return 0;
+    struct hs_block_label label = {hs_holders_text(analysis->result, "%s", text), name, image};
+    g_array_append_val(analysis->labels, label);
+    return analysis->labels->len - 1;
+}
+
+static unsigned crystal_label(struct scan *scan, const struct hs_block *block, uint64_t first_word)
+{
+    struct hs_crystal_class *class = scan->crystal ? hs_crystal_class_of(scan->crystal, block, first_word) : NULL;
+    if (class && !class->label)
+        class->label = add_class(scan->analysis, class->name, class->name, class->image);
+    return class ? class->label : 0;
+}
+
 static unsigned class_label(struct scan *scan, uint64_t first_word)
 {
     static const char prefix[] = "vtable for ";
@@ -44,16 +69,25 @@ static unsigned class_label(struct scan *scan, uint64_t first_word)
     if (!image || g_hash_table_lookup_extended(scan->classes, GSIZE_TO_POINTER(first_word), NULL, &label))
         return GPOINTER_TO_UINT(label);
     struct hs_variable variable;
-    if (analysis->labels->len < HS_MAX_LABELS && hs_module_find_variable(image->module, first_word, &variable) &&
-        g_str_has_prefix(variable.name, prefix)) {
+    if (hs_module_find_variable(image->module, first_word, &variable) && g_str_has_prefix(variable.name, prefix)) {
         g_autofree char *name = hs_shorten_name(variable.name + strlen(prefix));
-        label = GUINT_TO_POINTER(analysis->labels->len);
-        struct hs_block_label class = {hs_holders_text(analysis->result, "%s", name), variable.name + strlen(prefix),
-                                       image};
-        g_array_append_val(analysis->labels, class);
+        label = GUINT_TO_POINTER(add_class(analysis, name, variable.name + strlen(prefix), image));
     }
     g_hash_table_insert(scan->classes, GSIZE_TO_POINTER(first_word), label);
     return GPOINTER_TO_UINT(label);
+}
+
+/* A heap of nothing but pointers has edges as large as itself, so each step asks for its room. */
+static bool grow_edges(struct scan *scan)
+{
+    struct hs_digraph *graph = &scan->analysis->graph;
+    size_t more = scan->edge_capacity / 4 + FEWEST_NEW_EDGES;
+    if (scan->failure || !hs_allowance_check_room(scan->allowance, more * 2 * sizeof(uint32_t), &scan->failure))
+        return false;
+    scan->edge_capacity += more;
+    graph->targets = hs_prefer_huge_pages(g_renew(uint32_t, graph->targets, scan->edge_capacity));
+    graph->places = hs_prefer_huge_pages(g_renew(uint32_t, graph->places, scan->edge_capacity));
+    return true;
 }
 
 /* Edges come in the order of their sources. Until the end, `first` counts those of the node before. */
@@ -63,12 +97,9 @@ static void add_edge(struct scan *scan, uint32_t source, uint32_t target, uint32
     if (graph->first[source + 1] && graph->targets[scan->edge_count - 1] == target &&
         hs_place_inset(graph->places[scan->edge_count - 1]) <= hs_place_inset(place))
         return;
+    if (scan->edge_count == scan->edge_capacity && !grow_edges(scan))
+        return;
     graph->first[source + 1]++;
-    if (scan->edge_count == scan->edge_capacity) {
-        scan->edge_capacity = 2 * scan->edge_capacity + 1024;
-        graph->targets = hs_prefer_huge_pages(g_renew(uint32_t, graph->targets, scan->edge_capacity));
-        graph->places = hs_prefer_huge_pages(g_renew(uint32_t, graph->places, scan->edge_capacity));
-    }
     graph->places[scan->edge_count] = place;
     graph->targets[scan->edge_count++] = target;
 }
@@ -128,7 +159,8 @@ static void scan_block(struct scan *scan, uint32_t index)
     }
     struct hs_area range = hs_block_range(block);
     uint64_t first_word = hs_snapshot_word(heap->snapshot, range.start);
-    block->label = (first_word ? class_label(scan, first_word) : 0) ?: size_label(block->size);
+    block->label = (first_word ? class_label(scan, first_word) ?: crystal_label(scan, block, first_word) : 0)
+                       ?: size_label(block->size);
     if (block->flags & HS_BLOCK_POINTER_FREE)
         return;
     for (struct hs_cursor at = hs_cursor_over(range); hs_snapshot_next(heap->snapshot, &at);) {
@@ -160,7 +192,7 @@ static void add_roots(struct scan *scan)
     }
 }
 
-bool hs_analysis_scan(struct hs_analysis *analysis, GError **error)
+bool hs_analysis_scan(struct hs_analysis *analysis, const struct hs_allowance *allowance, GError **error)
 {
     hs_roots_add_exact(analysis->roots, analysis->objects);
     const GPtrArray *roots = analysis->roots->all;
@@ -174,15 +206,21 @@ bool hs_analysis_scan(struct hs_analysis *analysis, GError **error)
     add_size_labels(analysis);
 
     g_autoptr(GHashTable) classes = g_hash_table_new(NULL, NULL);
-    struct scan scan = {.analysis = analysis, .classes = classes, .columns = hs_columns_new()};
+    struct scan scan = {.analysis = analysis, .allowance = allowance, .classes = classes, .columns = hs_columns_new()};
+    scan.crystal = hs_crystal_new(analysis->heap, analysis->result);
     add_roots(&scan);
-    for (uint32_t block = 0; block < block_count; block++) {
+    for (uint32_t block = 0; block < block_count && !scan.failure; block++) {
         scan_block(&scan, block);
         if (block % 1024 == 0 || block + 1 == block_count)
             hs_progress("Finding pointers", block + 1, block_count);
     }
     look_up_words(&scan);
+    g_clear_pointer(&scan.crystal, hs_crystal_free);
     hs_columns_finish(scan.columns, graph);
+    if (scan.failure) {
+        g_propagate_error(error, scan.failure);
+        return false;
+    }
     for (uint32_t node = 0; node < graph->node_count; node++)
         graph->first[node + 1] += graph->first[node];
     return scan.edge_count <= HS_MAX_EDGES || hs_fail(error, "it has more than %u pointers", HS_MAX_EDGES);

@@ -65,6 +65,12 @@ static uint32_t place(struct tree *tree, const struct hs_analysis *analysis, str
     return branch->index;
 }
 
+/* Most of a real program's memory is shared, so that box is divided among the owners. */
+static const char *owner_of(const struct hs_analysis *analysis, uint32_t node)
+{
+    return analysis->owners[analysis->root_at[analysis->search.position[node]]]->root;
+}
+
 static void name_sites(const struct tree *tree, const uint32_t *branch_of, GHashTable *site_of)
 {
     GHashTableIter iterator;
@@ -101,8 +107,12 @@ void hs_analysis_fold_tree(const struct hs_analysis *analysis, GHashTable *site_
         branch_of[node] = add_branch(&tree, NULL, ((struct hs_holder *)analysis->holders->pdata[node])->root)->index;
     for (uint32_t i = 1; i < dominators.reachable; i++) {
         uint32_t node = dominators.order[i];
-        if (node >= analysis->first_block)
-            branch_of[node] = place(&tree, analysis, branches->pdata[branch_of[dominators.parent[node]]], node);
+        if (node < analysis->first_block)
+            continue;
+        struct branch *parent = branches->pdata[branch_of[dominators.parent[node]]];
+        if (dominators.parent[node] == 0)
+            parent = branch_below(&tree, parent, owner_of(analysis, node));
+        branch_of[node] = place(&tree, analysis, parent, node);
     }
     hs_dominators_clear(&dominators);
     struct branch *unreachable = add_branch(&tree, NULL, analysis->unreachable->root);

@@ -1,4 +1,5 @@
-/* The nodes of libstdc++'s maps, sets and lists. Their layout is part of its ABI: links, and then the value. */
+/* The nodes of libstdc++'s maps, sets and lists. Their layout is part of its ABI: links, and then the value.
+ * Rust's Vec and VecDeque point to their elements as to bytes. */
 #include <dwarf.h>
 
 #include "exporter/holders/types/type.h"
@@ -46,6 +47,8 @@ static struct hs_type *make_node(const struct container *container, struct hs_ty
 
 struct hs_type *hs_container_node(struct hs_type *type)
 {
+    if (!type->node && type->entry.addr && g_str_has_prefix(hs_type_full_name(type), "alloc::raw_vec::RawVec<"))
+        type->node = parameter_of(type, 0);
     for (size_t i = 0; i < G_N_ELEMENTS(containers) && !type->node && type->entry.addr; i++) {
         const char *name = hs_type_full_name(type);
         struct hs_type *value = g_str_has_prefix(name, containers[i].prefix) && g_str_has_suffix(name, ">")
@@ -57,6 +60,13 @@ struct hs_type *hs_container_node(struct hs_type *type)
     return type->node;
 }
 
+struct hs_type *hs_container_value(struct hs_type *type)
+{
+    return type->entry.addr && g_str_has_prefix(hs_type_full_name(type), "__gnu_cxx::__aligned_")
+               ? parameter_of(type, 0)
+               : NULL;
+}
+
 static bool is_base(const struct hs_type *node, struct hs_type *type)
 {
     return type && g_str_equal(hs_type_full_name(type), node->base);
@@ -64,6 +74,8 @@ static bool is_base(const struct hs_type *node, struct hs_type *type)
 
 struct hs_type *hs_container_target(struct hs_type *node, struct hs_type *target)
 {
+    if (!node->base)
+        return node;
     if (target->form == HS_FORM_POINTER && is_base(node, hs_type_target(target)))
         return node->array;
     return is_base(node, target) ? node : target;

@@ -16,13 +16,16 @@ struct hs_part {
 static struct hs_part *new_part(struct hs_type *type, const char *text, struct hs_type *node)
 {
     struct hs_types *types = type->source->types;
+    if (type->form == HS_FORM_STRUCTURE)
+        type = hs_container_value(type) ?: type;
     struct hs_part *part = hs_types_allocate(types, sizeof *part);
     *part = (struct hs_part){.field.text = text, .type = type, .node = node};
     if (type->form == HS_FORM_POINTER) {
         struct hs_type *target = hs_type_target(type);
         part->field.is_void = !target;
-        if (target && target->form != HS_FORM_PLAIN)
-            part->field.target = node ? hs_container_target(node, target) : target;
+        if (target && node)
+            target = hs_container_target(node, target);
+        part->field.target = target && target->form != HS_FORM_PLAIN ? target : NULL;
     } else if (type->form != HS_FORM_PLAIN) {
         size_t count = type->form == HS_FORM_ARRAY ? 1 : hs_type_members(type)->len;
         part->parts = hs_types_allocate(types, (count + 1) * sizeof(struct hs_part *));

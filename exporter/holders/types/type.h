@@ -52,9 +52,11 @@ struct hs_type *hs_type_target(struct hs_type *pointer);
 const char *hs_type_full_name(struct hs_type *type);
 GArray *hs_type_members(struct hs_type *type);
 
-/* containers.c: libstdc++ links the nodes of a container by pointers to a base class, which has no room for a value. */
+/* containers.c: the pointers inside some standard containers have a type that leaves the values out. */
 /* The nodes' true type, if `type` is such a container; or NULL. */
 struct hs_type *hs_container_node(struct hs_type *type);
+/* The type of the value that `type` is raw room for, as in what std::make_shared allocates; or NULL. */
+struct hs_type *hs_container_value(struct hs_type *type);
 /* What a pointer to `target` inside a container with such nodes truly points to. */
 struct hs_type *hs_container_target(struct hs_type *node, struct hs_type *target);
 
