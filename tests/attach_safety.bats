@@ -72,7 +72,7 @@ traced() {
 @test "a signal that comes while the thread is borrowed still ends its wait" {
     start_host attach_hosts wakeful
     traced delay_exit=20ms &
-    eventually grep -q '^SigBlk:.ffff' "/proc/$host/status"
+    eventually grep -q '^SigBlk:.fff' "/proc/$host/status"
     kill -USR1 "$host"
     wait $!
     eventually grep -q woken host.out
@@ -80,7 +80,7 @@ traced() {
 }
 
 is_home() {
-    ! grep -q '^SigBlk:.ffff' "/proc/$host/status"
+    ! grep -q '^SigBlk:.fff' "/proc/$host/status"
 }
 
 @test "the thread restores itself, at whichever call of ptrace its tracer is killed" {

@@ -124,7 +124,9 @@ END
     eventually test -s answers
     backend=$(<answers)
 
-    heapsip attach "$host" --stay --children --sample-bytes 16K 3>&- 7>&-
+    heapsip attach "$host" --stay --children --sample-bytes 16K 2>said 3>&- 7>&-
+    # It was forked inside a signal handler, and never leaves that.
+    run ! has_no_ledger "$(pgrep -P "$host" -f 'postgres: walwriter')"
     for number in {1..1000}; do
         echo "prepare find_$number as select * from pgbench_accounts where aid = \$1;"
     done >&7

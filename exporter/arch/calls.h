@@ -1,4 +1,4 @@
-/* The system calls that a stopped thread may be in. For the folders beside this file. */
+/* The system calls that a stopped thread may be in. */
 #ifndef HS_EXPORTER_ARCH_CALLS_H
 #define HS_EXPORTER_ARCH_CALLS_H
 

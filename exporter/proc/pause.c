@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "exporter/arch/borrow.h"
+#include "exporter/arch/calls.h"
 #include "exporter/base/text.h"
 #include "exporter/proc/tracee.h"
 
@@ -156,13 +158,22 @@ static bool nudge(struct keeper *keeper, struct hs_area allocator, bool time_lef
     return any;
 }
 
-/* False if one was killed meanwhile. */
+static bool is_in_frail_call(const struct hs_thread *thread)
+{
+    uint64_t arguments[HS_CALL_ARGUMENTS];
+    const struct hs_call *call = hs_call_find((uint64_t)hs_thread_system_call(thread, arguments));
+    return call && call->fails_after_stop;
+}
+
+/* False if one was killed meanwhile. The kernel does not drop an ignored signal for a thread that is still ours, but
+ * wakes one that we have let go; so those whose calls would fail from that go last. */
 static bool release_all(const struct keeper *keeper)
 {
     bool all = true;
-    for (guint i = 0; i < keeper->tracees->len; i++)
-        if (tracee_at(keeper, i)->state == STOPPED)
-            all &= resume(tracee_at(keeper, i), PTRACE_DETACH);
+    for (int frail = 0; frail <= 1; frail++)
+        for (guint i = 0; i < keeper->tracees->len; i++)
+            if (tracee_at(keeper, i)->state == STOPPED && is_in_frail_call(&tracee_at(keeper, i)->thread) == frail)
+                all &= resume(tracee_at(keeper, i), PTRACE_DETACH);
     return all;
 }
 

@@ -5,6 +5,8 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "exporter/base/kernel_file.h"
+
 enum { STOP_LIMIT_SECONDS = 10, AT_CALL = SIGTRAP | 0x80 };
 
 /* WNOWAIT leaves a pending signal with the kernel, which delivers it even if the tracer dies. */
@@ -72,6 +74,18 @@ bool hs_tracee_release(struct hs_thread *thread, int signal)
 {
     hs_thread_before_resume(thread, signal);
     return ptrace(PTRACE_DETACH, thread->id, NULL, (long)signal) == 0;
+}
+
+static uint64_t signal_set(const char *status, const char *key)
+{
+    return g_ascii_strtoull(hs_kernel_field(status, key) ?: "", NULL, 16);
+}
+
+struct hs_signal_sets hs_task_signals(pid_t task)
+{
+    g_autofree char *status = hs_kernel_text("/proc/%d/status", task);
+    return (struct hs_signal_sets){signal_set(status, "SigBlk:"), signal_set(status, "SigIgn:"),
+                                   signal_set(status, "SigCgt:")};
 }
 
 bool hs_fail_to_stop(GError **error, pid_t pid, int code)

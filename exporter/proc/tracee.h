@@ -24,6 +24,12 @@ struct hs_stop hs_tracee_await(pid_t task, int64_t deadline);
 int hs_tracee_stop(struct hs_thread *thread);
 bool hs_tracee_release(struct hs_thread *thread, int signal);
 
+/* Bit N - 1 stands for signal N. */
+struct hs_signal_sets {
+    uint64_t blocked, ignored, caught;
+};
+struct hs_signal_sets hs_task_signals(pid_t task);
+
 /* Sets the error that fits such an errno, and gives false. */
 bool hs_fail_to_stop(GError **error, pid_t pid, int code);
 

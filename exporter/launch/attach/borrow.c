@@ -18,6 +18,7 @@ enum {
 };
 
 #define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+#define IGNORED_BY_DEFAULT (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | SIGNAL_BIT(SIGCONT))
 /* The kernel resets the handler of a fault that is blocked. */
 #define NEVER_BLOCKED \
     (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SET_ID_SIGNAL))
@@ -26,7 +27,8 @@ struct loan {
     struct hs_target *target;
     struct hs_safe_point point;
     pid_t task;
-    uint64_t frame; /* on the thread's own stack */
+    uint64_t frame;   /* on the thread's own stack */
+    uint64_t ignored; /* signals; if this thread blocked one, it would interrupt another */
     int64_t deadline;
     int lost; /* an errno, once the thread is no longer stopped and ours */
     /* One mapping: the code, a stack, and then the data. */
@@ -59,7 +61,7 @@ static bool await_stop(struct loan *loan, enum hs_stop_kind wanted, int request)
 static bool divert(struct loan *loan, struct hs_diversion diversion)
 {
     const struct hs_saved_thread *saved = &loan->point.saved;
-    uint64_t mask = saved->signal_mask | ~NEVER_BLOCKED;
+    uint64_t mask = saved->signal_mask | ~(NEVER_BLOCKED | loan->ignored);
     diversion.signal_return = loan->target->signal_return;
     return (hs_thread_divert(saved, &diversion) && ptrace(PTRACE_SETSIGMASK, loan->task, sizeof mask, &mask) == 0) ||
            lose(loan, errno);
@@ -204,6 +206,8 @@ bool hs_borrow_thread(struct hs_target *target, struct hs_errand *errand, GBytes
     if (!hs_find_safe_point(target, &loan.point, error))
         return false;
     loan.task = loan.point.saved.thread.id;
+    struct hs_signal_sets signals = hs_task_signals(loan.task);
+    loan.ignored = signals.ignored | (IGNORED_BY_DEFAULT & ~signals.caught);
     loan.deadline = g_get_monotonic_time() + PATIENCE_SECONDS * G_TIME_SPAN_SECOND;
     loan.frame = write_frame(&loan, loan.point.frame_top);
     int code = loan.frame ? run_errand(&loan, errand, image) : EIO;

@@ -37,7 +37,8 @@ struct search {
     GPtrArray *allocators; /* struct hs_loaded; libheapsip.so is one */
     struct hs_area glibc_allocator, linked_allocator, loader_state;
     struct hs_area fork, exit, object_walk;
-    const char *obstacle; /* the latest */
+    uint32_t descriptor_size, owner_at; /* of glibc's struct pthread; 0 if unknown */
+    const char *obstacle;               /* the latest */
 };
 
 static void survey(struct search *search)
@@ -60,6 +61,8 @@ static void survey(struct search *search)
         search->glibc_allocator.end =
             MAX(search->glibc_allocator.end, hs_loaded_symbol(images->libc, lock_takers[i]).end);
     search->loader_state = hs_loaded_symbol(search->target->loader, "_rtld_global");
+    search->descriptor_size = hs_libc_size_of(images, "pthread");
+    search->owner_at = search->descriptor_size ? hs_libc_offset_of(images, "pthread_tid") : 0;
     search->fork = hs_loaded_symbol(images->libc, "fork");
     search->exit = hs_loaded_symbol(images->libc, "exit");
     search->object_walk = hs_loaded_symbol(images->libc, "dl_iterate_phdr");
@@ -123,11 +126,24 @@ static bool has_handler_above(const struct search *search, uint64_t address)
     return false;
 }
 
-static const char *judge_frame(const struct search *search, uint64_t address)
+/* A process that was forked inside a handler may live there for ever, as PostgreSQL's background processes do. Unlike
+ * one that is handling a signal, it blocks none that it has a handler for. */
+static bool was_born_in_handler(pid_t task)
+{
+    enum { FLAGS_AFTER_NAME = 7, FORKED_WITHOUT_EXEC = 0x40 };
+    g_autofree char *line = hs_kernel_text("/proc/%d/stat", task);
+    g_auto(GStrv) fields = g_strsplit(strrchr(line, ')') ?: "", " ", -1);
+    struct hs_signal_sets signals = hs_task_signals(task);
+    return g_strv_length(fields) > FLAGS_AFTER_NAME &&
+           g_ascii_strtoull(fields[FLAGS_AFTER_NAME], NULL, 10) & FORKED_WITHOUT_EXEC &&
+           !(signals.blocked & signals.caught);
+}
+
+static const char *judge_frame(const struct search *search, pid_t task, uint64_t address)
 {
     /* An outer frame's address lies inside its call, but for the frame that a handler returns to. */
     if (is_signal_return(search, address + 1) || is_signal_return(search, address))
-        return in_handler;
+        return was_born_in_handler(task) ? NULL : in_handler;
     if (hs_area_has(search->glibc_allocator, address))
         return in_allocator;
     if (hs_area_has(search->target->loader->range, address) || hs_area_has(search->object_walk, address))
@@ -150,7 +166,7 @@ static const char *judge_stack(const struct search *search, const struct hs_thre
     for (guint i = 0; i < frames->len; i++) {
         frame = &g_array_index(frames, struct hs_stack_frame, i);
         image = hs_areas_find(search->target->images->all, frame->instruction);
-        const char *obstacle = judge_frame(search, frame->instruction);
+        const char *obstacle = judge_frame(search, thread->id, frame->instruction);
         if (obstacle)
             return obstacle;
         if (image && image->is_of_glibc) {
@@ -169,7 +185,8 @@ static const char *judge_stack(const struct search *search, const struct hs_thre
     bool is_whole =
         image && (image->is_of_glibc || (image->is_program && frames->len > 1 &&
                                          hs_area_has(search->target->images->libc->range, frame[-1].instruction)));
-    return !is_whole && has_handler_above(search, hs_thread_stack_pointer(thread)) ? in_handler : NULL;
+    bool may_be_in_handler = !is_whole && has_handler_above(search, hs_thread_stack_pointer(thread));
+    return may_be_in_handler && !was_born_in_handler(thread->id) ? in_handler : NULL;
 }
 
 /* The kernel would have made it start that sequence over, had it not been diverted. */
@@ -217,10 +234,22 @@ static bool find_room(const struct search *search, struct hs_safe_point *point)
            memcmp(found, zeros, sizeof zeros) == 0;
 }
 
+/* A thread that was made with a bare clone shares another's errno and cache of blocks. */
+static bool has_own_locals(const struct search *search, const struct hs_thread *thread)
+{
+    uint64_t descriptor = hs_thread_pointer(thread) - (HS_LOCALS_ARE_ABOVE ? search->descriptor_size : 0);
+    pid_t owner;
+    return thread->id == search->target->pid || !search->owner_at ||
+           (hs_target_read(search->target, descriptor + search->owner_at, &owner, sizeof owner) &&
+            owner == (hs_task_own_id(thread->id) ?: thread->id));
+}
+
 static const char *judge(const struct search *search)
 {
     struct hs_saved_thread *saved = &search->point->saved;
-    const char *obstacle = hs_thread_is_native(&saved->thread) ? judge_stack(search, &saved->thread) : has_odd_state;
+    const char *obstacle = hs_thread_is_native(&saved->thread) && has_own_locals(search, &saved->thread)
+                               ? judge_stack(search, &saved->thread)
+                               : has_odd_state;
     if (obstacle)
         return obstacle;
     if (is_loader_busy(search))
@@ -233,14 +262,24 @@ static const char *judge(const struct search *search)
     return is_saved ? NULL : has_odd_state;
 }
 
+/* A thread that sleeps is missed least. While a parent is stopped by us, the kernel no longer drops an ignored SIGCHLD,
+ * but wakes another thread for it, whose epoll_wait then fails. */
+enum rank { SLEEPING, SLEEPING_PARENT, RUNNING, RANKS };
+
+static enum rank rank_of(pid_t task, char state)
+{
+    g_autofree char *children = state == 'R' ? NULL : hs_kernel_text("/proc/%d/task/%d/children", task, task);
+    return !children ? RUNNING : *children ? SLEEPING_PARENT : SLEEPING;
+}
+
 /* EAGAIN if this thread will not do, for now. */
-static int try_thread(struct search *search, pid_t task, bool only_sleeping)
+static int try_thread(struct search *search, pid_t task, enum rank rank)
 {
     g_autofree char *status = hs_kernel_text("/proc/%d/status", task);
     const char *state = hs_kernel_field(status, "State:");
     if (state && *state == 'D')
         search->obstacle = in_kernel;
-    if (!state || strchr("DZX", *state) || (*state == 'R') == only_sleeping)
+    if (!state || strchr("DZX", *state) || rank_of(task, *state) != rank)
         return EAGAIN;
     struct hs_thread *thread = &search->point->saved.thread;
     *thread = (struct hs_thread){.id = task};
@@ -255,7 +294,6 @@ static int try_thread(struct search *search, pid_t task, bool only_sleeping)
     return EAGAIN;
 }
 
-/* A thread that sleeps is missed least. */
 static int try_all(struct search *search, int64_t deadline)
 {
     if (is_loader_busy(search)) {
@@ -264,8 +302,8 @@ static int try_all(struct search *search, int64_t deadline)
     }
     g_autoptr(GArray) tasks = hs_tasks_list(search->target->pid);
     int code = EAGAIN;
-    for (guint i = 0; i < 2 * tasks->len && code == EAGAIN && g_get_monotonic_time() < deadline; i++)
-        code = try_thread(search, g_array_index(tasks, pid_t, i % tasks->len), i < tasks->len);
+    for (guint i = 0; i < RANKS * tasks->len && code == EAGAIN && g_get_monotonic_time() < deadline; i++)
+        code = try_thread(search, g_array_index(tasks, pid_t, i % tasks->len), i / tasks->len);
     return code;
 }
 
