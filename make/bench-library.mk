@@ -1,7 +1,7 @@
 # The programs of benchmarks/programs/ that measure libheapsip.so and its peers.
-bench-programs: $(addprefix $(BUILD)/benchmarks/,pairs calls lifecycle libforward.so libtcmalloc_dump.so)
+bench-programs: $(addprefix $(BUILD)/benchmarks/,pairs calls bit_filters lifecycle libforward.so libtcmalloc_dump.so)
 
-$(BUILD)/benchmarks/pairs $(BUILD)/benchmarks/lifecycle: $(BUILD)/benchmarks/%: benchmarks/programs/%.c
+$(addprefix $(BUILD)/benchmarks/,pairs bit_filters lifecycle): $(BUILD)/benchmarks/%: benchmarks/programs/%.c
 	@mkdir -p $(@D)
 	$(CC) $(PROGRAM_FLAGS) -o $@ $<
 $(BUILD)/benchmarks/calls: benchmarks/programs/calls.cc
