@@ -113,6 +113,28 @@ static int64_t lines_by_locations(struct hs_reader table, int64_t offset)
     return lines;
 }
 
+/* Outer frames stay where they are from sample to sample, and a table is read from its start. An entry is one word: the
+ * lines below 48 bits of a hash. A table is known by its place, its length and both its ends, since it may be freed. */
+static int64_t remembered_lines(struct hs_reader table, int64_t offset)
+{
+    enum { CACHE_BITS = 9 };
+    static HS_LARGE uint64_t cache[1 << CACHE_BITS];
+    uint64_t first, last, length = (uint64_t)(table.end - table.at);
+    if (length < 2 * sizeof first)
+        return lines_by_locations(table, offset);
+    memcpy(&first, table.at, sizeof first);
+    memcpy(&last, table.end - sizeof last, sizeof last);
+    uint64_t hash =
+        hs_mix(hs_mix(hs_mix(hs_mix(0, (uintptr_t)table.at), length << 32 ^ (uint64_t)offset), first), last);
+    uint64_t *place = &cache[hash >> (64 - CACHE_BITS)], entry = HS_LOAD(*place);
+    if ((entry ^ hash) <= UINT16_MAX)
+        return (int16_t)entry;
+    int64_t lines = lines_by_locations(table, offset);
+    if (lines == (int16_t)lines)
+        HS_STORE(*place, (hash & ~(uint64_t)UINT16_MAX) | (uint16_t)lines);
+    return lines;
+}
+
 /* From 3.14, each thread of a free-threaded build runs a copy of the byte code. */
 static uintptr_t first_instruction(const struct hs_python_layout *layout, uintptr_t frame, uintptr_t code)
 {
@@ -132,7 +154,7 @@ static int64_t lines_past_first(const struct hs_python_layout *layout, uintptr_t
     const uint8_t *start = (const uint8_t *)bytes + BYTES_CONTENTS;
     struct hs_reader table = {start, start + HS_POINTER(bytes, OBJECT_LENGTH), false};
     if (layout->minor >= 11)
-        return lines_by_locations(
+        return remembered_lines(
             table, (int64_t)(HS_POINTER(frame, layout->frame.position) - first_instruction(layout, frame, code)));
     int64_t position = HS_FIELD(int32_t, frame, layout->frame.position);
     return layout->minor == 10 ? lines_by_runs(table, position * CODE_UNIT) : lines_by_starts(table, position);
