@@ -20,4 +20,6 @@ for key in range(len(tags)):
     keep_tag(key)
 if os.fork():
     os.wait()
+else:
+    own = bytes(16 << 20)  # a short-lived child leaves no profile of what it only inherited
 os._exit(0)
