@@ -23,13 +23,18 @@ attach() {
 }
 
 # A story that has opened WORKLOAD_GATE is a tenth done, and goes on when that pipe is closed.
-# gated_story COMMAND...: records the rest.
+# gated_story COMMAND...: records the rest, as the second recording. The story is spared a slow way out.
 gated_story() {
     rm -rf out gate && mkfifo gate
-    WORKLOAD_GATE=$PWD/gate WORKLOAD_SECONDS=3 "$@" >printed 3>&- &
+    WORKLOAD_GATE=$PWD/gate WORKLOAD_SECONDS=3 WORKLOAD_HOLD=600 "$@" >printed 3>&- &
     HOST=$!
-    { attach --stay 4>&-; } 4>gate
-    wait "$HOST"
+    {
+        heapsip attach --quiet --for 100ms --out earlier --ledgers "$PWD/earlier_ledgers" "$HOST" 3>&- 4>&-
+        attach --stay 4>&-
+    } 4>gate
+    eventually grep -q leaked_bytes printed
+    kill -KILL "$HOST"
+    wait "$HOST" || HOST=
     eventually has_finals 1
 }
 
@@ -60,7 +65,7 @@ gated_story() {
 @test "Erlang: binaries are blamed on their maker, and without frame pointers the profile says what is missing" {
     erlc -Werror "$ROOT/tests/workloads/binary_hold.erl"
     gated_story erl +JPperf map -noshell -s binary_hold main
-    rm "/tmp/perf-$HOST.map"
+    rm "/tmp/perf-$(fact pid "$(finals)").map"
     blames binary_hold:keep_header/1 144000000 10
     run -1 grep -E "Erlang's heaps|Erlang runs|unknown to heapsip" verdict.json
     gated_story erl -noshell -s binary_hold main
@@ -69,13 +74,15 @@ gated_story() {
 }
 
 # again_and_again FUNCTION COMMAND...: the host answers each line by keeping 20 MB of small objects in FUNCTION.
+# While detached, it gives the same answer each time.
 again_and_again() {
     mkfifo asked answered
     "${@:2}" <asked >answered 3>&- &
     HOST=$!
     exec 4>asked 5<answered
     for _ in 1 2 3; do
-        echo >&4 && read -r -u 5
+        echo >&4 && read -r -u 5 answer
+        equal "$answer" "${first_answer=$answer}"
         rm -rf out
         attach --stay --small-objects 4>&-
         echo >&4 && read -r -u 5
@@ -84,7 +91,7 @@ again_and_again() {
         within "$(cumulative "$1" "$(finals)")" 20000000 35
     done
     exec 4>&-
-    wait "$HOST"
+    wait "$HOST" && HOST=
 }
 
 @test "Ruby's small objects are seen in each of several recordings" {

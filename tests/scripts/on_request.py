@@ -1,4 +1,5 @@
-"""Keeps 20 MB of small strings for each line that it reads, and answers it."""
+"""Keeps 20 MB of small strings for each line that it reads, and answers with the interpreter's allocators."""
+import ctypes
 import sys
 
 kept = []
@@ -13,7 +14,14 @@ def drop():
     return len([str(number).rjust(111, "d") for number in range(60_000)])
 
 
+def allocators():
+    objects, arenas = (ctypes.c_size_t * 5)(), (ctypes.c_size_t * 3)()
+    ctypes.pythonapi.PyMem_GetAllocator(2, objects)
+    ctypes.pythonapi.PyObject_GetArenaAllocator(arenas)
+    return [*objects, *arenas]
+
+
 for line in sys.stdin:
     drop()
     keep()
-    print(flush=True)
+    print(allocators(), flush=True)

@@ -215,6 +215,11 @@ STORY(nor_with_a_little_fragmentation, "(?!.*leaks)(?!Too short).*" REPLACES)
     attach(service, 4 * MB, 300 * MB);
 }
 
+STORY(nor_while_garbage_levels_off, CLEAN ".*" REPLACES)
+{
+    attach(service, 130 * MB, 300 * MB)->gain_ends = 0.6;
+}
+
 STORY(nor_in_eight_workers, CLEAN)
 {
     for (int i = 0; i < 8; i++)
@@ -239,6 +244,11 @@ STORY(also_with_a_final_profile_alone, ONLY_STORE)
 STORY(and_with_as_much_overhead_again, ONLY_STORE)
 {
     leak(attach(service, 200 * MB, 0), 100 * MB);
+}
+
+STORY(and_in_memory_that_a_spike_has_left_free_since, ONLY_STORE)
+{
+    leak(attach(service, 300 * MB, 0), 100 * MB)->gain_ends = 0.1;
 }
 
 STORY(and_in_eight_workers, ONLY_STORE)
@@ -295,11 +305,13 @@ int main(void)
         cmocka_unit_test(after_attaching_a_cache_that_replaces_is_no_leak),
         cmocka_unit_test(nor_is_it_with_a_final_profile_alone),
         cmocka_unit_test(nor_with_a_little_fragmentation),
+        cmocka_unit_test(nor_while_garbage_levels_off),
         cmocka_unit_test(nor_in_eight_workers),
         cmocka_unit_test(nor_is_one_that_replaces_at_random),
         cmocka_unit_test(after_attaching_a_leak_is_one),
         cmocka_unit_test(also_with_a_final_profile_alone),
         cmocka_unit_test(and_with_as_much_overhead_again),
+        cmocka_unit_test(and_in_memory_that_a_spike_has_left_free_since),
         cmocka_unit_test(and_in_eight_workers),
         cmocka_unit_test(a_leak_is_told_from_a_faster_cache),
         cmocka_unit_test(and_from_a_slower_one),

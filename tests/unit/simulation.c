@@ -223,7 +223,8 @@ static void observe(struct hs_timeline *timeline, struct simulation *simulation,
         hs_profile_add_fact(profile, "mapped", "%.0f", simulation->mapped);
     }
     if (simulation->earlier > 0) {
-        double arenas = simulation->earlier + simulation->gain * seconds / simulation->seconds;
+        double share = fmin(1, seconds / simulation->seconds / (simulation->gain_ends > 0 ? simulation->gain_ends : 1));
+        double arenas = simulation->earlier + simulation->gain * share;
         hs_profile_add_fact(profile, "earlier", "%.0f", simulation->earlier);
         hs_profile_add_fact(profile, "rss", "%.0f", arenas + g_rand_double_range(simulation->random, 0, 2e6));
         hs_profile_add_fact(profile, "rss_elapsed", "%.0f", seconds * 1e9);

@@ -23,7 +23,8 @@ struct simulation {
     double (*unseen)(double share), (*kept_free)(double share);
     /* If heapsip attached to it: its anonymous memory then, and what it gains at an even pace over its life. */
     double earlier, gain;
-    double mapped; /* in its mmap view, of which nothing is resident */
+    double gain_ends; /* the share of its life after which it stops growing; 0 for never */
+    double mapped;    /* in its mmap view, of which nothing is resident */
 };
 
 /* Blocks of one size, allocated evenly between two times. They live for ever unless a member says otherwise. */

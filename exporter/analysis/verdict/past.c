@@ -87,6 +87,31 @@ static double fitted_pace(const double *level, unsigned start)
     return products / squares * HS_TICKS;
 }
 
+/* The process has grown, since attaching, by all that the sites hold. So nothing earlier need have gone, and a leak
+ * may be filling what a later spike has left free. */
+static bool has_room_for_all(const struct hs_timeline *heaps)
+{
+    double gained = heaps->footprints[HS_VIEW_HEAPS].level[HS_TICKS] - heaps->earlier;
+    return heaps->earlier > 0 && gained >= HS_LEAST_RESIDENT_RISE + HS_MOST_OF * heaps->trail[HS_TICKS];
+}
+
+static void weigh_sites(struct hs_suspect **sites, guint count, const struct hs_footprint *footprint, double taken)
+{
+    struct hs_curve curve = hs_curve_of_levels(footprint->level, NULL);
+    struct hs_growth growth = hs_measure(&curve, MAX(sites[0]->growth.start, HS_WARM_UP_TICK));
+    double pace = fmin(hs_pace(&growth), fitted_pace(footprint->level, growth.start));
+    bool is_steady = growth.bytes >= HS_LEAST_RESIDENT_RISE &&
+                     growth.windows[2] >= HS_FADING * HS_FADING * fmax(growth.windows[0], growth.windows[1]);
+    share_growth(sites, MIN(count, MOST_WEIGHED), fmax(0, pace / footprint->seconds - taken), is_steady);
+    /* If none of the fastest leaks, the process does not grow, and then neither do the others. */
+    bool is_any_left = false;
+    for (guint i = 0; i < count; i++) {
+        if (i >= MOST_WEIGHED && !is_any_left)
+            clear(sites[i]);
+        is_any_left |= sites[i]->past != HS_PAST_REPLACED;
+    }
+}
+
 /* `taken` is the growth that the leaks of the other view account for. Returns what those of this one add to RSS. */
 static double weigh_view(struct hs_trial *trial, guint process, enum hs_view view, double taken)
 {
@@ -99,24 +124,11 @@ static double weigh_view(struct hs_trial *trial, guint process, enum hs_view vie
     }
     g_ptr_array_sort(list, by_rate);
     struct hs_suspect **sites = (struct hs_suspect **)list->pdata;
-    const struct hs_footprint *footprint = heaps ? &heaps->footprints[view] : NULL;
-    if (!footprint || footprint->seconds < HS_WARM_UP * heaps->busy) {
+    if (!heaps || heaps->footprints[view].seconds < HS_WARM_UP * heaps->busy) {
         for (guint i = 0; i < list->len; i++)
             sites[i]->past = HS_PAST_UNMEASURED;
-    } else if (list->len) {
-        struct hs_curve curve = hs_curve_of_levels(footprint->level, NULL);
-        struct hs_growth growth = hs_measure(&curve, MAX(sites[0]->growth.start, HS_WARM_UP_TICK));
-        double rate =
-            fmax(0, fmin(hs_pace(&growth), fitted_pace(footprint->level, growth.start)) / footprint->seconds - taken);
-        bool is_steady = growth.bytes >= HS_LEAST_RESIDENT_RISE && growth.windows[1] + growth.windows[2] > 0;
-        share_growth(sites, MIN(list->len, MOST_WEIGHED), rate, is_steady);
-        /* If none of the fastest leaks, the process does not grow, and then neither do the others. */
-        bool is_any_left = false;
-        for (guint i = 0; i < list->len; i++) {
-            if (i >= MOST_WEIGHED && !is_any_left)
-                clear(sites[i]);
-            is_any_left |= sites[i]->past != HS_PAST_REPLACED;
-        }
+    } else if (list->len && !(view == HS_VIEW_HEAPS && taken == 0 && has_room_for_all(heaps))) {
+        weigh_sites(sites, list->len, &heaps->footprints[view], taken);
     }
     double resident = 0;
     for (guint i = 0; i < list->len; i++)

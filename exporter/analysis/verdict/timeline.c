@@ -29,7 +29,6 @@ struct life {
 struct hs_timeline_draft {
     struct hs_stacks *stacks;
     double origin, newest;
-    double earlier; /* the footprint of the heaps at attaching */
     GArray *moments, *lives, *trail;
     GHashTable *known;            /* a sample's identity -> its index in `lives` + 1 */
     GHashTable *holdings;         /* a stack's index -> struct hs_holding */
@@ -193,7 +192,7 @@ static void add_footprints(struct hs_timeline *timeline, const struct hs_profile
               (double)coverage->rss - shared - (double)coverage->stacks + (double)fact(profile, "untouched"));
     if (fact(profile, "accessible"))
         add_point(draft->sizes[HS_VIEW_MAPPINGS], seconds, (double)fact(profile, "accessible"));
-    draft->earlier = (double)fact(profile, "earlier") - (double)coverage->stacks;
+    timeline->earlier = (double)fact(profile, "earlier") - (double)coverage->stacks;
 }
 
 void hs_timeline_add(struct hs_timeline *timeline, const struct hs_profile *profile)
@@ -426,9 +425,9 @@ static void make_footprint(struct hs_timeline *timeline, enum hs_view view)
     while (timeline->is_torn_down && readings->len &&
            ITEMS(readings, struct point)[readings->len - 1].seconds > timeline->seconds + CLOCK_SLACK)
         g_array_set_size(readings, readings->len - 1);
-    if (view == HS_VIEW_HEAPS && readings->len && draft->origin == 0 && draft->earlier > 0 &&
+    if (view == HS_VIEW_HEAPS && readings->len && draft->origin == 0 && timeline->earlier > 0 &&
         ITEMS(readings, struct point)->seconds > HS_COMPARABLE * timeline->busy)
-        g_array_prepend_vals(readings, &(struct point){0, draft->earlier}, 1);
+        g_array_prepend_vals(readings, &(struct point){0, timeline->earlier}, 1);
     if (readings->len < 2)
         return;
     const struct point *first = ITEMS(readings, struct point), *last = first + readings->len - 1, *at = first;

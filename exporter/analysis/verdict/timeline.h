@@ -43,6 +43,7 @@ struct hs_timeline {
     struct hs_footprint {
         double level[HS_TICKS + 1], seconds;
     } footprints[HS_VIEW_COUNT];
+    double earlier; /* the footprint of the heaps when heapsip attached; 0 if unknown */
 
     /* From the newest profile. */
     struct hs_coverage coverage;
