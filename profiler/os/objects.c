@@ -59,7 +59,7 @@ static bool follows(const struct link_map *later, const struct link_map *object)
 /* A late copy gets here in its constructor, and so under the loader's lock. */
 static void notice_lateness(void)
 {
-    const struct link_map *end = !hs_is_musl() && follows(self, libc) ? last_needed() : NULL;
+    const struct link_map *end = libc && !hs_is_musl() && follows(self, libc) ? last_needed() : NULL;
     hs_is_late = follows(self, end);
     if (hs_is_late)
         last = end;
