@@ -12,6 +12,7 @@ check_fields() {
     holds '.owners[1].path[1] == "message.payload"'
     owns g_table 9 'g_table.slots[…].value -> 9.0 kB block'
     owns g_items 8 'g_items -> handle.next -> item.name -> 8.0 kB block'
+    owns g_jobs 10 'g_jobs -> hook.next -> job.input -> 20.0 kB block'
     owns t_queue 7 't_queue -> queue.lists[…] -> next -> link'
     owns g_either 6 'g_either -> 24 B block -> 6.0 MB block'
 }

@@ -36,6 +36,16 @@ struct item {
     } handle;
 } * g_items;
 
+/* As an intrusive list does. */
+struct hook {
+    struct hook *next;
+};
+struct job {
+    long number;
+    struct hook hook;
+    char *input;
+} * g_jobs;
+
 struct queue {
     size_t count;
     struct link *lists[];
@@ -90,6 +100,11 @@ static NOINLINE void fill_structures(void)
         struct item *item = calloc(1, sizeof *item);
         *item = (struct item){filled(8008), {g_items}};
         g_items = item;
+    }
+    for (int i = 0; i < 500; i++) {
+        struct job *job = calloc(1, sizeof *job);
+        *job = (struct job){i, {g_jobs ? &g_jobs->hook : NULL}, filled(20008)};
+        g_jobs = job;
     }
     t_queue = calloc(1, sizeof *t_queue + 7 * sizeof(struct link *));
     for (int i = 0; i < 7; i++)

@@ -28,9 +28,9 @@ static const struct hs_field *field_of(const struct hs_analysis *analysis, const
 {
     if (!parent->first.type || !hs_place_fits(visit.place, hs_type_stride(parent->first.type)))
         return NULL;
-    /* A class starts with its block. Any other type starts where the pointer to it points. */
     struct hs_visit above = analysis->search.visits[visit.parent];
-    uint64_t offset = hs_place_offset(visit.place), start = parent->first.is_class ? 0 : hs_place_inset(above.place);
+    uint64_t offset = hs_place_offset(visit.place),
+             start = parent->first.starts_block ? 0 : hs_place_inset(above.place);
     return offset >= start ? hs_type_field(parent->first.type, offset - start) : NULL;
 }
 
@@ -66,6 +66,17 @@ static struct hs_type *type_by_pointer(const struct hs_analysis *analysis, const
     return field->target ? hs_type_filling(field->target, size - inset) : NULL;
 }
 
+/* The links of an intrusive list or table point to a member of each element, and have that member's type. The
+ * element's own type has usually been met on the way. */
+static struct hs_type *type_around(const struct hs_pile *parent, const struct hs_type *member, uint64_t inset,
+                                   uint64_t size)
+{
+    for (const struct hs_pile *above = parent; above->parent; above = above->parent)
+        if (above->first.type && hs_type_surrounds(above->first.type, size, member, inset))
+            return above->first.type;
+    return NULL;
+}
+
 struct hs_description hs_describe_block(const struct hs_analysis *analysis, const struct hs_pile *parent,
                                         struct hs_visit visit)
 {
@@ -84,9 +95,12 @@ struct hs_description hs_describe_block(const struct hs_analysis *analysis, cons
         return description;
     if (label->class_name && is_worth_types(analysis, parent->root))
         description.type = hs_types_of_class(analysis->piles->types, label->image, label->class_name);
-    description.is_class = description.type;
-    if (!description.type)
-        description.type = type_by_pointer(analysis, parent, field, visit);
+    uint64_t inset = hs_place_inset(visit.place);
+    if (!description.type && field && field->target)
+        description.type = type_around(parent, field->target, inset, hs_node_block(analysis, visit.node)->size);
+    description.starts_block = description.type;
+    if (!description.type && (description.type = type_by_pointer(analysis, parent, field, visit)))
+        description.starts_block = inset == 0 || (field->is_void && parent->first.starts_block);
     if (description.type && !description.is_named) {
         description.label = hs_type_name(description.type);
         description.is_named = true;

@@ -11,6 +11,7 @@ struct route {
     const struct hs_pile *from;
     const char *step, *label;
     const struct hs_type *type;
+    bool starts_block;
     struct hs_pile *to;
 };
 
@@ -38,7 +39,7 @@ static gboolean same_route(const void *left, const void *right)
 {
     const struct route *one = left, *other = right;
     return one->from == other->from && one->step == other->step && one->label == other->label &&
-           one->type == other->type;
+           one->type == other->type && one->starts_block == other->starts_block;
 }
 
 static guint hash_tally(const void *key)
@@ -67,7 +68,7 @@ static struct hs_pile *add_pile(struct hs_piles *piles, struct hs_pile *parent, 
 
 static bool is_alike(const struct hs_description *one, const struct hs_description *other)
 {
-    return one->label == other->label && one->type == other->type && one->is_class == other->is_class &&
+    return one->label == other->label && one->type == other->type && one->starts_block == other->starts_block &&
            (!one->is_exact || one->step == other->step);
 }
 
@@ -103,7 +104,8 @@ static struct hs_pile *pile_for(struct sorting *sorting, struct hs_pile *parent,
     if (parent->is_overflow)
         return parent;
     /* The elements of a list are one pile even if their types differ. */
-    struct route route = {parent, block.step, block.is_exact ? NULL : block.label, block.type, NULL};
+    struct route route = {parent,     block.step,         block.is_exact ? NULL : block.label,
+                          block.type, block.starts_block, NULL};
     struct route *recent = &sorting->recent[hash_route(&route) % RECENT_ROUTES];
     if (same_route(recent, &route))
         return recent->to;

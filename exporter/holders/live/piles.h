@@ -16,7 +16,7 @@ struct hs_description {
     bool is_large;        /* enough to be a table */
     bool is_named;        /* its label is more than a size */
     uint64_t address;     /* of the pointer, if that lies in data without a symbol */
-    bool is_class;        /* its contents told its type */
+    bool starts_block;    /* its type does; otherwise that starts where the pointer to it points */
     bool is_exact;        /* see objects.h */
 };
 

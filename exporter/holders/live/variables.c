@@ -39,7 +39,9 @@ static bool is_of_libc(const struct hs_images *images, const struct hs_loaded *i
         return name[0] == '_' && (name[1] == '_' || g_str_has_prefix(name, "_IO_") || g_str_has_prefix(name, "_dl_") ||
                                   g_str_has_prefix(name, "_nl_"));
     g_autofree char *plain = g_strndup(name, strcspn(name, "@"));
-    return image->is_of_glibc || (image->is_program && hs_loaded_symbol(images->libc, plain).end);
+    uint64_t original = image->is_program ? hs_loaded_symbol(images->libc, plain).start : 0;
+    return image->is_of_glibc ||
+           (original && hs_module_find_variable(images->libc->module, original, &(struct hs_variable){0}));
 }
 
 static void describe_root(const struct hs_roots *roots, struct hs_root *root, const struct hs_loaded *image,

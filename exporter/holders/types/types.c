@@ -286,6 +286,19 @@ static bool runs_past_its_end(struct hs_type *type)
     return last && last->is_elements && last->size <= MAX(hs_type_stride(last), 1);
 }
 
+bool hs_type_surrounds(struct hs_type *type, uint64_t bytes, const struct hs_type *member, uint64_t offset)
+{
+    if (type->form != HS_FORM_STRUCTURE || type->size <= member->size || type->size > bytes ||
+        (bytes - type->size >= SMALL_SLACK && !runs_past_its_end(type)))
+        return false;
+    const GArray *members = hs_type_members(type);
+    for (guint i = 0; i < members->len && g_array_index(members, struct hs_member, i).offset <= offset; i++)
+        if (g_array_index(members, struct hs_member, i).offset == offset &&
+            g_array_index(members, struct hs_member, i).type == member)
+            return true;
+    return false;
+}
+
 struct hs_type *hs_type_filling(struct hs_type *type, uint64_t bytes)
 {
     if (type->size > bytes)

@@ -34,6 +34,8 @@ bool hs_type_is_elements(const struct hs_type *type);
 uint64_t hs_type_stride(const struct hs_type *type);
 /* What a pointer to `type` leads to if so many bytes follow: that type, an array of it, or NULL if it does not fit. */
 struct hs_type *hs_type_filling(struct hs_type *type, uint64_t bytes);
+/* Whether `type` fills a block of so many bytes, and has a `member` at `offset`. */
+bool hs_type_surrounds(struct hs_type *type, uint64_t bytes, const struct hs_type *member, uint64_t offset);
 /* NULL if the type has no pointer there. */
 const struct hs_field *hs_type_field(struct hs_type *type, uint64_t offset);
 
