@@ -109,7 +109,7 @@ static json_t *band_as_json(const struct hs_bands *bands, const struct hs_band *
     bool is_rest = false;
     for (const struct hs_band *other = bands->all; other < band; other++)
         is_rest |= !band->leak && other->site == band->site;
-    g_autofree char *name = band->site ? hs_code_title(band->site) : g_strdup(band->leak->site);
+    g_autofree char *name = band->site ? hs_code_title(band->site) : g_strdup(band->leak ? band->leak->site : "");
     g_autofree char *whole = band->site ? hs_stacks_label(bands->stacks, band->site) : g_strdup(name);
     g_autofree char *brief = hs_shorten_name(whole), *label = g_strconcat(brief, is_rest ? ", other stacks" : "", NULL);
     return json_pack("{so so so sb}", "name", hs_markup_string(name), "file",
