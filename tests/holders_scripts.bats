@@ -44,7 +44,7 @@ check_python() {
     keeps global '__main__.AUDIT[…].payload' __main__.Item
     keeps global '__main__.BY_KEY[…].payload' __main__.Item
     keeps global '__main__.QUEUE[…].payload' __main__.Item
-    keeps global '__main__.LOCAL[…][…][…].payload' __main__.Item
+    keeps thread-local '__main__.LOCAL[…].session[…].payload' __main__.Item
     keeps global '__main__.RECORD.__dict__[…][…].payload' __main__.Item
     keeps global '__main__.GENERATOR.pending[…].payload' __main__.Item
     keeps global '__main__.ERRORS[…].__traceback__.tb_next.tb_frame.rows[…].payload' __main__.Item
@@ -53,6 +53,7 @@ check_python() {
     keeps class-variable '__main__.Größe.zählung[…].body' __main__.Slotted
     keeps cache '__main__.Pricer.price.keys()[…][…].payload' __main__.Item
     keeps thread 'thread in work().batch[…].payload' __main__.Item
+    keeps thread 'thread in iterate()[…].payload' __main__.Item
     keeps task 'task serve().inbox[…].payload' __main__.Item
     keeps garbage '(garbage that the next collection frees)' __main__.Item
     keeps leaked '(references that C code never released).body' __main__.Slotted
@@ -96,6 +97,15 @@ check_ruby() {
     check_ruby
 }
 
+# ask_for_site PATTERN: of the child of `heapsip run`, which then ends and so has its collector finish.
+ask_for_site() {
+    local pid
+    pid=$(cut -d ' ' -f 2 host.out)
+    ask "$pid" --site "$1"
+    kill -KILL "$pid"
+    wait "$host" || host=
+}
+
 @test "python: the sampled objects of a site are traced to their variable" {
     start heapsip run --quiet --out out --sample-bytes 32K --budget 0 --small-objects -- "$PYTHON" -c '
 import os, time
@@ -104,9 +114,7 @@ def parse(number):
 ROWS = [parse(number) for number in range(20000)]
 print("ready", os.getpid(), flush=True)
 time.sleep(600)'
-    pid=$(cut -d ' ' -f 2 host.out)
-    ask "$pid" --site '^parse$'
-    kill "$pid"
+    ask_for_site '^parse$'
     holds '.sites[0].root == "__main__.ROWS" and .sites[0].bytes > 0.98 * ([.sites[].bytes] | add) and .sites[0].bytes > 14e6'
 }
 
@@ -117,11 +125,42 @@ ROWS = Array.new(20_000) { parse(_1) }
 GC.start
 puts "ready #{$$}"
 $stdout.flush
-sleep'
-    pid=$(cut -d ' ' -f 2 host.out)
-    ask "$pid" --site 'parse$'
-    kill "$pid"
+sleep 600'
+    ask_for_site 'parse$'
     holds '.sites[0].root == "ROWS" and .sites[0].bytes > 0.98 * ([.sites[].bytes] | add) and .sites[0].bytes > 12e6'
+}
+
+# still_owns ROOT: in each of several copies, whatever the threads were doing.
+still_owns() {
+    for _ in 1 2 3; do
+        ask "$host"
+        holds "first(.owners[] | select(.root == \"$1\")).bytes | . > 5e6 and . < 7e6"
+    done
+}
+
+@test "python: a heap in constant change gives the same owner" {
+    start nice "$PYTHON" -c '
+import threading, time
+KEPT = [bytes(1000) for _ in range(5000)]
+def churn():
+    for _ in range(100000):
+        rows = [{"id": str(number), "self": (lambda: number)} for number in range(500)]
+        rows[0]["rows"] = rows
+        time.sleep(0.001)
+for _ in range(2):
+    threading.Thread(target=churn).start()
+print("ready", flush=True)'
+    still_owns __main__.KEPT
+}
+
+@test "ruby: a heap in constant change gives the same owner" {
+    start nice "$RUBY" -e '
+KEPT = Array.new(5000) { "x" * 1000 }
+threads = Array.new(2) { Thread.new { 100_000.times { Array.new(500) { |number| {id: number.to_s, self: -> { number }} }; sleep 0.001 } } }
+puts "ready"
+$stdout.flush
+threads.each(&:join)'
+    still_owns KEPT
 }
 
 @test "Python's other allocators" {
@@ -130,6 +169,30 @@ sleep'
         check_python
         stop
     done
+}
+
+@test "an embedded Python, whose program has its own copies of the interpreter's variables" {
+    cat >embed.c <<<'#include <Python.h>
+int main(int count, char **arguments) { return PyType_Type.tp_name ? Py_BytesMain(count, arguments) : 1; }'
+    # shellcheck disable=SC2046 # several flags
+    cc -fno-pie -no-pie embed.c -o embed $(pkg-config --cflags --libs python3-embed)
+    readelf -r embed | grep -E '_COPY .*PyType_Type'
+    start ./embed "$SCRIPTS/holders.py"
+    ask_for_largest
+    keeps global '__main__.AUDIT[…].payload' __main__.Item
+}
+
+@test "ruby: after a compaction, the stale words in C structures take nothing from a list" {
+    start "$RUBY" -rostruct -e '
+Node = Struct.new(:next, :data)
+9000.times { $head = Node.new($head, "x" * 1000) }
+RECORDS = Array.new(1000) { OpenStruct.new(a: 1) }
+GC.compact
+puts "ready"
+$stdout.flush
+sleep 600'
+    ask "$host"
+    holds '.owners[0] | .path == ["$head.next.data"] and first(.types[] | select(.type == "Node")).objects == 9000'
 }
 
 @test "Ruby on jemalloc" {
@@ -171,7 +234,7 @@ KEPT = Array.new(2000) { "x" * 1000 }
 File.open("/proc/self/mem", "r+b") { _1.pwrite([ARGV[0].to_i].pack("l"), Fiddle::Handle::DEFAULT["ruby_api_version"] + 4) }
 puts "ready"
 $stdout.flush
-sleep' "$minor"
+sleep 600' "$minor"
         ask "$host"
         stop
         holds '.total > 2e6 and all(.owners[]; .root != "KEPT")'

@@ -62,9 +62,15 @@ def fail():
 
 def work(started):
     batch = items()
-    started.set()
+    started.release()
     time.sleep(600)
     return batch
+
+
+def iterate(started):
+    for _ in items():
+        started.release()
+        time.sleep(600)
 
 
 async def serve():
@@ -133,9 +139,10 @@ GENERATOR = generate()
 ERRORS = []
 counter = make_counter()
 fill()
-STARTED = threading.Event()
-threading.Thread(target=work, args=(STARTED,), daemon=True).start()
-STARTED.wait()
+STARTED = threading.Semaphore(0)
+for function in work, iterate:
+    threading.Thread(target=function, args=(STARTED,), daemon=True).start()
+    STARTED.acquire()
 LOOP = asyncio.new_event_loop()
 TASKS = [LOOP.create_task(serve())]
 LOOP.call_later(0.01, functools.partial(print, "ready", flush=True))

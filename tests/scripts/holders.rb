@@ -122,4 +122,4 @@ GC.disable
 COUNT.times { Wide.new }
 puts "ready"
 $stdout.flush
-sleep
+sleep 600

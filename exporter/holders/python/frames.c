@@ -101,6 +101,7 @@ static void add_frame(struct hs_python *python, uint64_t frame)
         return;
     g_autofree char *name = hs_python_frame_name(python, frame);
     hs_reader_from_root(reader, HS_RANK_SCRIPT_THREAD, HS_HOLDER_THREAD, "thread in %s()", name);
+    g_array_append_val(python->running, ((struct hs_python_running){frame, reader->root}));
     if (is_object)
         hs_reader_refer(reader, frame, HS_STEP_NONE);
     else if (owner == OWNED_BY_GENERATOR)
@@ -146,7 +147,7 @@ static uint64_t first_thread(struct hs_python *python, uint64_t interpreter)
 bool hs_python_add_threads(struct hs_python *python)
 {
     enum { SEARCHED_BYTES = 2048 };
-    struct hs_area runtime = hs_loaded_symbol(python->image, "_PyRuntime");
+    struct hs_area runtime = hs_reader_variable(python->reader, python->image, "_PyRuntime");
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (uint64_t at = runtime.start; at < MIN(runtime.end, runtime.start + SEARCHED_BYTES); at += HS_WORD) {
         uint64_t interpreter = hs_reader_word(python->reader, at);
@@ -156,4 +157,27 @@ bool hs_python_add_threads(struct hs_python *python)
             add_thread(python, thread);
     }
     return g_hash_table_size(seen) > 0;
+}
+
+/* A running frame does not say how much of its stack is in use, but a stale word is not in its object's count. */
+void hs_python_add_operands(struct hs_python *python)
+{
+    struct hs_script_reader *reader = python->reader;
+    const struct hs_python_layout *layout = &python->layout;
+    for (guint i = 0; i < python->running->len; i++) {
+        struct hs_python_running running = g_array_index(python->running, struct hs_python_running, i);
+        uint64_t code = reference_at(python, running.frame + layout->frame.code);
+        uint64_t names = hs_python_field(python, code, layout->code.local_names);
+        uint64_t stack = layout->minor < 11
+                             ? hs_reader_word(reader, running.frame + OLD_STACK)
+                             : running.frame + layout->frame.locals + hs_python_tuple_length(python, names) * HS_WORD;
+        uint64_t size = hs_reader_number(reader, code + layout->header + layout->code.stack_size, 4);
+        reader->source = HS_NONE;
+        reader->root = running.root;
+        for (uint64_t j = hs_reader_fit(reader, stack, size, HS_WORD); j-- > 0;) {
+            uint32_t object = hs_reader_object(reader, reference_at(python, stack + j * HS_WORD));
+            if (object != HS_NONE && python->unexplained[object] > 0)
+                hs_reader_edge(reader, object, HS_STEP_NONE);
+        }
+    }
 }

@@ -35,7 +35,7 @@ struct hs_python_layout {
         uint8_t code, defaults, closure, dict;
     } function;
     struct {
-        uint8_t names, name, local_names;
+        uint8_t names, name, local_names, stack_size;
     } code;
     struct {
         uint8_t frame;  /* in a thread's state */

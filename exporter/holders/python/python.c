@@ -79,13 +79,6 @@ static void explain(struct hs_python *python, const GArray *edges)
         python->unexplained[g_array_index(edges, struct hs_reference, i).block & ~HS_EDGE_DOUBTFUL]--;
 }
 
-/* In an extension's own memory, a pointer to an object whose references are all known is borrowed or stale. */
-static bool accept_guess(void *context, uint32_t object)
-{
-    const struct hs_python *python = context;
-    return python->unexplained[object] > 0;
-}
-
 /* An object with more references than were found is held by C code, or else its count has leaked. Such objects and
  * the roots keep alive all that the collector would. */
 static void add_leaks_and_garbage(struct hs_python *python)
@@ -93,12 +86,12 @@ static void add_leaks_and_garbage(struct hs_python *python)
     struct hs_script_reader *reader = python->reader;
     uint32_t count = reader->heap->blocks->len;
     g_autofree bool *live = hs_large_array(bool, count + 1);
-    hs_reader_mark(reader, live, HS_RANK_LAST);
+    hs_reader_mark(reader, live);
     hs_reader_from_root(reader, HS_RANK_LAST, HS_HOLDER_LEAKED, "(references that C code never released)");
     for (uint32_t block = 0; block < count; block++)
         if (!live[block] && python->unexplained[block] > 0)
             hs_reader_edge(reader, block, HS_STEP_NONE);
-    hs_reader_mark(reader, live, HS_RANK_LAST);
+    hs_reader_mark(reader, live);
     hs_reader_add_garbage(reader, live);
 }
 
@@ -117,7 +110,8 @@ static bool read_objects(struct hs_python *python, GError **error)
     explain(python, reader->edges);
     for (guint i = 0; i < reader->roots->len; i++)
         explain(python, ((struct hs_script_root *)reader->roots->pdata[i])->edges);
-    hs_reader_follow_guesses(reader, accept_guess, python);
+    hs_python_add_operands(python);
+    hs_reader_follow_guesses(reader, python->unexplained);
     add_leaks_and_garbage(python);
     return true;
 }
@@ -127,7 +121,7 @@ static bool read_python(struct hs_script_reader *reader, struct hs_loaded *image
     struct hs_python python = {.reader = reader, .image = image};
     if (!hs_python_find_layout(reader, image, &python.layout, error))
         return false;
-    python.type_type = hs_loaded_symbol(image, "PyType_Type").start;
+    python.type_type = hs_reader_variable(reader, image, "PyType_Type").start;
     if (!(hs_python_field(&python, python.type_type, HS_PYTHON_TYPE_FLAGS) & HS_PYTHON_IS_READY))
         return false;
     hs_python_add_pools(reader->heap);
@@ -136,6 +130,8 @@ static bool read_python(struct hs_script_reader *reader, struct hs_loaded *image
     g_autoptr(GHashTable) types = g_hash_table_new_full(NULL, NULL, NULL, hs_python_type_free);
     g_autoptr(GHashTable) steps = g_hash_table_new(NULL, NULL);
     g_autofree int64_t *unexplained = hs_large_array(int64_t, reader->heap->blocks->len + 1);
+    g_autoptr(GArray) running = g_array_new(false, false, sizeof(struct hs_python_running));
+    python.running = running;
     python.types = types;
     python.steps = steps;
     python.unexplained = unexplained;

@@ -23,6 +23,7 @@ enum hs_python_shape {
     HS_PYTHON_GENERATOR,
     HS_PYTHON_TASK,
     HS_PYTHON_CACHE,
+    HS_PYTHON_THREAD_LOCAL,
 };
 
 struct hs_python_field {
@@ -50,6 +51,11 @@ enum {
     HS_PYTHON_RUN_BY_TASK = 16,
 };
 
+struct hs_python_running {
+    uint64_t frame;
+    struct hs_script_root *root;
+};
+
 struct hs_python {
     struct hs_script_reader *reader;
     struct hs_loaded *image;
@@ -57,6 +63,7 @@ struct hs_python {
     uint64_t type_type;
     GHashTable *types; /* by address */
     GHashTable *steps; /* by the address of a string */
+    GArray *running;   /* struct hs_python_running: the frames of all threads */
     uint32_t key_step, class_step, unnamed_step;
     int64_t *unexplained; /* for each object, its reference count less the references found */
 };
@@ -123,6 +130,8 @@ void hs_python_refer_frame(struct hs_python *python, uint64_t frame);
 void hs_python_refer_closure(struct hs_python *python, uint64_t cells, uint64_t code);
 /* False if the interpreter's list of threads was not found. */
 bool hs_python_add_threads(struct hs_python *python);
+/* What running expressions hold, such as the list of a `for`. Call it once `unexplained` is known. */
+void hs_python_add_operands(struct hs_python *python);
 
 /* roots.c. False if there is no sys.modules. */
 bool hs_python_add_variables(struct hs_python *python);

@@ -120,6 +120,20 @@ static void refer_shared_keys(struct hs_python *python, uint64_t class)
         hs_reader_refer(python->reader, at.key, HS_STEP_NONE);
 }
 
+/* One of its fields is a dict that has a dict of attributes for each thread. */
+static void name_thread_locals(struct hs_python *python, const struct hs_python_type *type, uint64_t local)
+{
+    for (guint i = 0; i < type->fields->len; i++) {
+        uint64_t field =
+            hs_reader_word(python->reader, local + g_array_index(type->fields, struct hs_python_field, i).offset);
+        for (struct hs_python_entries at = hs_python_entries_of(python, field); hs_python_next(python, &at);) {
+            uint32_t block = hs_reader_object(python->reader, at.value);
+            if (block != HS_NONE)
+                hs_reader_block(python->reader, block)->state |= HS_PYTHON_ATTRIBUTES;
+        }
+    }
+}
+
 static void refer_by_shape(struct hs_python *python, const struct hs_python_type *type, uint32_t block)
 {
     enum { LIST_ITEMS = 24, WEAK_CALLBACK = 24, FRAME_DATA = 24 };
@@ -163,6 +177,9 @@ static void refer_by_shape(struct hs_python *python, const struct hs_python_type
     case HS_PYTHON_GENERATOR:
         if (layout->minor >= 11 && hs_python_generator_frame(python, object))
             hs_python_refer_frame(python, hs_python_generator_frame(python, object));
+        break;
+    case HS_PYTHON_THREAD_LOCAL:
+        name_thread_locals(python, type, object);
         break;
     case HS_PYTHON_OTHER:
         if (type->item_size)

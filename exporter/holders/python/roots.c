@@ -31,6 +31,15 @@ static bool is_variable(struct hs_python *python, const struct hs_python_type *t
     }
 }
 
+static enum hs_holder_kind kind_of(const struct hs_python_type *type, bool is_in_class)
+{
+    if (type->shape == HS_PYTHON_CACHE)
+        return HS_HOLDER_CACHE;
+    if (type->shape == HS_PYTHON_THREAD_LOCAL)
+        return HS_HOLDER_THREAD_LOCAL;
+    return is_in_class ? HS_HOLDER_CLASS_VARIABLE : HS_HOLDER_GLOBAL;
+}
+
 /* False if it is no dict, or is taken. */
 static bool take_namespace(struct hs_python *python, uint64_t dict)
 {
@@ -55,11 +64,8 @@ static void add_namespace(struct hs_python *python, const char *module, const ch
             continue;
         struct hs_python_type *type = hs_python_type_of(python, at.value);
         if (is_variable(python, type, block))
-            hs_reader_from_root(reader, HS_RANK_SCRIPT_VARIABLE,
-                                type->shape == HS_PYTHON_CACHE ? HS_HOLDER_CACHE
-                                : depth                        ? HS_HOLDER_CLASS_VARIABLE
-                                                               : HS_HOLDER_GLOBAL,
-                                "%s%s", prefix, hs_reader_name_at(reader, hs_python_step(python, at.key)));
+            hs_reader_from_root(reader, HS_RANK_SCRIPT_VARIABLE, kind_of(type, depth > 0), "%s%s", prefix,
+                                hs_reader_name_at(reader, hs_python_step(python, at.key)));
         hs_reader_edge(reader, block, HS_STEP_NONE);
         struct hs_python_type *class = type->shape == HS_PYTHON_CLASS ? hs_python_type_at(python, at.value) : NULL;
         uint64_t attributes = class ? hs_python_field(python, at.value, HS_PYTHON_TYPE_DICT) : 0;

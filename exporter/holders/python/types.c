@@ -36,6 +36,7 @@ static const struct {
     {"async_generator", HS_PYTHON_GENERATOR},
     {"_asyncio.Task", HS_PYTHON_TASK},
     {"functools._lru_cache_wrapper", HS_PYTHON_CACHE},
+    {"_thread._local", HS_PYTHON_THREAD_LOCAL},
 };
 
 static char *c_name(struct hs_python *python, uint64_t type)
@@ -81,6 +82,7 @@ static struct hs_area unexplained_range(struct hs_python *python, const struct h
     case HS_PYTHON_FUNCTION:
     case HS_PYTHON_TASK:
     case HS_PYTHON_CACHE:
+    case HS_PYTHON_THREAD_LOCAL:
     case HS_PYTHON_CODE:
         return (struct hs_area){first, type->size};
     case HS_PYTHON_GENERATOR:

@@ -112,7 +112,7 @@ static void add_globals(struct hs_ruby *ruby)
 /* Classes count only if a constant leads to them: one that was reloaded keeps its name, and may itself be the leak. */
 bool hs_ruby_add_variables(struct hs_ruby *ruby)
 {
-    uint64_t object = hs_ruby_word(ruby, hs_loaded_symbol(ruby->image, "rb_cObject").start);
+    uint64_t object = hs_ruby_word(ruby, hs_reader_variable(ruby->reader, ruby->image, "rb_cObject").start);
     uint32_t name = hs_ruby_class_name(ruby, object);
     if (!g_str_equal(hs_reader_name_at(ruby->reader, name), "Object"))
         return false;

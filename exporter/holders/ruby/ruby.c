@@ -49,21 +49,8 @@ static void add_garbage(const struct hs_ruby *ruby)
     for (uint32_t block = 0; block < heap->blocks->len; block++)
         if (!hs_reader_block(ruby->reader, block)->type)
             mark_range(ruby, live, hs_block_range(hs_block_at(heap, block)));
-    hs_reader_mark(ruby->reader, live, HS_RANK_LAST);
+    hs_reader_mark(ruby->reader, live);
     hs_reader_add_garbage(ruby->reader, live);
-}
-
-static bool is_unexplained(void *known, uint32_t object)
-{
-    return !((bool *)known)[object];
-}
-
-/* C structures are full of stale words. One counts only for an object that no variable reaches without guessing. */
-static void follow_guesses(struct hs_script_reader *reader)
-{
-    g_autofree bool *known = hs_large_array(bool, reader->heap->blocks->len + 1);
-    hs_reader_mark(reader, known, HS_RANK_SCRIPT_VARIABLE);
-    hs_reader_follow_guesses(reader, is_unexplained, known);
 }
 
 static bool read_objects(struct hs_ruby *ruby, GError **error)
@@ -83,9 +70,10 @@ static bool read_objects(struct hs_ruby *ruby, GError **error)
     hs_ruby_add_vm(ruby);
     hs_ruby_add_threads(ruby);
     hs_ruby_add_references(ruby);
-    follow_guesses(reader);
+    hs_reader_follow_guesses(reader, NULL);
     hs_ruby_add_weak_maps(ruby);
     hs_ruby_add_collector(ruby);
+    hs_reader_doubt_guesses(reader);
     add_garbage(ruby);
     return true;
 }
@@ -98,7 +86,7 @@ static bool read_ruby(struct hs_script_reader *reader, struct hs_loaded *image, 
     for (size_t i = 0; i < G_N_ELEMENTS(layouts); i++)
         if (layouts[i].version / 10 == major && layouts[i].version % 10 == minor)
             layout = &layouts[i];
-    if (!hs_reader_word(reader, hs_loaded_symbol(image, "rb_cObject").start))
+    if (!hs_reader_word(reader, hs_reader_variable(reader, image, "rb_cObject").start))
         return false;
     if (!layout)
         return hs_fail(error, "version %u.%u is unknown to heapsip", major, minor);
@@ -121,4 +109,4 @@ static bool read_ruby(struct hs_script_reader *reader, struct hs_loaded *image, 
     return done;
 }
 
-const struct hs_language hs_ruby_language = {"Ruby", "ruby_api_version", read_ruby};
+const struct hs_language hs_ruby_language = {"Ruby", "rb_define_class", read_ruby};

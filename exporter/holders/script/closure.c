@@ -25,8 +25,7 @@ static void claim_guesses(struct hs_script_reader *reader, uint32_t source, GArr
     claim(reader, edges_of(reader, source), block->edge_count, block->type, pending);
 }
 
-void hs_reader_follow_guesses(struct hs_script_reader *reader, bool (*accept)(void *context, uint32_t object),
-                              void *context)
+void hs_reader_follow_guesses(struct hs_script_reader *reader, const int64_t *unexplained)
 {
     const struct hs_heap *heap = reader->heap;
     g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint32_t));
@@ -43,10 +42,36 @@ void hs_reader_follow_guesses(struct hs_script_reader *reader, bool (*accept)(vo
              hs_snapshot_next(heap->snapshot, &at);) {
             uint32_t target = hs_heap_find(heap, at.value);
             const struct hs_script_block *known = target == HS_NONE ? NULL : hs_reader_block(reader, target);
-            if (known && (known->is_object ? accept(context, target) : known->is_guessed || !known->type))
+            if (known &&
+                (known->is_object ? !unexplained || unexplained[target] > 0 : known->is_guessed || !known->type))
                 hs_reader_guess(reader, at.value, HS_STEP_NONE);
         }
         claim_guesses(reader, source, pending);
+    }
+}
+
+/* The first list of edges is the blocks'; then come the roots'. */
+static GArray *edge_list(const struct hs_script_reader *reader, guint index)
+{
+    return index ? ((struct hs_script_root *)reader->roots->pdata[index - 1])->edges : reader->edges;
+}
+
+void hs_reader_doubt_guesses(struct hs_script_reader *reader)
+{
+    g_autofree bool *is_explained = hs_large_array(bool, reader->heap->blocks->len + 1);
+    for (int pass = 0; pass < 2; pass++) {
+        for (guint list = 0; list <= reader->roots->len; list++) {
+            GArray *edges = edge_list(reader, list);
+            for (guint i = 0; i < edges->len; i++) {
+                struct hs_reference *edge = &g_array_index(edges, struct hs_reference, i);
+                if (edge->block & HS_EDGE_DOUBTFUL)
+                    continue;
+                if (!(edge->step & HS_STEP_GUESSED))
+                    is_explained[edge->block] = true;
+                else if (pass && is_explained[edge->block])
+                    edge->block |= HS_EDGE_DOUBTFUL;
+            }
+        }
     }
 }
 
@@ -61,7 +86,7 @@ static size_t reach(bool *live, uint32_t *queue, size_t count, const struct hs_r
     return count;
 }
 
-void hs_reader_mark(const struct hs_script_reader *reader, bool *live, enum hs_root_rank last)
+void hs_reader_mark(const struct hs_script_reader *reader, bool *live)
 {
     uint32_t block_count = reader->heap->blocks->len;
     g_autofree uint32_t *queue = hs_large_array(uint32_t, block_count + 1);
@@ -71,8 +96,7 @@ void hs_reader_mark(const struct hs_script_reader *reader, bool *live, enum hs_r
             queue[count++] = block;
     for (guint i = 0; i < reader->roots->len; i++) {
         const struct hs_script_root *root = reader->roots->pdata[i];
-        if (root->rank <= last)
-            count = reach(live, queue, count, (const struct hs_reference *)root->edges->data, root->edges->len);
+        count = reach(live, queue, count, (const struct hs_reference *)root->edges->data, root->edges->len);
     }
     for (size_t next = 0; next < count; next++)
         count =

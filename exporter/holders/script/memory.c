@@ -20,6 +20,15 @@ uint64_t hs_reader_file_word(struct hs_script_reader *reader, uint64_t address)
     return page[(address - start) / HS_WORD];
 }
 
+struct hs_area hs_reader_variable(const struct hs_script_reader *reader, struct hs_loaded *image, const char *name)
+{
+    const struct hs_images *images = reader->heap->images;
+    for (guint i = 0; i < images->all->len; i++)
+        if (hs_loaded_at(images, i)->is_program && hs_loaded_symbol(hs_loaded_at(images, i), name).end)
+            return hs_loaded_symbol(hs_loaded_at(images, i), name);
+    return hs_loaded_symbol(image, name);
+}
+
 uint32_t hs_reader_number(struct hs_script_reader *reader, uint64_t address, unsigned bytes)
 {
     uint64_t word = hs_reader_word(reader, address & -(uint64_t)HS_WORD) >> address % HS_WORD * 8;

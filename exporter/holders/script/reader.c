@@ -36,6 +36,8 @@ static struct hs_objects *finish(const struct hs_script_reader *reader)
             g_array_append_vals(objects->references, root->edges->data, flat.count);
         }
     }
+    for (guint i = 0; i < objects->references->len; i++)
+        g_array_index(objects->references, struct hs_reference, i).step &= ~HS_STEP_GUESSED;
     return objects;
 }
 
@@ -175,7 +177,7 @@ void hs_reader_guess(struct hs_script_reader *reader, uint64_t word, uint32_t st
     if (block == HS_NONE || block == reader->source)
         return;
     if (hs_reader_address(reader, block) == word)
-        hs_reader_edge(reader, block, step);
+        hs_reader_edge(reader, block, step | HS_STEP_GUESSED);
     else if (!hs_reader_block(reader, block)->is_object)
         hs_reader_edge(reader, block | HS_EDGE_DOUBTFUL, step);
 }

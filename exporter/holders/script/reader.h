@@ -11,6 +11,8 @@ enum { HS_LONGEST_SCRIPT_NAME = 200 };
 
 /* Indexes of names that are always there. */
 enum { HS_STEP_NONE, HS_STEP_ITEM, HS_TYPE_INTERNAL };
+/* Added to the step of an edge from a word of unknown type, until the reader has finished. */
+#define HS_STEP_GUESSED (UINT32_C(1) << 31)
 
 struct hs_script_block {
     uint32_t type; /* a name; a buffer has that of its object. 0 if the block is not the interpreter's */
@@ -43,7 +45,7 @@ struct hs_script_reader {
  * or if the heap has overflowed. */
 struct hs_language {
     const char *name;
-    const char *symbol; /* that the interpreter's image defines */
+    const char *symbol; /* a function that the interpreter's image defines */
     bool (*read)(struct hs_script_reader *reader, struct hs_loaded *image, GError **error);
 };
 
@@ -59,6 +61,8 @@ static inline uint64_t hs_reader_word(struct hs_script_reader *reader, uint64_t 
     return word || hs_area_has(snapshot->latest.range, address) ? word : hs_reader_file_word(reader, address);
 }
 
+/* Where a variable of `image` lies. A program that embeds the interpreter has its own copy of those that it uses. */
+struct hs_area hs_reader_variable(const struct hs_script_reader *reader, struct hs_loaded *image, const char *name);
 /* An unsigned number of 1, 2 or 4 bytes, aligned to its size. */
 uint32_t hs_reader_number(struct hs_script_reader *reader, uint64_t address, unsigned bytes);
 /* Up to `length` bytes or a zero, as valid UTF-8; free it with g_free. */
@@ -114,12 +118,14 @@ void hs_reader_guess(struct hs_script_reader *reader, uint64_t word, uint32_t st
 void hs_reader_guess_all(struct hs_script_reader *reader, struct hs_area range);
 
 /* closure.c */
-/* Searches the blocks that guesses have led to, and so on. There, a pointer to an object counts if `accept` agrees,
- * and one to an object's buffer never does. */
-void hs_reader_follow_guesses(struct hs_script_reader *reader, bool (*accept)(void *context, uint32_t object),
-                              void *context);
-/* Adds to `live`, which has a flag for each block, all that those blocks and the roots up to a rank reach. */
-void hs_reader_mark(const struct hs_script_reader *reader, bool *live, enum hs_root_rank last);
+/* Searches the blocks that guesses have led to, and so on. There, a pointer to an object's buffer never counts. Nor
+ * does one to an object whose entry in `unexplained`, if that is given, says that all its references are known. */
+void hs_reader_follow_guesses(struct hs_script_reader *reader, const int64_t *unexplained);
+/* C structures are full of stale words, and one that points into a list would take the rest of it from its owner. So
+ * this makes a guess doubtful if a known reference has the same target. */
+void hs_reader_doubt_guesses(struct hs_script_reader *reader);
+/* Adds to `live`, which has a flag for each block, all that those blocks and the roots reach. */
+void hs_reader_mark(const struct hs_script_reader *reader, bool *live);
 /* Gives the interpreter's other blocks to a root of their own, and cuts their edges to what lives. */
 void hs_reader_add_garbage(struct hs_script_reader *reader, const bool *live);
 
