@@ -35,7 +35,7 @@ static const struct link_map *first_answering_to(const char *needed)
 static const struct link_map *last_needed(void)
 {
     const struct link_map *end = libc;
-    for (const struct link_map *object = libc; object; object = object->l_next)
+    for (const struct link_map *object = libc->l_next; object; object = object->l_next)
         if (object->l_addr == _r_debug.r_ldbase)
             end = object;
     for (const struct link_map *object = program; object != end->l_next; object = object->l_next) {
