@@ -38,9 +38,10 @@ load support/packed
         gcc -O2 -D_GNU_SOURCE -I"$ROOT" -fno-builtin -s -Wl,--exclude-libs,ALL -o linked "$ROOT/tests/programs/holders_heaps.c" \
             "-l:lib$library.a" -lstdc++ -lm
         run ! grep -E 'mallctl|tc_malloc' <(nm -D linked)
-        start ./linked
+        start ./linked false-bin
         ask "$host"
-        retains '.unnamed globals of linked.' global 10.24 0.1
+        within "$(jq .total answer.json)" 10240000 1
+        holds '.blocks > 10000 and .unreachable < 100'
         stop
     done
 }

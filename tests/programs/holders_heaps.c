@@ -13,6 +13,7 @@ enum { THREADS = 12, SLOTS = 4000 };
 
 struct link *g_kept, *g_by_thread[THREADS];
 void *g_slots[THREADS][SLOTS];
+__thread uint64_t g_false_bin[3];
 static pthread_barrier_t built;
 
 static void churn(void **slots, unsigned *seed, int steps)
@@ -116,6 +117,11 @@ static NOINLINE void disturb(const char *state)
         uint64_t *data = mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         data[512 + 1] = 0x40002; /* as in the header of a mapped chunk */
         g_slots[0][0] = malloc(200000);
+    }
+    if (strcmp(state, "false-bin") == 0) { /* as in jemalloc's cache of a thread, with one block in it */
+        uint64_t top = (uintptr_t)g_kept, empty = (uint16_t)(top + 8);
+        g_false_bin[0] = top;
+        g_false_bin[2] = empty << 32 | (uint64_t)(uint16_t)top << 16 | empty;
     }
     if (strcmp(state, "corrupt") == 0)
         memset(g_kept->next + 1, 0x55, 8);

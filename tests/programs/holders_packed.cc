@@ -90,6 +90,8 @@ static size_t own_total()
 int main(int count, char **arguments)
 {
     const char *mode = count > 1 ? arguments[1] : "";
+    static char buffer[BUFSIZ]; // The end of one on the heap would point to some other block.
+    setvbuf(stdout, buffer, _IOFBF, sizeof buffer);
     size_t lost = lose(), vectors = make_vectors(), kept = 0;
     pthread_t threads[THREADS];
     pthread_barrier_init(&filled, nullptr, THREADS);
@@ -99,7 +101,8 @@ int main(int count, char **arguments)
     pthread_barrier_wait(&emptied);
     for (size_t i = 1; i < THREADS; i += 2)
         pthread_join(threads[i], nullptr);
-    g_kept[THREADS][0] = realloc(make(20000000, false), 40000000);
+    g_kept[THREADS][0] = realloc(make(20000000, false), 24000000);
+    memset(g_kept[THREADS][0], 0, malloc_usable_size(g_kept[THREADS][0]));
     if (strcmp(mode, "huge") == 0)
         g_kept[THREADS][1] = malloc(2200000000);
     g_dangling[THREADS][0] = make(9000000, false);

@@ -46,6 +46,11 @@ struct extent {
     uint64_t descriptor;
 };
 
+struct bin {
+    struct hs_area room;
+    uint64_t top;
+};
+
 struct walk {
     struct hs_heap *heap;
     struct hs_loaded *image;
@@ -280,19 +285,30 @@ static uint64_t find_arenas(const struct walk *walk, const GArray *bases)
     return 0;
 }
 
-/* To its slab, a block in a thread's cache looks used. False if there is no bin at that address. */
-static bool empty_bin(struct walk *walk, uint64_t bin)
+/* A stack grows down, from the end of its room. All zeros if the words cannot be a bin's. */
+static struct bin read_bin(const struct walk *walk, uint64_t address)
 {
-    uint64_t top = word(walk, bin), limits = word(walk, bin + BIN_LIMITS);
+    uint64_t top = word(walk, address), limits = word(walk, address + BIN_LIMITS);
     uint16_t empty = (uint16_t)(limits >> 32), cached = (uint16_t)(empty - top);
     uint16_t low_water = (uint16_t)(empty - limits), room = (uint16_t)(empty - (limits >> 16));
     if (!room || (top | cached | low_water | room) % HS_WORD || cached > room || low_water > room ||
         !hs_areas_find(walk->heap->spans, top))
+        return (struct bin){0};
+    return (struct bin){{top + cached - room, top + cached}, top};
+}
+
+/* To its slab, a block in a thread's cache looks used. False if there is no bin at that address. Any two pointers look
+ * like one now and then, but the stacks of true neighbours meet. */
+static bool empty_bin(struct walk *walk, uint64_t address)
+{
+    struct bin bin = read_bin(walk, address);
+    if (!bin.top || (read_bin(walk, address + BIN_BYTES).room.start != bin.room.end &&
+                     read_bin(walk, address - BIN_BYTES).room.end != bin.room.start))
         return false;
-    uint32_t stack = hs_heap_find(walk->heap, top);
+    uint32_t stack = hs_heap_find(walk->heap, bin.room.start);
     if (stack != HS_NONE)
         hs_block_at(walk->heap, stack)->flags |= HS_BLOCK_FREE; /* it is not the program's */
-    for (uint64_t entry = top; entry < top + cached; entry += HS_WORD) {
+    for (uint64_t entry = bin.top; entry < bin.room.end; entry += HS_WORD) {
         struct hs_block *block = hs_heap_block(walk->heap, word(walk, entry));
         if (block)
             block->flags |= HS_BLOCK_FREE;
