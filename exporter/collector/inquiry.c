@@ -210,7 +210,7 @@ static void keep_answer(GArray *owners, const struct hs_finding *leak, const str
         .time = (double)g_get_real_time() / 1e6,
         .skipped = skipped ? g_utf8_make_valid(skipped, -1) : NULL,
     };
-    if (!skipped) {
+    if (held && !skipped) {
         owner.root = g_utf8_make_valid(held->root, -1);
         owner.kind = g_strdup(hs_holder_kind_name(held->kind));
         owner.path = valid_texts((const char *const *)held->path);

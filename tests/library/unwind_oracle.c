@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "profiler/arch/cpu.h"
 #include "profiler/process/process.h"
 #include "profiler/sample/capture.h"
 
