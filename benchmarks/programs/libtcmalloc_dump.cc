@@ -1,4 +1,4 @@
-// Writes tcmalloc's samples to $SAMPLE_DUMP at exit, as evidence that it took some.
+// Writes tcmalloc's samples to $SAMPLE_DUMP at exit, as evidence that it was sampling.
 #include <gperftools/malloc_extension.h>
 
 #include <cstdlib>
@@ -7,6 +7,10 @@
 
 __attribute__((destructor)) static void dump()
 {
+    // It keeps live samples only, and a program may have freed all. These are past the 16 MiB that it skips at first.
+    static void *volatile kept[2];
+    for (auto &block : kept)
+        block = std::malloc(32 << 20);
     std::string samples;
     MallocExtension::instance()->GetHeapSample(&samples);
     std::ofstream(std::getenv("SAMPLE_DUMP")) << samples;

@@ -67,11 +67,12 @@ JEMALLOC_ALONE = Profiler("jemalloc alone", {"LD_PRELOAD": str(SYSTEM_LIBRARIES 
 JEMALLOC = Profiler("jemalloc", {
     **JEMALLOC_ALONE.variables, "MALLOC_CONF": "prof:true,lg_prof_sample:19,prof_final:true,prof_prefix:{folder}/dump",
 }, has_stacks, JEMALLOC_ALONE)
-TCMALLOC_ALONE = Profiler("tcmalloc alone", {"LD_PRELOAD": str(SYSTEM_LIBRARIES / "libtcmalloc.so.4")})
-TCMALLOC = Profiler("tcmalloc", {
-    "LD_PRELOAD": f"{TCMALLOC_ALONE.variables['LD_PRELOAD']} {PROGRAMS / 'libtcmalloc_dump.so'}",
-    "TCMALLOC_SAMPLE_PARAMETER": "524288", "SAMPLE_DUMP": "{folder}/dump.heap",
-}, has_stacks, TCMALLOC_ALONE)
+TCMALLOC_ALONE = Profiler("tcmalloc alone", {
+    "LD_PRELOAD": f"{SYSTEM_LIBRARIES / 'libtcmalloc.so.4'} {PROGRAMS / 'libtcmalloc_dump.so'}",
+    "SAMPLE_DUMP": "{folder}/dump.heap",
+})
+TCMALLOC = Profiler("tcmalloc", {**TCMALLOC_ALONE.variables, "TCMALLOC_SAMPLE_PARAMETER": "524288"}, has_stacks,
+                    TCMALLOC_ALONE)
 # Through LD_PRELOAD it would start in valgrind's launcher, and unset that variable there.
 HEAPTRACK = Profiler(
     "heaptrack", {"DUMP_HEAPTRACK_OUTPUT": "{folder}/trace"}, lambda folder: b"\n+ " in (folder / "trace").read_bytes(),
