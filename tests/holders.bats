@@ -198,13 +198,22 @@ check_roots() {
     retains 'thread .*' stack 30
 }
 
-@test "Python's arenas hold its large objects, and are owned up to" {
-    start "$PYTHON" -c 'import time
-blobs = {n: bytes(5000) for n in range(10000)}; tags = [str(n) * 5 for n in range(400000)]
-print("ready", flush=True); time.sleep(600)'
+@test "a program's own arenas hold its large blocks, and are owned up to" {
+    cat >program.c <<'END'
+int main(void)
+{
+    void **arena = mmap(NULL, 20 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    for (int page = 0; page < 5000; page++)
+        arena[page * 512] = malloc(1000);
+    write(1, "ready", 5);
+    pause();
+}
+END
+    gcc -include stdlib.h -include unistd.h -include sys/mman.h -o program program.c
+    start ./program
     ask "$host"
-    holds '.holders[0].kind == "mapping" and .holders[0].retained > 50e6 and .unreachable < 1e5'
-    holds '.notes[0] | test("neither malloc nor libgc")'
+    retains '.anonymous mappings.' mapping 5
+    holds '.notes[0] | test("^20.5 MB more is in mappings")'
 }
 
 @test "under heapsip, holders name their sites and sites their holders" {

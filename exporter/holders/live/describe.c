@@ -59,7 +59,7 @@ static struct hs_type *type_by_pointer(const struct hs_analysis *analysis, const
                                        const struct hs_field *field, struct hs_visit visit)
 {
     uint64_t inset = hs_place_inset(visit.place), size = hs_node_block(analysis, visit.node)->size;
-    if (!field || inset == HS_DEEP_INSET)
+    if (inset == HS_DEEP_INSET)
         return NULL;
     if (field->is_void)
         return is_like_parent(analysis, visit) ? parent->first.type : NULL;
@@ -99,7 +99,7 @@ struct hs_description hs_describe_block(const struct hs_analysis *analysis, cons
     if (!description.type && field && field->target)
         description.type = type_around(parent, field->target, inset, hs_node_block(analysis, visit.node)->size);
     description.starts_block = description.type;
-    if (!description.type && (description.type = type_by_pointer(analysis, parent, field, visit)))
+    if (!description.type && field && (description.type = type_by_pointer(analysis, parent, field, visit)))
         description.starts_block = inset == 0 || (field->is_void && parent->first.starts_block);
     if (description.type && !description.is_named) {
         description.label = hs_type_name(description.type);

@@ -54,8 +54,9 @@ const char **hs_pile_path(const struct hs_analysis *analysis, const struct hs_pi
 {
     struct hs_holders *result = analysis->result;
     const struct hs_pile *chain[HS_MAX_PILE_DEPTH + 1];
-    pile = pile->is_overflow ? pile->parent : pile;
-    for (const struct hs_pile *above = pile; above; above = above->parent)
+    if (pile->is_overflow)
+        pile = pile->parent;
+    for (const struct hs_pile *above = pile; above->parent; above = above->parent)
         chain[above->depth] = above;
     const char **path = hs_profile_allocate(result->tree, (pile->depth + 2) * sizeof *path), **last = path;
     *last = analysis->owners[pile->root]->root;
