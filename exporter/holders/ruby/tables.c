@@ -51,18 +51,33 @@ static bool is_frozen_string_table(struct hs_ruby *ruby, uint64_t table)
     return hs_ruby_next(ruby, &first) && first.key == first.value && hs_ruby_type_of(ruby, first.key) == HS_RUBY_STRING;
 }
 
-/* It has an array of the records of all pages, which may start with its size and capacity. */
+/* The array may start with its size and capacity. It also has the records of empty pages, which are not known, and
+ * in the middle of a sweep some that are freed. */
+static bool is_array_of_records(struct hs_ruby *ruby, uint64_t address)
+{
+    enum { FIRST = 2, LOOKED_AT = 8, ENOUGH = 6 };
+    const struct hs_heap *heap = ruby->reader->heap;
+    const struct hs_block *array = hs_heap_block(heap, address);
+    int records = 0;
+    for (uint64_t i = FIRST; array && i < FIRST + LOOKED_AT; i++) {
+        uint64_t word = hs_ruby_word(ruby, address + i * HS_WORD);
+        records += hs_heap_block(heap, word) && !hs_ruby_type_of(ruby, word);
+    }
+    if (records < ENOUGH)
+        return false;
+    records = 0;
+    for (struct hs_cursor at = hs_cursor_over(hs_block_range(array));
+         records < ENOUGH && hs_snapshot_next(heap->snapshot, &at);)
+        records += g_hash_table_contains(ruby->page_records, GSIZE_TO_POINTER(at.value));
+    return records == ENOUGH;
+}
+
 static bool is_collector(struct hs_ruby *ruby, const struct hs_block *block)
 {
     for (struct hs_cursor at = hs_cursor_over(hs_block_range(block));
-         hs_snapshot_next(ruby->reader->heap->snapshot, &at);) {
-        bool has_records = true;
-        for (uint64_t i = 2; has_records && i < 5; i++)
-            has_records =
-                g_hash_table_contains(ruby->page_records, GSIZE_TO_POINTER(hs_ruby_word(ruby, at.value + i * HS_WORD)));
-        if (has_records)
+         hs_snapshot_next(ruby->reader->heap->snapshot, &at);)
+        if (is_array_of_records(ruby, at.value))
             return true;
-    }
     return false;
 }
 
