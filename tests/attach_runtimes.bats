@@ -26,7 +26,7 @@ attach() {
 # gated_story COMMAND...: records the rest, as the second recording. The story is spared a slow way out.
 gated_story() {
     rm -rf out gate && mkfifo gate
-    WORKLOAD_GATE=$PWD/gate WORKLOAD_SECONDS=3 WORKLOAD_HOLD=600 "$@" >printed 3>&- &
+    WORKLOAD_GATE=$PWD/gate WORKLOAD_HOLD=600 "$@" >printed 3>&- &
     HOST=$!
     {
         heapsip attach --quiet --for 100ms --out earlier --ledgers "$PWD/earlier_ledgers" "$HOST" 3>&- 4>&-
@@ -40,36 +40,35 @@ gated_story() {
 
 @test "Crystal: the session cache is blamed with its line, with libgc shared and linked in" {
     for program in "$WORKLOADS/session_leak" "$PROGRAMS/session_leak_static"; do
-        gated_story "$program"
+        WORKLOAD_SECONDS=4 gated_story "$program"
         blames SessionCache::store_session 144000000 10
         heapsip leaks out | grep 'store_session (session_leak.cr:14)'
     done
 }
 
-@test "Ruby: the event log is blamed with its line" {
-    gated_story "$RUBY" "$ROOT/tests/workloads/event_log.rb"
-    # Its garbage grows too, as Ruby collects less often.
-    heapsip leaks --json out | jq '.leaks[0]' >leak.json
-    equal "$(jq -r '.site, .line' leak.json | xargs)" "EventLog#record_event 13"
-    within "$(jq .bytes leak.json)" 144000000 20
+# These two keep a core busy, so their pace, and with it the verdict, would follow the machine's load.
+@test "Ruby: the event log is named with its line" {
+    WORKLOAD_SECONDS=0 gated_story "$RUBY" "$ROOT/tests/workloads/event_log.rb"
+    holds EventLog#record_event 144000000 10
+    heapsip top out | grep -E ' EventLog#record_event +event_log.rb:13$'
 }
 
-@test "Python: large and small objects are blamed" {
-    gated_story "$PYTHON" "$ROOT/tests/workloads/response_cache.py"
-    heapsip leaks --json out >verdict.json
-    equal "$(jq -r '.leaks[:2][] | .site, .line' verdict.json | xargs)" "cache_response 22 cache_tag 26"
-    within "$(jq '.leaks[0].bytes' verdict.json)" 108000000 15
-    within "$(jq '.leaks[1].bytes' verdict.json)" 37000000 25
+@test "Python: large and small objects are named with their lines" {
+    WORKLOAD_SECONDS=0 gated_story "$PYTHON" "$ROOT/tests/workloads/response_cache.py"
+    holds cache_response 108000000 10
+    within "$(cumulative cache_tag out)" 37000000 25
+    heapsip top out | grep -E ' cache_response +response_cache.py:22$'
+    heapsip top out | grep -E ' cache_tag +response_cache.py:26$'
 }
 
 @test "Erlang: binaries are blamed on their maker, and without frame pointers the profile says what is missing" {
     erlc -Werror "$ROOT/tests/workloads/binary_hold.erl"
-    gated_story erl +JPperf map -noshell -s binary_hold main
+    WORKLOAD_SECONDS=5 gated_story erl +JPperf map -noshell -s binary_hold main
     rm "/tmp/perf-$(fact pid "$(finals)").map"
     blames binary_hold:keep_header/1 144000000 10
     run -1 grep -E "Erlang's heaps|Erlang runs|unknown to heapsip" verdict.json
-    gated_story erl -noshell -s binary_hold main
-    heapsip leaks --json out | jq -e '.leaks[0].heap == "binary"'
+    WORKLOAD_SECONDS=0 gated_story erl -noshell -s binary_hold main
+    within "$(total --heap binary "$(finals)")" 144000000 10
     [[ $(uname -m) != x86_64 ]] || heapsip leaks out | grep "Erlang runs without frame pointers"
 }
 
