@@ -94,10 +94,12 @@ static bool add_segment(struct hs_core *core, const Elf64_Phdr *segment, GError 
 static bool read_notes(struct hs_core *core, const Elf64_Phdr *segment, GError **error)
 {
     uint64_t size = MIN(segment->p_filesz, core->size - MIN(segment->p_offset, core->size));
-    g_autofree uint8_t *notes = size <= MOST_NOTE_BYTES ? g_try_malloc(size + 1) : NULL;
-    if (!notes || (size && !read_at(core->descriptor, segment->p_offset, notes, size)))
-        return hs_fail(error, "its notes cannot be read");
-    return hs_core_read_notes(core, notes, size, error);
+    uint8_t *notes = size <= MOST_NOTE_BYTES ? g_try_malloc(size + 1) : NULL;
+    bool done = notes && (size == 0 || read_at(core->descriptor, segment->p_offset, notes, size))
+                    ? hs_core_read_notes(core, notes, size, error)
+                    : hs_fail(error, "its notes cannot be read");
+    g_free(notes);
+    return done;
 }
 
 static int compare_segments(const void *left, const void *right)

@@ -51,7 +51,7 @@ static void *work(void *argument)
 // The end of each vector's room is the start of another variable's block.
 static NOINLINE size_t make_vectors()
 {
-    g_vectors = static_cast<std::vector<char> *>(make(PAIRS * sizeof *g_vectors, false));
+    g_vectors = static_cast<std::vector<char> *>(make(PAIRS * sizeof(std::vector<char>), false));
     size_t bytes = malloc_usable_size(g_vectors);
     for (int i = 0; i < PAIRS; i++) {
         g_vectors[i].resize(2048);
