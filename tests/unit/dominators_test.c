@@ -244,6 +244,28 @@ static void a_long_list_is_not_halved_by_a_pointer_to_its_other_end(G_GNUC_UNUSE
     }
 }
 
+static void a_long_list_goes_to_the_root_that_its_elements_point_back_to(G_GNUC_UNUSED void **state)
+{
+    /* Root 1 is a stray pointer into the list. Root 2 points to its parent. */
+    enum { PARENT = 3, MIDDLE = 200, LAST = 1002 };
+    uint32_t first[LAST + 2] = {0, 2, 3, 4}, targets[3 * LAST + 4] = {1, 2, MIDDLE, PARENT}, root_at[LAST + 1];
+    for (uint32_t node = PARENT, edge = 4; node <= LAST; first[++node] = edge) {
+        targets[edge++] = MAX(node - 1, PARENT);
+        targets[edge++] = MIN(node + 1, LAST);
+        targets[edge++] = PARENT;
+    }
+    struct hs_digraph graph = {LAST + 1, first, targets, NULL};
+    struct hs_tour search = search_from_two_roots(&graph, false);
+    for (uint32_t position = 1; position < search.count; position++) {
+        struct hs_visit visit = search.visits[position];
+        root_at[position] = visit.parent ? root_at[visit.parent] : visit.node;
+    }
+    assert_int_equal(root_at[search.position[LAST]], 2);
+    assert_int_equal(root_at[search.position[MIDDLE - HS_FAR_STEPS - 1]], 2);
+    assert_int_equal(root_at[search.position[MIDDLE]], 1);
+    hs_tour_clear(&search);
+}
+
 /* The edge back makes path compression go all the way too. */
 static void a_ring_of_ten_million_overflows_no_stack(G_GNUC_UNUSED void **state)
 {
@@ -273,6 +295,7 @@ int main(void)
         cmocka_unit_test(a_pointer_past_a_header_is_one_to_the_start),
         cmocka_unit_test(a_doubtful_edge_counts_only_as_the_last_resort),
         cmocka_unit_test(a_long_list_is_not_halved_by_a_pointer_to_its_other_end),
+        cmocka_unit_test(a_long_list_goes_to_the_root_that_its_elements_point_back_to),
         cmocka_unit_test(a_ring_of_ten_million_overflows_no_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,6 +5,8 @@
 #include "exporter/base/text.h"
 
 enum { PREFETCH_DISTANCE = 16, LARGEST_HEADER = 64 };
+/* Each family can take a pass over the graph. */
+enum { MOST_FAMILIES = 8 };
 
 /* A visit that waits for its turn. */
 struct seed {
@@ -18,10 +20,20 @@ struct seeds {
     uint64_t *listed;
 };
 
+/* A parent, and the children that point back to it and that it reaches through one another. */
+struct family {
+    uint32_t node, position;
+    uint32_t place; /* of its first edge to a child */
+    uint64_t *children;
+};
+
 struct hs_tour_work {
     struct hs_digraph *graph;
     uint64_t *visited;
     uint8_t *lowest_inset; /* of each node; NULL if no pointer could be one past a header */
+    uint8_t *pointers_to;  /* each node, as far as that type counts; NULL until needed */
+    struct family families[MOST_FAMILIES];
+    size_t family_count;
     struct seeds inner, doubtful;
     GArray *levels;       /* uint32_t: the position at which each but the first starts */
     uint32_t round;       /* the inner pointers on the paths that are being followed */
@@ -130,6 +142,83 @@ static void follow_to_the_end(struct hs_tour *search, uint32_t next)
         follow_edges(search, next, HS_FAR_STEPS);
 }
 
+static bool points_to(const struct hs_digraph *graph, uint32_t node, uint32_t target)
+{
+    for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++)
+        if (graph->targets[edge] == target)
+            return true;
+    return false;
+}
+
+static struct family find_family(const struct hs_tour *search, uint32_t parent)
+{
+    const struct hs_digraph *graph = search->work->graph;
+    struct family family = {.node = parent, .children = hs_bits_new(graph->node_count)};
+    while (search->visits[family.position].node != parent)
+        family.position++;
+    g_autofree uint64_t *seen = hs_bits_new(graph->node_count);
+    g_autoptr(GArray) queue = g_array_new(false, false, sizeof parent);
+    g_array_append_val(queue, parent);
+    hs_bit_set(seen, parent);
+    for (guint next = 0; next < queue->len; next++) {
+        uint32_t node = g_array_index(queue, uint32_t, next);
+        for (uint32_t edge = graph->first[node]; edge < graph->first[node + 1]; edge++) {
+            uint32_t child = graph->targets[edge];
+            if (child & HS_EDGE_DOUBTFUL || hs_bit_is_set(seen, child))
+                continue;
+            hs_bit_set(seen, child);
+            if (!points_to(graph, child, parent))
+                continue;
+            family.place = queue->len == 1 ? graph->places[edge] : family.place;
+            hs_bit_set(family.children, child);
+            g_array_append_val(queue, child);
+        }
+    }
+    return family;
+}
+
+static bool may_be_parent(struct hs_tour_work *work, uint32_t node)
+{
+    const struct hs_digraph *graph = work->graph;
+    if (node & HS_EDGE_DOUBTFUL || !hs_bit_is_set(work->visited, node))
+        return false;
+    if (!work->pointers_to) {
+        work->pointers_to = hs_large_array(uint8_t, graph->node_count);
+        for (uint32_t edge = 0; edge < graph->first[graph->node_count]; edge++) {
+            uint8_t *count = &work->pointers_to[graph->targets[edge] & ~HS_EDGE_DOUBTFUL];
+            *count += *count < UINT8_MAX;
+        }
+    }
+    return work->pointers_to[node] > HS_FAR_STEPS;
+}
+
+static const struct family *family_of(struct hs_tour *search, uint32_t child)
+{
+    struct hs_tour_work *work = search->work;
+    for (uint32_t edge = work->graph->first[child]; edge < work->graph->first[child + 1]; edge++) {
+        uint32_t parent = work->graph->targets[edge];
+        size_t i = 0;
+        while (i < work->family_count && work->families[i].node != parent)
+            i++;
+        if (i == work->family_count && i < MOST_FAMILIES && may_be_parent(work, parent))
+            work->families[work->family_count++] = find_family(search, parent);
+        if (i < work->family_count && hs_bit_is_set(work->families[i].children, child))
+            return &work->families[i];
+    }
+    return NULL;
+}
+
+static void go_on_from_far(struct hs_tour *search, uint32_t position)
+{
+    const struct family *family = family_of(search, search->visits[position].node);
+    uint32_t beyond = search->count;
+    follow_edges(search, position, HS_FAR_STEPS);
+    for (struct hs_visit *found = search->visits + beyond; family && found < search->visits + search->count; found++)
+        if (hs_bit_is_set(family->children, found->node))
+            *found = (struct hs_visit){found->node, family->position, family->place};
+    follow_to_the_end(search, beyond);
+}
+
 /* Goes breadth first. Each seed joins when the search has come as far as its own path is long. */
 static void grow(struct hs_tour *search, const GArray *seeds)
 {
@@ -141,11 +230,8 @@ static void grow(struct hs_tour *search, const GArray *seeds)
         for (uint32_t end = search->count; next < end; next++)
             follow_edges(search, next, length);
     }
-    for (uint32_t end = search->count; next < end; next++) {
-        uint32_t beyond = search->count;
-        follow_edges(search, next, HS_FAR_STEPS);
-        follow_to_the_end(search, beyond);
-    }
+    for (uint32_t end = search->count; next < end; next++)
+        go_on_from_far(search, next);
     for (; sown < seeds->len; sown++) {
         uint32_t beyond = search->count;
         sow(search, &seed[sown]);
@@ -219,9 +305,11 @@ void hs_tour_settle(struct hs_tour *search)
         search->position[search->visits[position].node] = position;
     drop_edges(search);
 
-    void *arrays[] = {work->visited, work->lowest_inset, work->inner.listed, work->doubtful.listed};
+    void *arrays[] = {work->visited, work->pointers_to, work->lowest_inset, work->inner.listed, work->doubtful.listed};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_free(arrays[i]);
+    for (size_t i = 0; i < work->family_count; i++)
+        g_free(work->families[i].children);
     g_array_unref(work->inner.all);
     g_array_unref(work->doubtful.all);
     g_array_unref(work->levels);

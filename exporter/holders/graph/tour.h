@@ -3,7 +3,8 @@
  * Roots are added rank by rank, and each rank takes all that it reaches and no earlier one did. Within a rank the path
  * with the fewest pointers into the middle of a block wins, then the shortest, then that of the root added first.
  * Past HS_FAR_STEPS of either kind, all paths are as good, and the first to get there takes the rest. Otherwise any
- * stray pointer to the far end of a list would own half of it.
+ * stray pointer to the far end of a list would own half of it. But if the list's elements point back to a parent
+ * that reaches them, the rest goes to that parent, as if it pointed there itself.
  * Many programs put a header of their own before each block. So a block's start is the lowest place that is pointed to,
  * if that leaves no more room than a header takes.
  * Cost: linear in the edges. */
