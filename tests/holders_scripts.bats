@@ -195,6 +195,17 @@ sleep 600'
     holds '.owners[0] | .path == ["$head.next.data"] and first(.types[] | select(.type == "Node")).objects == 9000'
 }
 
+@test "the contents that Ruby 3.1 keeps in its transient heap count for their arrays" {
+    start "$RUBY" -e '
+GC.disable
+ROWS = Array.new(10_000) { |number| (number..number + 99).map(&:itself).take(100).reverse }
+puts "ready"
+$stdout.flush
+sleep 600'
+    ask "$host"
+    holds '.notes == [] and (first(.owners[] | select(.root == "ROWS")).bytes | . > 8.4e6 and . < 10e6)'
+}
+
 @test "Ruby on jemalloc" {
     LD_PRELOAD=libjemalloc.so.2 start "$RUBY" "$SCRIPTS/holders.rb"
     grep -q libjemalloc "/proc/$host/maps"

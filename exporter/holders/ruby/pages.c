@@ -2,7 +2,7 @@
 #include "exporter/holders/ruby/ruby.h"
 
 enum { LARGEST_SLOT = 640, RECORD_HEAD = 128 };
-enum { TRANSIENT_HEAP = 32 << 20, TRANSIENT_ALIGNMENT = 32 << 10, TRANSIENT_MAGIC = 0xabab, TRANSIENT_HEADER = 16 };
+enum { TRANSIENT_HEAP = 32 << 20, TRANSIENT_ALIGNMENT = 32 << 10, TRANSIENT_MAGIC = 0xfeab, TRANSIENT_HEADER = 16 };
 
 struct page {
     uint64_t first, slot_bytes, slot_count;
@@ -51,17 +51,34 @@ static GArray *find_pages(struct hs_ruby *ruby)
     return pages;
 }
 
-/* Up to 3.2, young objects keep small contents in one large block. It is an allocator's arena, like the pages. */
-static struct hs_area drop_transient_heap(const struct hs_ruby *ruby)
+/* Each part of the arena starts with a header, in which a part leads to the next on its list, or to none. */
+static bool is_transient_heap(const struct hs_ruby *ruby, struct hs_area arena)
+{
+    bool has_links = false;
+    for (uint64_t part = arena.start; part < arena.end; part += TRANSIENT_ALIGNMENT) {
+        uint64_t next = hs_ruby_word(ruby, part + HS_WORD);
+        if (!hs_ruby_word(ruby, part) || (next && (next % TRANSIENT_ALIGNMENT || !hs_area_has(arena, next))))
+            return false;
+        has_links |= next != 0;
+    }
+    return has_links;
+}
+
+/* Up to 3.2, young objects keep small contents in one large arena, which is from mmap in 3.1 and from malloc in 3.2. */
+static struct hs_area take_transient_heap(const struct hs_ruby *ruby)
 {
     struct hs_heap *heap = ruby->reader->heap;
     for (struct hs_cursor at = hs_cursor_over(ruby->image->range);
          ruby->layout->version <= 32 && hs_snapshot_next(heap->snapshot, &at);) {
-        struct hs_block *block = at.value % TRANSIENT_ALIGNMENT ? NULL : hs_heap_block(heap, at.value);
-        if (block && block->size >= TRANSIENT_HEAP && block->size <= TRANSIENT_HEAP + 4 * TRANSIENT_ALIGNMENT) {
+        struct hs_area arena = {at.value, at.value + TRANSIENT_HEAP};
+        if (!at.value || at.value % TRANSIENT_ALIGNMENT || !is_transient_heap(ruby, arena))
+            continue;
+        struct hs_block *block = hs_heap_block(heap, arena.start);
+        if (block)
             block->flags |= HS_BLOCK_FREE;
-            return hs_block_range(block);
-        }
+        else if (!hs_areas_find(heap->spans, arena.start))
+            hs_areas_add(heap->spans, arena.start, arena.end);
+        return arena;
     }
     return (struct hs_area){0};
 }
@@ -90,7 +107,8 @@ bool hs_ruby_add_slots(struct hs_ruby *ruby)
 {
     struct hs_script_reader *reader = ruby->reader;
     g_autoptr(GArray) pages = find_pages(ruby);
-    struct hs_area arena = drop_transient_heap(ruby);
+    g_array_sort(reader->heap->spans, hs_areas_compare);
+    struct hs_area arena = take_transient_heap(ruby);
     hs_heap_drop_free(reader->heap);
     add_transient_pieces(ruby, arena);
     hs_heap_index(reader->heap);
