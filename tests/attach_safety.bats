@@ -71,7 +71,7 @@ traced() {
 
 @test "a signal that comes while the thread is borrowed still ends its wait" {
     start_host attach_hosts wakeful
-    traced delay_exit=20ms &
+    traced delay_exit=50ms &
     eventually grep -q '^SigBlk:.fff' "/proc/$host/status"
     kill -USR1 "$host"
     wait $!

@@ -18,8 +18,8 @@ extern const struct hs_command *const __start_hs_commands[] __attribute__((weak)
 extern const struct hs_command *const __stop_hs_commands[] __attribute__((weak));
 
 /* The order in which people come to need them. Any other command follows. */
-static const char *const help_order[] = {"run",    "attach",  "detach", "top",  "leaks",   "flamegraph", "diff",
-                                         "report", "holders", "ps",     "dump", "convert", "collect",    "push"};
+static const char *const help_order[] = {"run",    "top",     "leaks", "attach", "detach",  "flamegraph", "diff",
+                                         "report", "holders", "ps",    "dump",   "convert", "collect",    "push"};
 
 static const struct hs_command *find_command(const char *name)
 {

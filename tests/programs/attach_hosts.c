@@ -296,7 +296,7 @@ static ssize_t linger_for_stream(__attribute__((unused)) void *cookie, __attribu
 
 static void in_handler(void)
 {
-    signal(SIGUSR1, linger_for_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = linger_for_signal}, NULL);
     raise(SIGUSR1);
     serve(true);
 }

@@ -11,7 +11,7 @@ load ../support/arm64
 # fill_arm64_files FOLDER: what the machine gets, which is a built tree in /heapsip.
 fill_arm64_files() {
     local built=$BUILD/aarch64 tree=$1/heapsip
-    local programs=(frames libframes_plugin{,_two}.so holders_{roots,heaps,waits,gc} libholders_plugin.so)
+    local programs=(frames libframes_plugin{,_two}.so holders_{roots,heaps,waits,gc} libholders_plugin.so attach_hosts)
     local unsigned=(shifting_frames libheapsip_checked.so) # libunwind 1.6 stops at a signed return address
     local workloads=(holders warmup_vs_leak mmap_growth)
     BUILD=$built-unsigned PROTECTION=none make_for_arm64 "${unsigned[@]/#/$built-unsigned/aarch64/tests/programs/}" &&
@@ -59,6 +59,7 @@ passes() {
     in_machine walk
 }
 
+# shellcheck disable=SC2030 # It is local.
 @test "the C and C++ stories" {
     tell() {
         local PATH=/heapsip/build/bin:$PATH stories=/heapsip/build/tests/workloads
@@ -84,6 +85,29 @@ passes() {
 @test "holders finds every kind of root, and lets waiting calls go on" {
     passes holders.bats 'one allocation stack|every kind of root' 2
     passes holders_pause.bats 'EINTR|stopped process' 2
+}
+
+# shellcheck disable=SC2031
+@test "attach gives a thread back whole, also when its tracer is killed" {
+    passes attach_safety.bats 'every register|waiting calls|errno|fiber' 4
+    kill_tracer() {
+        local PATH=/heapsip/build/bin:/heapsip/build/tests/programs:$PATH status
+        attach_hosts registers >host.out &
+        local host=$!
+        until grep -q ready host.out; do sleep 0.1; done
+        heapsip attach "$host" --stay --collector none 2>said &
+        # An emulated thread is borrowed for long.
+        until [[ $status =~ TracerPid:.([1-9][0-9]*).*SigBlk:.fff ]]; do
+            read -r -d '' status <"/proc/$host/status" || true
+        done
+        kill -KILL "${BASH_REMATCH[1]}"
+        wait $! || grep 'tracer was killed' said
+        while grep -q '^SigBlk:.fff' "/proc/$host/status"; do sleep 0.1; done
+        sleep 2
+        kill "$host"
+        wait "$host"
+    }
+    in_machine kill_tracer
 }
 
 @test "no host is harmed" {

@@ -159,31 +159,36 @@ static uint64_t find_code(const struct hs_target *target, const struct hs_instru
     return 0;
 }
 
-static bool inspect(struct hs_target *target, GError **error)
+static bool find_contents(struct hs_target *target, GError **error)
 {
-    if (!open_memory(target, error) || !check_program(target, error) ||
-        !(target->regions = hs_regions_read(target->task, error)))
+    if (!(target->regions = hs_regions_read(target->task, error)))
         return false;
     if (target->regions->len == 0)
         return hs_fail_access(error, target->pid, ESRCH);
     target->images = hs_images_open(target->task, target->regions);
     if (!find_libraries(target, error))
-        return hs_task_has_ended(target->task) ? (g_clear_error(error), hs_fail_access(error, target->pid, ESRCH))
-                                               : false;
+        return false;
     target->call_and_return = find_code(target, &hs_call_and_return);
     target->signal_return = find_code(target, &hs_signal_return);
-    if (!target->call_and_return || !target->signal_return)
-        return hs_fail(error,
-                       "process %d: it has just ended, or its C library is no glibc that heapsip knows; " USE_RUN,
-                       target->pid);
-    return true;
+    return (target->call_and_return && target->signal_return) ||
+           hs_fail(error, "process %d: its C library is no glibc that heapsip knows; " USE_RUN, target->pid);
 }
 
+/* A program that has only just been executed lacks its libraries for a moment. */
 struct hs_target *hs_target_open(pid_t pid, GError **error)
 {
-    g_autoptr(hs_target) target = g_new(struct hs_target, 1);
-    *target = (struct hs_target){.pid = pid, .memory = -1, .client = -1};
-    return inspect(target, error) ? g_steal_pointer(&target) : NULL;
+    enum { TRIES = 6, PAUSE_MICROSECONDS = 30000 };
+    for (int try = 1;; try++) {
+        g_autoptr(hs_target) target = g_new(struct hs_target, 1);
+        *target = (struct hs_target){.pid = pid, .memory = -1, .client = -1};
+        if (!open_memory(target, error) || !check_program(target, error))
+            return NULL;
+        if (find_contents(target, try == TRIES ? error : NULL))
+            return g_steal_pointer(&target);
+        if (try == TRIES)
+            return NULL;
+        g_usleep(PAUSE_MICROSECONDS);
+    }
 }
 
 void hs_target_free(struct hs_target *target)
