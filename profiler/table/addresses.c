@@ -3,15 +3,22 @@
 HS_LARGE uint8_t hs_address_filter[1 << HS_FILTER_BITS];
 struct hs_table hs_address_table;
 
-/* A counter that fills up stays full. */
+enum { TAG_MASK = (1 << HS_FILTER_TAG_BITS) - 1, MOST_TAGGED = UINT8_MAX >> HS_FILTER_TAG_BITS };
+
+/* A plain counter that fills up stays full. */
+HS_INLINE uint8_t changed(uint8_t counter, uint8_t tag, int change)
+{
+    if (counter != 0 && counter <= TAG_MASK)
+        return counter == TAG_MASK ? counter : (uint8_t)(counter + change);
+    int count = (counter >> HS_FILTER_TAG_BITS) + change;
+    return (uint8_t)(count > MOST_TAGGED ? count : count << HS_FILTER_TAG_BITS | ((counter ^ tag) & TAG_MASK));
+}
+
 HS_INLINE void change_counter(uintptr_t address, int change)
 {
-    uint8_t *counter = hs_address_counter(address);
-    for (uint8_t seen = HS_LOAD(*counter); seen != HS_FILTER_FIRST_TAG - 1;) {
-        int count = seen >= HS_FILTER_FIRST_TAG ? 1 : seen;
-        if (HS_REPLACE(*counter, seen, count ? (uint8_t)(count + change) : hs_address_tag(address)))
-            return;
-    }
+    uint8_t *counter = hs_address_counter(address), seen = HS_LOAD(*counter);
+    while (!HS_REPLACE(*counter, seen, changed(seen, hs_address_tag(address), change)))
+        continue;
 }
 
 /* The counter rises first and falls last, so that a fork in between leaves it too high and never too low. */

@@ -9,7 +9,7 @@
 enum {
     HS_FILTER_BITS = 19,
     HS_FILTER_STRIDE = 256, /* this many bytes in a row have at most two counters */
-    HS_FILTER_FIRST_TAG = 128,
+    HS_FILTER_TAG_BITS = 6,
 };
 
 extern HS_HIDDEN uint8_t hs_address_filter[1 << HS_FILTER_BITS];
@@ -27,10 +27,11 @@ HS_INLINE uint64_t hs_address_hash(uintptr_t address)
     return hs_mix(0, hs_untagged(address));
 }
 
-/* A counter that rises from 0 holds its one address's tag instead of 1, so that it can turn other addresses away. */
+/* A counter of up to three addresses has their number in its top two bits, above the exclusive or of their tags. So
+ * whenever one is left, it can turn other addresses away. From the fourth on it is a plain number, until it is 0. */
 HS_INLINE uint8_t hs_address_tag(uintptr_t address)
 {
-    return (uint8_t)(HS_FILTER_FIRST_TAG | hs_address_hash(address) >> 57);
+    return (uint8_t)(hs_address_hash(address) >> (64 - HS_FILTER_TAG_BITS));
 }
 
 /* Never false if an address with the same counter was added. The allocator's own ordering makes a plain read enough. */
@@ -43,7 +44,8 @@ HS_INLINE bool hs_address_has_neighbour(const void *address)
 HS_INLINE bool hs_address_passes_filter(uintptr_t address)
 {
     uint8_t counter = HS_LOAD(*hs_address_counter(address));
-    return counter < HS_FILTER_FIRST_TAG ? counter != 0 : counter == hs_address_tag(address);
+    return counter >> HS_FILTER_TAG_BITS == 1 ? (counter ^ hs_address_tag(address)) == 1 << HS_FILTER_TAG_BITS
+                                              : counter != 0;
 }
 
 /* The same for the fast path, which then reads the counter without a register. */

@@ -69,6 +69,24 @@ static void *work(void *argument)
     return NULL;
 }
 
+/* A counter turns strangers away again once a passing neighbour has left, and never one of its own. */
+static void check_neighbours(void)
+{
+    enum { CROWD = 8 };
+    const uintptr_t first = 0x10000, stranger = first + 8 * CROWD;
+    REQUIRE(hs_address_counter(first) == hs_address_counter(stranger));
+    for (uintptr_t count = 1; count <= CROWD; count++) {
+        for (uintptr_t i = 0; i < count; i++)
+            REQUIRE(hs_address_add(first + 8 * i, 1));
+        for (uintptr_t i = count; i-- > 0;) {
+            REQUIRE(hs_address_passes_filter(first + 8 * i));
+            REQUIRE(i > 0 || count > 3 || !hs_address_passes_filter(stranger));
+            REQUIRE(hs_address_remove(first + 8 * i, 1));
+        }
+        REQUIRE(*hs_address_counter(first) == 0);
+    }
+}
+
 static void check_totals(void)
 {
     const struct hs_region *cells = &hs_ledger.regions[HS_REGION_CELLS],
@@ -82,7 +100,7 @@ static void check_totals(void)
         REQUIRE(!samples[i].serial || hs_stack_at(samples[i].stack)->check == samples[i].stack_check);
     }
     for (size_t i = 0; i < sizeof hs_address_filter; i++)
-        filtered += hs_address_filter[i] >= HS_FILTER_FIRST_TAG ? 1 : hs_address_filter[i];
+        filtered += hs_address_filter[i] >> HS_FILTER_TAG_BITS ?: hs_address_filter[i];
     REQUIRE(allocated == (uint64_t)THREADS * STEPS * SIZE);
     REQUIRE(live == MAILBOXES && filtered == MAILBOXES);
     REQUIRE(hs_ledger.header->live_bytes[HS_MARK_PEAK] == MAILBOXES * SIZE);
@@ -157,6 +175,7 @@ int main(void)
     REQUIRE(hs_names_start() && hs_stacks_start() && hs_live_start());
     hs_names_begin_index();
     hs_pace_start();
+    check_neighbours();
     run_threads(work);
     check_totals();
     REQUIRE(hs_modules_start("table_stress", "."));
