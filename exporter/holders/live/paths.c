@@ -49,31 +49,35 @@ static bool needs_no_name(const struct hs_pile *pile)
 }
 
 /* Each string is a block with the field by which the path leaves it: `db.retains`, `node.payload`. A link from a type
- * to itself is the bare field. */
-const char **hs_pile_path(const struct hs_analysis *analysis, const struct hs_pile *pile)
+ * to itself is the bare field. Gives the last string. */
+static const char **write_steps(const struct hs_analysis *analysis, const struct hs_pile *to, const char **path)
 {
     struct hs_holders *result = analysis->result;
-    const struct hs_pile *chain[HS_MAX_PILE_DEPTH + 1];
+    const struct hs_pile *from = to->parent;
+    if (!from) {
+        *path = analysis->owners[to->root]->root;
+        return path;
+    }
+    const char **last = write_steps(analysis, from, path), *step = to->first.step ?: "";
+    if (needs_no_name(from))
+        *last = hs_holders_text(result, "%s%s", *last, step);
+    else if (from->first.label == to->first.label && *step == '.')
+        *++last = hs_holders_text(result, "%s", step + 1);
+    else
+        *++last = hs_holders_text(result, "%s%s", name_of(analysis, from), step);
+    if (!from->parent)
+        *last = with_users(analysis, analysis->piles->all->pdata[to->index], *last);
+    return last;
+}
+
+const char **hs_pile_path(const struct hs_analysis *analysis, const struct hs_pile *pile)
+{
     if (pile->is_overflow)
         pile = pile->parent;
-    for (const struct hs_pile *above = pile; above->parent; above = above->parent)
-        chain[above->depth] = above;
-    const char **path = hs_profile_allocate(result->tree, (pile->depth + 2) * sizeof *path), **last = path;
-    *last = analysis->owners[pile->root]->root;
-    for (uint32_t depth = 1; depth <= pile->depth; depth++) {
-        const struct hs_pile *to = chain[depth], *from = to->parent;
-        const char *step = to->first.step ?: "";
-        if (needs_no_name(from))
-            *last = hs_holders_text(result, "%s%s", *last, step);
-        else if (from->first.label == to->first.label && *step == '.')
-            *++last = hs_holders_text(result, "%s", step + 1);
-        else
-            *++last = hs_holders_text(result, "%s%s", name_of(analysis, from), step);
-        if (depth == 1)
-            *last = with_users(analysis, analysis->piles->all->pdata[to->index], *last);
-    }
+    const char **path = hs_profile_allocate(analysis->result->tree, (pile->depth + 2) * sizeof *path);
+    const char **last = write_steps(analysis, pile, path);
     if (pile->parent && !(pile->first.is_exact && pile->parent->first.is_exact))
-        *++last = hs_holders_text(result, "%s", name_of(analysis, pile));
+        last[1] = hs_holders_text(analysis->result, "%s", name_of(analysis, pile));
     return path;
 }
 
