@@ -3,6 +3,7 @@
 #include "profiler/hooks/count.h"
 #include "profiler/ledger/names.h"
 #include "profiler/process/visit.h"
+#include "profiler/runtime/script.h"
 
 struct allocator {
     void *(*allocate)(uint32_t type, void *extra, size_t size);
@@ -28,20 +29,33 @@ uint32_t hs_erlang_process_block_type(uint32_t heap)
     return heap == process_heap ? process_block_type : 0;
 }
 
-static void *allocate_process_block(uint32_t type, void *extra, size_t size)
+/* Blocks are counted down before they are made, so that the usual hook is a tail call. An allocator may go on to
+ * malloc, which then counts the block itself. Gaps have no memory, so counting it down here too is harmless. */
+static HS_NOINLINE void *allocate_due(uint32_t type, void *extra, size_t size, size_t place)
 {
+    HS_VISIT;
+    struct hs_block block = {.heap = heaps[place], .size = size};
+    bool is_sample = hs_script_decide(&block);
+    uint64_t before = hs_thread.countdown;
+    block.address = (uintptr_t)next[place].allocate(type, extra, size);
     process_block_type = type;
-    return HS_COUNT_CALL(process_heap, size, next_process.allocate(type, extra, size));
+    if (!block.address) {
+        hs_count_failure(block.heap, size);
+    } else if (is_sample && hs_thread.countdown == before) {
+        hs_count_free(block.heap, (const void *)block.address); /* in case an earlier block there was freed unseen */
+        hs_script_record(&block, block.heap);
+    }
+    return (void *)block.address;
 }
 
 /* A process's stack lies in its heap, and is unreadable once that has moved. So the sample is taken first, under the
  * old address, and then follows the block. The VM ends if this call fails. */
 static void *resize_process_block(uint32_t type, void *extra, void *block, size_t size)
 {
-    if (!block)
-        return allocate_process_block(type, extra, size);
-    HS_VISIT;
     process_block_type = type;
+    if (!block)
+        return HS_COUNT_CALL(process_heap, size, next_process.allocate(type, extra, size));
+    HS_VISIT;
     hs_count_free(process_heap, block);
     hs_count_block(process_heap, block, size);
     uint32_t sample = hs_address_may_matter(block) ? hs_count_detach(process_heap, block) : 0;
@@ -69,7 +83,9 @@ static HS_NOINLINE void counted_free(uint32_t type, void *extra, void *block, si
 #define DEFINE_HOOKS(place) \
     static void *allocate_##place(uint32_t type, void *extra, size_t size) \
     { \
-        return HS_COUNT_CALL(heaps[place], size, next[place].allocate(type, extra, size)); \
+        if (hs_sampler_due(size)) \
+            return allocate_due(type, extra, size, place); \
+        return next[place].allocate(type, extra, size); \
     } \
     static void *resize_##place(uint32_t type, void *extra, void *block, size_t size) \
     { \
@@ -143,7 +159,6 @@ bool hs_erlang_wrap_allocators(void)
         if (strcmp(name, "process") == 0) {
             next_process = table[place];
             process_heap = heaps[place];
-            wrapper.allocate = allocate_process_block;
             wrapper.resize = resize_process_block;
         }
         HS_STORE(table[place].free, wrapper.free);
