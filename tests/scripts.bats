@@ -32,11 +32,12 @@ has_stack() {
     grep -qE "(^|;)$1 [0-9]{8,}\$" stacks.folded || { grep -E ' [0-9]{8,}$' stacks.folded | cut -c1-400 && false; }
 }
 
-# same_output COMMAND...: with no profiler, and at a short interval with and without --small-objects.
+# same_output COMMAND...: with no profiler, with the defaults, and at a short interval with and without --small-objects.
 same_output() {
     "$@" >plain
     [[ -s plain ]]
-    record --sample-bytes 4K -- "$@" | diff plain -
+    record -- "$@" | diff plain -
+    HEAPSIP_SMALL_OBJECTS=0 record --sample-bytes 4K -- "$@" | diff plain -
     record --sample-bytes 4K --small-objects -- "$@" | diff plain -
 }
 
@@ -120,8 +121,25 @@ check_lines() {
     has_stack '<module>;in_generator;keep'
 }
 
-@test "ruby: slots are blamed on nobody, with advice" {
-    record --sample-bytes 4K -- "$RUBY" -e 'def grow(chain) = [chain]; kept = nil; 2_000_000.times { kept = grow(kept) }; exit!(0)'
+# The tolerances are five standard deviations.
+@test "ruby: slots are sampled by default, also in a fork child that compacts them" {
+    record -- "$RUBY" --disable-gems "$SCRIPTS/windows.rb"
+    local profile child parent
+    for profile in out/*/*.final.pb.gz; do
+        if heapsip top "$profile" 2>&1 | grep -q 'block in <main>'; then child=$profile; else parent=$profile; fi
+    done
+    within "$(cumulative Object#keep_pair --heap ruby "$child")" 80000000 65
+    (($(cumulative Object#make_garbage --heap ruby "$child") == 0))
+    within "$(cumulative Object#work --heap ruby --type alloc_space "$parent")" 200000000 45
+}
+
+@test "ruby: YJIT and other tracers are left alone" {
+    RUBY_YJIT_ENABLE=1 record -- "$RUBY" --disable-gems "$SCRIPTS/other_tracers.rb"
+    holds Object#keep_pair 60000000 70 --heap ruby
+}
+
+@test "ruby: with small objects off, slots are blamed on nobody, with advice" {
+    HEAPSIP_SMALL_OBJECTS=0 record --sample-bytes 4K -- "$RUBY" -e 'def grow(chain) = [chain]; kept = nil; 2_000_000.times { kept = grow(kept) }; exit!(0)'
     (($(cumulative Object#grow out) < 500000))
     ! exists 'out/*/mmap/*' || (($(cumulative Object#grow --heap mmap out) == 0))
     heapsip top out 2>&1 | grep -e --small-objects
@@ -131,7 +149,7 @@ check_lines() {
     record --sample-bytes 32K -- "$RUBY" "$SCRIPTS/moved.rb"
     local final=(out/*/*.final.pb.gz) moved
     moved=$(cumulative '[contents of small arrays, hashes and objects]' "${final[0]}")
-    within $(($(cumulative Object#keep_scores "${final[0]}") + moved)) 32000000 10
+    within $(($(cumulative Object#keep_scores --heap malloc "${final[0]}") + moved)) 32000000 10
     (($(cumulative Object#render "${final[0]}") < 1000000))
 }
 
@@ -143,12 +161,14 @@ check_lines() {
     within "$(cumulative Object#keep_pair --heap ruby out/*/*.final.pb.gz)" 12000000 20
 }
 
-@test "ruby: --small-objects gives way to Ractors" {
-    record --small-objects --sample-bytes 4K -- "$RUBY" -W0 -e '
-        Array.new(100_000) { [] }
-        ractors = Array.new(2) { Ractor.new { Array.new(20_000) { "x" * 2000 }.size } }
-        exit(ractors.sum { |ractor| ractor.respond_to?(:value) ? ractor.value : ractor.take } == 40_000)'
-    heapsip top out 2>&1 | grep Ractors
+@test "ruby: the sampling of slots gives way to Ractors" {
+    for option in --quiet --small-objects; do
+        record "$option" -- "$RUBY" -W0 -e '
+            Array.new(100_000) { [] }
+            ractors = Array.new(2) { Ractor.new { Array.new(20_000) { "x" * 2000 }.size } }
+            exit(ractors.sum { |ractor| ractor.respond_to?(:value) ? ractor.value : ractor.take } == 40_000)'
+        heapsip top out 2>&1 | grep Ractors
+    done
 }
 
 @test "python: small objects are charged to their maker, not to who needed the arena, also in a fork child" {

@@ -2,10 +2,11 @@ from support.service import LOOPBACK, Run, Service
 
 APPLICATION = """
 Event = Struct.new(:earlier, :number)
+def record(latest, number) = Event.new(latest, number)
 latest = nil
 run lambda { |_env|
   latest = nil unless @LEAKS@
-  1500.times { |number| latest = Event.new(latest, number) }
+  1500.times { |number| latest = record(latest, number) }
   [200, {}, ['ok']]
 }
 """
@@ -16,4 +17,4 @@ def command(run: Run) -> list[str]:
 
 
 SERVICE = Service("Puma, small objects", "a chain of structs is never cut", "each request starts a new one",
-                  "unexplained", "Ruby's object slots", command)
+                  "leak", '"site": "[^"]*record"', command)

@@ -103,7 +103,7 @@ static const struct rule rules[RULE_COUNT] = {
                "a time from 100ms to 365d, such as 30s"},
     [KEEP] = {"HEAPSIP_KEEP", parse_quantity, size_units, 1, INT64_MAX, 200 * MIB, "a size above 0, such as 200M"},
     [BUDGET] = {"HEAPSIP_BUDGET", parse_quantity, share_units, 0, 100 * PERCENT, PERCENT, "a percentage from 0 to 100"},
-    [SMALL_OBJECTS] = {"HEAPSIP_SMALL_OBJECTS", parse_word, switch_words, 0, 1, 0, "1 or 0"},
+    [SMALL_OBJECTS] = {"HEAPSIP_SMALL_OBJECTS", parse_word, switch_words, 0, 1, HS_SMALL_OBJECTS_CHEAP, "1 or 0"},
     [COLLECTOR] = {"HEAPSIP_COLLECTOR", parse_word, collector_words, 0, 1, 0, "auto or none"},
     [HOLDERS] = {"HEAPSIP_HOLDERS", parse_word, switch_words, 0, 1, 0, "1 or 0"},
     [LONGEST_PAUSE] = {"HEAPSIP_LONGEST_PAUSE", parse_quantity, time_units, MILLISECOND, 60 * HS_SECOND, HS_SECOND,

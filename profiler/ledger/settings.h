@@ -10,6 +10,9 @@
 #define HS_DEFAULT_OUT "heapsip-out"
 #define HS_SECOND UINT64_C(1000000000)
 
+/* By default, each runtime samples its small objects as far as that is cheap. */
+enum { HS_SMALL_OBJECTS_OFF, HS_SMALL_OBJECTS_ALL, HS_SMALL_OBJECTS_CHEAP };
+
 struct hs_settings {
     uint64_t sample_bytes;
     uint64_t every; /* nanoseconds */

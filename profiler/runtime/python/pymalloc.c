@@ -128,7 +128,8 @@ static bool start_sampling(void)
 static void count_arena(void *arena, size_t size)
 {
     uint64_t total = HS_ADD(python.arena_bytes, size);
-    bool wants_objects = total > CHARGED_BYTES || hs_ledger.header->settings.small_objects || hs_is_late;
+    bool wants_objects =
+        total > CHARGED_BYTES || hs_ledger.header->settings.small_objects == HS_SMALL_OBJECTS_ALL || hs_is_late;
     if (wants_objects)
         python.samples_objects |= start_sampling();
     if (python.samples_objects)

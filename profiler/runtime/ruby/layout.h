@@ -13,11 +13,12 @@ enum {
     HS_RUBY_DATA = 12,
     HS_RUBY_INTERNAL = 0x1a,
 };
-enum { HS_RUBY_OBJECT_CLASS = 8 };
+enum { HS_RUBY_OBJECT_CLASS = 8, HS_RUBY_DATA_POINTER = 32 };
 
 /* Objects lie in pages, each with a record from calloc. */
 struct hs_ruby_page {
     uint32_t bytes, record_bytes;
+    uint32_t marks; /* where the record has their bits; 0 if a function tells */
 };
 
 /* Where a class has its name, and a singleton class its object. */
@@ -30,6 +31,8 @@ struct hs_ruby_layout {
     struct hs_ruby_page page;
     enum hs_ruby_properties properties;
     bool has_transient_heap, has_one_slot_size;
+    bool has_gate_in_space; /* see gate.h; otherwise it is in a variable */
+    uint8_t share;          /* of so many windows of births, one is watched; more where the hook is dearer */
 };
 
 /* NULL for an unknown version. `version` is ruby_api_version. */

@@ -11,5 +11,7 @@ void hs_ruby_leave_objects(void);
 bool hs_ruby_note_mapping(size_t size);
 /* The interpreter is known to be up, on this thread. */
 void hs_ruby_note_running(void);
+/* A thread of the interpreter is taking a sample of that heap, outside a collection. */
+void hs_ruby_note_sample(uint32_t heap);
 
 #endif

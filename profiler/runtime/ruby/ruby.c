@@ -8,7 +8,6 @@
 #include "profiler/runtime/ruby/objects.h"
 #include "profiler/runtime/runtime.h"
 
-enum { DATA_POINTER = 32 };
 enum { CONTEXT_STACK = 0, CONTEXT_STACK_WORDS = 8, CONTEXT_FRAME = 16, CONTEXT_THREAD = 48 };
 enum { FRAME_POSITION = 0, FRAME_CODE = 16, FRAME_FLAGS = 32, FRAME_IS_ENTRY = 0x20, FRAME_IS_NATIVE = 0x80 };
 enum { CODE_BODY = 16 };
@@ -84,7 +83,7 @@ static bool read_frame(void *place, struct hs_script_step *step)
 
 static bool find_frames(struct cursor *cursor)
 {
-    uintptr_t object = ruby.own_thread(), thread = hs_ruby_field(object, HS_RUBY_DATA, DATA_POINTER);
+    uintptr_t object = ruby.own_thread(), thread = hs_ruby_field(object, HS_RUBY_DATA, HS_RUBY_DATA_POINTER);
     if (!hs_may_be_pointer(thread))
         return false;
     uintptr_t context = HS_POINTER(thread, ruby.layout->thread_context);
@@ -142,6 +141,7 @@ static void extend(struct hs_trace *trace)
     HS_ADD(readers, 1);
     if (!ruby.is_collecting() && find_frames(&cursor)) {
         hs_script_weave(trace, &interpreter, read_frame, &cursor);
+        hs_ruby_note_sample(trace->heap);
         hs_ruby_note_running();
     }
     HS_SUBTRACT(readers, 1);
