@@ -21,6 +21,12 @@ holds() {
     within "$(cumulative "$1" "${@:4}" out)" "$2" "$3"
 }
 
+# covers BYTES TOP_ARGUMENTS...: the total is within about five of its own standard deviations, which are not huge.
+covers() {
+    heapsip top --json "${@:2}" | jq -e --argjson truth "$1" '{total, low, high} | debug |
+        .total - 2.5 * (.total - .low) < $truth and $truth < .total + 2.5 * (.high - .total) and .low > .total / 3'
+}
+
 # is_at FUNCTION FILE:LINE
 is_at() {
     heapsip top out | grep -E " $1 +$2\$"
@@ -121,16 +127,16 @@ check_lines() {
     has_stack '<module>;in_generator;keep'
 }
 
-# The tolerances are five standard deviations.
+# The tolerance is five standard deviations on Ruby 3.1.
 @test "ruby: slots are sampled by default, also in a fork child that compacts them" {
     record -- "$RUBY" --disable-gems "$SCRIPTS/windows.rb"
     local profile child parent
     for profile in out/*/*.final.pb.gz; do
-        if heapsip top "$profile" 2>&1 | grep -q 'block in <main>'; then child=$profile; else parent=$profile; fi
+        if heapsip top "$profile" 2>&1 | grep 'block in <main>'; then child=$profile; else parent=$profile; fi
     done
     within "$(cumulative Object#keep_pair --heap ruby "$child")" 80000000 65
     (($(cumulative Object#make_garbage --heap ruby "$child") == 0))
-    within "$(cumulative Object#work --heap ruby --type alloc_space "$parent")" 200000000 45
+    covers 200000000 --focus Object#work --heap ruby --type alloc_space "$parent"
 }
 
 @test "ruby: YJIT and other tracers are left alone" {

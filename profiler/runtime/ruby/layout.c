@@ -4,8 +4,8 @@ static const struct hs_ruby_layout layouts[] = {
     {3, 1, 40, 64, 120, 16, {16 << 10, 344, 0}, HS_RUBY_IN_TABLE, true, true, true, 16},
     {3, 2, 48, 64, 112, 24, {64 << 10, 1104, 0}, HS_RUBY_BY_SHAPE, true, false, true, 10},
     {3, 3, 48, 56, 112, 24, {64 << 10, 1728, 0}, HS_RUBY_IN_SLOT, false, false, true, 10},
-    {3, 4, 48, 56, 112, 24, {64 << 10, 1736, 280}, HS_RUBY_IN_SLOT, false, false, false, 8},
-    {4, 0, 48, 56, 112, 24, {64 << 10, 1736, 280}, HS_RUBY_IN_SLOT, false, false, false, 8},
+    {3, 4, 48, 56, 112, 24, {64 << 10, 1736, 280}, HS_RUBY_IN_SLOT, false, false, false, 14},
+    {4, 0, 48, 56, 112, 24, {64 << 10, 1736, 280}, HS_RUBY_IN_SLOT, false, false, false, 14},
 };
 
 enum { STRING_LENGTH = 16, STRING_LETTERS = 24, STRING_IS_APART = 1 << 13 };
