@@ -1,9 +1,18 @@
 // Writes tcmalloc's samples to $SAMPLE_DUMP at exit, as evidence that it was sampling.
 #include <gperftools/malloc_extension.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <fstream>
 #include <string>
+
+static char path[4096];
+
+// A program that sets its title overwrites its environment.
+__attribute__((constructor)) static void keep_path()
+{
+    std::snprintf(path, sizeof path, "%s", std::getenv("SAMPLE_DUMP"));
+}
 
 __attribute__((destructor)) static void dump()
 {
@@ -13,5 +22,5 @@ __attribute__((destructor)) static void dump()
         block = std::malloc(32 << 20);
     std::string samples;
     MallocExtension::instance()->GetHeapSample(&samples);
-    std::ofstream(std::getenv("SAMPLE_DUMP")) << samples;
+    std::ofstream{path} << samples;
 }
