@@ -10,7 +10,7 @@ HS_INLINE uint8_t changed(uint8_t counter, uint8_t tag, int change)
 {
     if (counter != 0 && counter <= TAG_MASK)
         return counter == TAG_MASK ? counter : (uint8_t)(counter + change);
-    int count = (counter >> HS_FILTER_TAG_BITS) + change;
+    unsigned count = (unsigned)((counter >> HS_FILTER_TAG_BITS) + change);
     return (uint8_t)(count > MOST_TAGGED ? count : count << HS_FILTER_TAG_BITS | ((counter ^ tag) & TAG_MASK));
 }
 
