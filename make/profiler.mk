@@ -16,8 +16,9 @@ $(BUILD)/objects/profiler/%.o: profiler/%.S
 	@mkdir -p $(@D)
 	$(COMPILE) -fPIC -c -o $@ $<
 
-# Every process pays for each segment, so code and constants share one. Sorting puts HS_LARGE variables last.
+# Redirections write to our own symbol table, which a ban on writable code would forbid if it shared pages with code.
+# Sorting puts HS_LARGE variables last.
 $(LIBRARY): $(PROFILER_OBJECTS) profiler/exports.map
 	@mkdir -p $(@D)
 	$(CC) -shared $(LDFLAGS) -Wl,-z,now,-z,relro,-z,nodelete,-z,defs,-z,noexecstack,-soname,libheapsip.so \
-		-Wl,-z,noseparate-code,--sort-section=name -Wl,--version-script=profiler/exports.map -o $@ $(PROFILER_OBJECTS)
+		-Wl,-z,separate-code,--sort-section=name -Wl,--version-script=profiler/exports.map -o $@ $(PROFILER_OBJECTS)
