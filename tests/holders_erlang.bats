@@ -94,7 +94,7 @@ setup_file() {
 
 @test "what is not a crash dump is refused by name" {
     touch empty
-    for file in empty "$LIBRARY" /dev/zero; do
+    for file in empty "$BATS_FILE_TMPDIR/holders_dump.beam" /dev/zero; do
         run -1 heapsip holders "$file"
         [[ $output == *"$file: is not an Erlang crash dump"* ]]
     done

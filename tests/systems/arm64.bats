@@ -65,7 +65,7 @@ passes() {
         local PATH=/heapsip/build/bin:$PATH stories=/heapsip/build/tests/workloads
         HEAPSIP_SEED=1 WORKLOAD_SECONDS=40 heapsip run --every 2s --sample-bytes 64K --out c -- "$stories/warmup_vs_leak"
         heapsip leaks --json c | jq -e '[.leaks[].site] == ["log_request"]'
-        within "$(cumulative log_request c)" 48000000 15
+        within "$(cumulative log_request c/*/*.final.pb.gz)" 48000000 15
         WORKLOAD_SECONDS=0 heapsip run --out mappings -- "$stories/mmap_growth"
         within "$(cumulative add_segment --heap mmap mappings)" 159383552 0
         HEAPSIP_SEED=1 WORKLOAD_SECONDS=0 heapsip run --sample-bytes 64K --out c++ -- "$stories/holders"
