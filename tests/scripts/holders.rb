@@ -104,7 +104,7 @@ describe(MIXED)
 Shop::Orders.fill
 $audit = items
 @memo = items
-local = items
+local = items # rubocop:disable Lint/UselessAssignment -- the variable is the root
 COUNTER = make_counter
 FIBER = make_fiber
 PAIRS = Array.new(COUNT) { Pair.new(1, "x" * 1000) }
