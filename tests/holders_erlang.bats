@@ -28,11 +28,12 @@ setup_file() {
     retains 'slicer .*' process 1
     retains 'keeper .*' process 2
     retains 'laggard .*' process 3
-    retains '.shared.' shared 5 0
+    retains '.shared.' shared 5 0.01
     retains '.persistent terms.*' literals 6
     holds '[.holders[] | select(.binary_bytes > 5e5 and .through) | .through | to_entries | max_by(.value).key] ==
         ["mailbox", "dictionary", "stack"]'
-    holds '.holders[] | select(.kind == "shared").shared_by[0].roots | map(split(" ")[0]) == ["sharer", "other_sharer"]'
+    holds '.holders[] | select(.kind == "shared").shared_by[0] |
+        .bytes == 5e6 and (.roots | map(split(" ")[0])) == ["sharer", "other_sharer"]'
     holds 'first(.holders[] | select(.kind == "ets")) |
         .root == "ETS table books" and .blocks == 50000 and .retained > 2e6 and (.owner | startswith("librarian"))'
     holds '.slogan == "asked for" and all(.notes[]; test("damaged") | not)'

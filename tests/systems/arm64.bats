@@ -110,6 +110,12 @@ passes() {
     in_machine kill_tracer
 }
 
-@test "no host is harmed" {
-    ask_machine 'cd /tmp && BUILD=/heapsip/build /heapsip/tests/library/hosts-round preload 4K'
+# hosts_pass PATTERN: all hosts together would outlast a test's time.
+hosts_pass() {
+    ask_machine "cd /heapsip/build/tests/hosts/bin && export HOSTS=\$(echo $1) BUILD=/heapsip/build && cd /tmp &&
+        /heapsip/tests/library/hosts-round preload 4K"
 }
+
+@test "no host from a to e is harmed" { hosts_pass '[a-e]*'; }
+@test "no host from f to k is harmed" { hosts_pass '[f-k]*'; }
+@test "no host from l to z is harmed" { hosts_pass '[l-z]*'; }
