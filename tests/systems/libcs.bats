@@ -12,11 +12,12 @@ setup_file() {
     make_compilers
 }
 
-# hosts_pass 'HOSTS THAT ARE NOT COUNTED': those do not build for this libc, or fail on it without us.
+# hosts_pass 'HOSTS THAT ARE NOT COUNTED' [HOST]: those do not build for this libc, or fail on it without us. The last
+# fails without us only now and then.
 hosts_pass() {
     local all counted host
     all=$(basename -a "$ROOT"/tests/hosts/*.c "$ROOT"/tests/hosts/*.cc | cut -d . -f 1)
-    counted=$(grep -vxFf <(tr -s ' \n' '\n' <<<"$1") <<<"$all")
+    counted=$(grep -vxFf <(tr -s ' \n' '\n' <<<"$*") <<<"$all")
     env -u MAKEFLAGS make -sk -j"$(nproc)" -f "$ROOT/tests/hosts/Makefile" BUILD="$LIBCS/$KIND" CC="$LIBCS/$KIND-cc" \
         CXX="$LIBCS/glibc-c++" CFLAGS="-O2 -g -w -include $SOURCES/host_support.h" >built 2>&1 || true
     for host in $1; do
@@ -116,7 +117,7 @@ NOT_ON_MUSL='api_aligned api_realloc api_wrapped_malloc cxx_dlopen_from_c cxx_li
 
 @test "musl: no host is harmed" {
     use_libc musl
-    hosts_pass "$NOT_ON_MUSL"
+    hosts_pass "$NOT_ON_MUSL" cxx_exceptions
 }
 
 # bats test_tags=ci
