@@ -38,10 +38,17 @@ gated_story() {
     eventually has_finals 1
 }
 
+# leads_with SITE BYTES PERCENT: as `blames`, but garbage that grows with the heap may follow as a second leak, depending
+# on when the profiles fall. docs/verdict.md lists that blind spot.
+leads_with() {
+    heapsip leaks --json out >verdict.json
+    equal "$(jq -r '.leaks[0].site' verdict.json)" "$1" && holds "$@"
+}
+
 @test "Crystal: the session cache is blamed with its line, with libgc shared and linked in" {
     for program in "$WORKLOADS/session_leak" "$PROGRAMS/session_leak_static"; do
         WORKLOAD_SECONDS=4 gated_story "$program"
-        blames SessionCache::store_session 144000000 10
+        leads_with SessionCache::store_session 144000000 10
         heapsip leaks out | grep 'store_session (session_leak.cr:14)'
     done
 }
@@ -65,7 +72,7 @@ gated_story() {
     erlc -Werror "$ROOT/tests/workloads/binary_hold.erl"
     WORKLOAD_SECONDS=5 gated_story erl +JPperf map -noshell -s binary_hold main
     rm "/tmp/perf-$(fact pid "$(finals)").map"
-    blames binary_hold:keep_header/1 144000000 10
+    leads_with binary_hold:keep_header/1 144000000 10
     run -1 grep -E "Erlang's heaps|Erlang runs|unknown to heapsip" verdict.json
     WORKLOAD_SECONDS=0 gated_story erl -noshell -s binary_hold main
     within "$(total --heap binary "$(finals)")" 144000000 10
