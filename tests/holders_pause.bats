@@ -88,6 +88,18 @@ print(sent)' "$host" >sent 3>&- &
     unharmed "$(cat sent)"
 }
 
+@test "a timed wait goes on under a seccomp filter that kills for restart_syscall" {
+    HOST_LINGER_MS=600000 "$BUILD/tests/hosts/bin/limit_seccomp" >host.out 3>&- &
+    host=$!
+    is_waiting() { grep -qs '^202 ' "/proc/$host/syscall"; }
+    eventually is_waiting
+    run -1 heapsip attach "$host" --for 100ms --out out --ledgers ledgers
+    [[ $output == *"seccomp filter that might kill"* ]]
+    eventually is_waiting
+    ask "$host"
+    eventually is_waiting
+}
+
 @test "a stopped process stays stopped" {
     start "$PROGRAMS/holders_heaps" arenas
     kill -STOP "$host"

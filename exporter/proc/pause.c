@@ -57,7 +57,7 @@ static void look_at(struct tracee *tracee)
         tracee->signal = stop.signal;
         tracee->job_stopped = stop.job_stopped;
         if (!tracee->job_stopped)
-            hs_thread_restart_call(&tracee->thread);
+            hs_tracee_keep_call(&tracee->thread);
     }
 }
 

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "exporter/base/kernel_file.h"
+#include "exporter/proc/seccomp.h"
 
 enum { STOP_LIMIT_SECONDS = 10, AT_CALL = SIGTRAP | 0x80 };
 
@@ -63,11 +65,18 @@ int hs_tracee_stop(struct hs_thread *thread)
     if (stop.kind == HS_STOP_ENDED || !hs_thread_read_registers(thread))
         return ESRCH;
     if (!stop.job_stopped)
-        hs_thread_restart_call(thread);
+        hs_tracee_keep_call(thread);
     if (stop.kind == HS_STOP_ASKED && !stop.job_stopped)
         return 0;
     hs_tracee_release(thread, stop.signal);
     return stop.job_stopped ? EINTR : EAGAIN;
+}
+
+void hs_tracee_keep_call(struct hs_thread *thread)
+{
+    hs_thread_restart_call(thread);
+    if (hs_thread_would_resume_call(thread) && hs_task_may_be_punished(thread->id, SYS_restart_syscall))
+        hs_thread_repeat_call(thread);
 }
 
 bool hs_tracee_release(struct hs_thread *thread, int signal)

@@ -22,6 +22,9 @@ struct hs_stop hs_tracee_await(pid_t task, int64_t deadline);
  * call set to go on. EAGAIN if a signal came first, ESRCH if the thread has ended, and EINTR if a signal has stopped
  * the process. */
 int hs_tracee_stop(struct hs_thread *thread);
+/* Sets the call that a stop has interrupted to go on. A timed wait does that through restart_syscall, which a program
+ * that is never stopped need not allow itself. Where its seccomp filter would punish that, the wait starts over. */
+void hs_tracee_keep_call(struct hs_thread *thread);
 bool hs_tracee_release(struct hs_thread *thread, int signal);
 
 /* Bit N - 1 stands for signal N. */

@@ -8,7 +8,7 @@
 #include <linux/seccomp.h>
 
 #include "exporter/arch/borrow.h"
-#include "exporter/launch/attach/filter.h"
+#include "exporter/proc/seccomp.h"
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define JUMP(test, value, if_true, if_false) BPF_JUMP(BPF_JMP | (test) | BPF_K, value, if_true, if_false)

@@ -89,6 +89,16 @@ void hs_thread_restart_call(struct hs_thread *thread)
     own->is_rewound = transfer(PTRACE_SETREGSET, thread, NT_PRSTATUS, &rewound, sizeof rewound);
 }
 
+/* This kernel keeps that decision to itself. */
+bool hs_thread_would_resume_call(G_GNUC_UNUSED const struct hs_thread *thread)
+{
+    return false;
+}
+
+void hs_thread_repeat_call(G_GNUC_UNUSED struct hs_thread *thread)
+{
+}
+
 static uint64_t signal_set(const char *status, const char *key)
 {
     return g_ascii_strtoull(hs_kernel_field(status, key) ?: "", NULL, 16);

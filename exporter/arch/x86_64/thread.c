@@ -27,7 +27,19 @@ void hs_thread_restart_call(struct hs_thread *thread)
 {
     const struct hs_call *call = hs_call_find(thread->registers.orig_rax);
     if (hs_thread_is_native(thread) && call && call->fails_after_stop && (int64_t)thread->registers.rax == -EINTR)
-        ptrace(PTRACE_POKEUSER, thread->id, offsetof(struct user, regs.rax), (long)-RESTART_UNLESS_HANDLED);
+        hs_thread_repeat_call(thread);
+}
+
+bool hs_thread_would_resume_call(const struct hs_thread *thread)
+{
+    enum { RESTART_THROUGH_BLOCK = 516 };
+    return hs_thread_is_native(thread) && (int64_t)thread->registers.orig_rax >= 0 &&
+           (int64_t)thread->registers.rax == -RESTART_THROUGH_BLOCK;
+}
+
+void hs_thread_repeat_call(struct hs_thread *thread)
+{
+    ptrace(PTRACE_POKEUSER, thread->id, offsetof(struct user, regs.rax), (long)-RESTART_UNLESS_HANDLED);
 }
 
 void hs_thread_before_resume(G_GNUC_UNUSED struct hs_thread *thread, G_GNUC_UNUSED int signal)

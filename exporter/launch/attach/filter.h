@@ -3,13 +3,9 @@
 #ifndef HS_LAUNCH_ATTACH_FILTER_H
 #define HS_LAUNCH_ATTACH_FILTER_H
 
-#include <linux/filter.h>
 #include <sys/types.h>
 
 #include "exporter/base/error.h"
-
-/* Whether some arguments exist for which the filter kills, raises SIGSYS or asks a supervisor. May err towards yes. */
-bool hs_filter_may_punish(const struct sock_filter *steps, size_t count, int system_call);
 
 /* Of one thread, which we have stopped. */
 bool hs_check_filters_of_thread(pid_t pid, pid_t task, GError **error);
