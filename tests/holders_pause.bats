@@ -88,9 +88,13 @@ print(sent)' "$host" >sent 3>&- &
     unharmed "$(cat sent)"
 }
 
-@test "a timed wait goes on under a seccomp filter that kills for restart_syscall" {
+start_under_filter() {
     HOST_LINGER_MS=600000 "$BUILD/tests/hosts/bin/limit_seccomp" >host.out 3>&- &
     host=$!
+}
+
+@test "a timed wait goes on under a seccomp filter that kills for restart_syscall" {
+    start_under_filter
     is_waiting() { grep -qs '^202 ' "/proc/$host/syscall"; }
     eventually is_waiting
     run -1 heapsip attach "$host" --for 100ms --out out --ledgers ledgers
