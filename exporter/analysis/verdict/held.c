@@ -22,13 +22,6 @@ bool hs_process_speaks_for(const struct hs_verdict *verdict, const struct hs_sto
             process->started < showing->until);
 }
 
-static void add_note(struct hs_verdict *verdict, GPtrArray *notes, const char *text)
-{
-    const char *note = hs_profile_string(verdict->storage, text);
-    if (!g_ptr_array_find(notes, note, NULL))
-        g_ptr_array_add(notes, (gpointer)note);
-}
-
 static const GArray *owners_in(struct hs_verdict *verdict, const char *folder, GPtrArray *notes)
 {
     GArray *owners = g_hash_table_lookup(verdict->owners, folder);
@@ -36,7 +29,7 @@ static const GArray *owners_in(struct hs_verdict *verdict, const char *folder, G
         return owners;
     g_autoptr(GError) error = NULL;
     if (!(owners = hs_stored_owners_read(folder, &error))) {
-        add_note(verdict, notes, error->message);
+        hs_verdict_add_note(verdict, notes, error->message);
         owners = hs_stored_owners_new();
     }
     g_hash_table_insert(verdict->owners, (gpointer)folder, owners);
@@ -45,7 +38,8 @@ static const GArray *owners_in(struct hs_verdict *verdict, const char *folder, G
 
 static bool is_better(const struct hs_stored_owner *one, const struct hs_stored_owner *other)
 {
-    return !one->skipped != !other->skipped ? !one->skipped : one->time > other->time;
+    bool has_answer = !one->skipped, other_has_answer = !other->skipped;
+    return has_answer == other_has_answer ? one->time > other->time : has_answer;
 }
 
 static const struct hs_stored_owner *find_owner(struct hs_verdict *verdict, const struct hs_finding *leak,
@@ -75,7 +69,7 @@ void hs_join_owners(struct hs_verdict *verdict, struct hs_findings findings, GPt
             g_autofree char *name = hs_finding_name(leak);
             g_autofree char *note =
                 g_strdup_printf("What holds the blocks of %s is unknown: %s.", name, owner->skipped);
-            add_note(verdict, notes, note);
+            hs_verdict_add_note(verdict, notes, note);
         } else {
             leak->held_by = owner;
         }

@@ -220,13 +220,17 @@ static double resident_rate(struct hs_findings findings)
     return rate;
 }
 
+void hs_verdict_add_note(struct hs_verdict *verdict, GPtrArray *notes, const char *text)
+{
+    const char *note = hs_profile_string(verdict->storage, text);
+    if (!g_ptr_array_find(notes, note, NULL))
+        g_ptr_array_add(notes, (gpointer)note);
+}
+
 static void add_notes(GPtrArray *notes, struct hs_verdict *verdict, const struct hs_timeline *timeline)
 {
-    for (char **caveat = timeline ? timeline->caveats : NULL; caveat && *caveat && notes->len < MOST_NOTES; caveat++) {
-        const char *note = hs_profile_string(verdict->storage, *caveat);
-        if (!g_ptr_array_find(notes, note, NULL))
-            g_ptr_array_add(notes, (gpointer)note);
-    }
+    for (char **caveat = timeline ? timeline->caveats : NULL; caveat && *caveat && notes->len < MOST_NOTES; caveat++)
+        hs_verdict_add_note(verdict, notes, *caveat);
 }
 
 static void add_circumstances(struct hs_verdict *verdict, const struct hs_trial *trial)

@@ -85,6 +85,9 @@ struct hs_verdict *hs_verdict_of_folder(const char *folder, const struct hs_filt
 /* The same for a trial whose timelines are finished. The verdict takes over its stacks. */
 struct hs_verdict *hs_verdict_of_trial(struct hs_trial *trial);
 
+/* While a verdict is made: adds its own copy of the text to `notes`, unless that is there. */
+void hs_verdict_add_note(struct hs_verdict *verdict, GPtrArray *notes, const char *text);
+
 void hs_verdict_free(struct hs_verdict *verdict);
 typedef struct hs_verdict hs_verdict; /* for g_autoptr */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(hs_verdict, hs_verdict_free)
