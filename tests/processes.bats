@@ -97,7 +97,7 @@ living_are() {
     preloaded "$PROGRAMS/families" idle-daemons
     eventually living_are 2
     preloaded "$PROGRAMS/families" idle-workers 3>&- &
-    eventually living_are 11
+    eventually living_are 103
     touch go
     eventually living_are 0
 }

@@ -5,8 +5,6 @@
 
 #include "profiler/os/system.h"
 
-enum { MOST_PROMPT_CHILDREN = 64 };
-
 static int32_t *latest;
 static uint32_t prompt_children;
 
@@ -19,19 +17,18 @@ int32_t *hs_children_make_place(struct hs_ledger_header *header)
 }
 
 /* This leaves the child for the host to wait for. */
-static bool has_ended(int32_t child)
+static bool has_ended(const int32_t *place)
 {
+    int32_t child = place ? HS_LOAD(*place) : 0;
     siginfo_t status = {0};
-    return HS_SYSTEM_CALL(waitid, P_PID, child, &status, WEXITED | WNOHANG | WNOWAIT) != 0 || status.si_pid != 0;
+    return child > 0 &&
+           (HS_SYSTEM_CALL(waitid, P_PID, child, &status, WEXITED | WNOHANG | WNOWAIT) != 0 || status.si_pid != 0);
 }
 
-bool hs_children_may_wait(void)
+bool hs_children_may_wait(const struct hs_ledger_header *header)
 {
-    if (HS_LOAD(prompt_children) >= MOST_PROMPT_CHILDREN)
-        return true;
-    const int32_t *place = HS_LOAD(latest);
-    int32_t child = place ? HS_LOAD(*place) : 0;
-    if (child > 0 && has_ended(child))
+    const int32_t *oldest = &header->children[(HS_LOAD(header->forks) + 1) % HS_RECENT_CHILDREN];
+    if (has_ended(HS_LOAD(latest)) || (HS_LOAD(prompt_children) >= HS_RECENT_CHILDREN && has_ended(oldest)))
         return true;
     HS_ADD(prompt_children, 1);
     return false;

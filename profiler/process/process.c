@@ -306,7 +306,7 @@ static bool may_child_wait(void)
 {
     if (hs_is_late || hs_thread.busy || HS_LOAD(sandboxes) || !hs_ledger.shows_heirs)
         return false;
-    return is_waiting() || hs_children_may_wait();
+    return is_waiting() || hs_children_may_wait(hs_ledger.header);
 }
 
 static void before_fork(void)

@@ -243,7 +243,7 @@ static void idle_daemons(void)
 
 static void idle_workers(void)
 {
-    for (int i = 0; i < 8 && must_fork() != 0; i++)
+    for (int i = 0; i < 100 && must_fork() != 0; i++)
         continue;
     closefrom(0);
     await_file("go");
