@@ -74,13 +74,16 @@ story() {
 }
 
 @test "erlang: where writable code is forbidden it runs, and a note explains the missing names" {
-    local refuse_writable_code='import ctypes, os, sys
-assert ctypes.CDLL(None).prctl(65, 1, 0, 0, 0) == 0  # PR_SET_MDWE
-os.execvp(sys.argv[1], sys.argv[1:])'
-    "$PYTHON" -c "$refuse_writable_code" heapsip run --quiet --out out --budget 0 -- \
+    "$PROGRAMS/no_writable_code" mdwe heapsip run --quiet --out out --budget 0 -- \
         erl -noshell -pa "$BATS_FILE_TMPDIR" -s binary_hold main
     within "$(heapsip top --json --heap binary out | jq .total)" 160000000 25
     heapsip leaks out | tr '\n' ' ' | grep 'names of its functions are missing.*writable code is forbidden'
+}
+
+@test "erlang: it also runs where the command itself forbids writable code" {
+    run -0 heapsip run --quiet --out out -- "$PROGRAMS/no_writable_code" mdwe \
+        erl -noshell -eval 'io:format("ran"), halt().'
+    [[ $output == ran ]]
 }
 
 @test "elixir: functions are spelled as Elixir does, with their lines" {

@@ -1,9 +1,13 @@
 /* Erlang's VM. It is hooked when it starts its first thread: by then its tables are filled, and nothing else runs.
  * A late copy of the library hooks it at once. */
 #include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
 
 #include "profiler/ledger/names.h"
+#include "profiler/os/libc.h"
 #include "profiler/os/redirect.h"
+#include "profiler/os/system.h"
 #include "profiler/process/process.h"
 #include "profiler/runtime/erlang/allocators.h"
 #include "profiler/runtime/erlang/frames.h"
@@ -34,6 +38,24 @@ static int hook_pthread_create(pthread_t *thread, const pthread_attr_t *attribut
     return next_pthread_create(thread, attributes, run, argument);
 }
 
+static bool can_map_writable_code(void)
+{
+    long page = HS_SYSTEM_CALL(mmap, NULL, 1, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page >= 0)
+        HS_SYSTEM_CALL(munmap, page, 1);
+    return page >= 0;
+}
+
+/* With the flag that `run` adds, the VM aborts where writable code is forbidden. `run` cannot foresee a sandbox that
+ * COMMAND itself enters, so the flag is taken back here. The trial is the call that the VM would make next. */
+static void withdraw_fatal_flag(void)
+{
+    static char off[] = "false";
+    for (char **word = (char **)(hs_first_stack + 1); word[0] && word[1] && strcmp(*word, "--") != 0; word++)
+        if (strcmp(word[0], "-JPperf") == 0 && strcmp(word[1], "map") == 0 && !can_map_writable_code())
+            word[1] = off;
+}
+
 /* Every VM exports the interface for NIFs, whatever else it hides. */
 static bool start(void)
 {
@@ -42,6 +64,8 @@ static bool start(void)
                                            (void **)&next_pthread_create};
     if (!vm)
         return false;
+    if (!hs_is_late)
+        withdraw_fatal_flag();
     if (vm != hs_objects_next(NULL)) {
         note_unseen("the VM is in a library.");
     } else if (!hs_erlang_find_symbols()) {
