@@ -31,6 +31,10 @@ static void add_site_as_json(json_t *object, const struct hs_finding *finding)
                                      (json_int_t)finding->line, "named_caller", caller ? caller->name : NULL, "heap",
                                      finding->heap, "stack", hs_json_texts(stack->names), "frames", frames, "stacks",
                                      (json_int_t)finding->stack_count));
+    if (finding->handler.code)
+        json_object_set_new(object, "handler",
+                            json_pack("{ss ss sI}", "function", finding->handler.code->name, "file",
+                                      finding->handler.code->file, "rivals", (json_int_t)finding->handler.rivals));
     if (finding->threads)
         json_object_set_new(object, "threads", json_integer(finding->threads));
 }

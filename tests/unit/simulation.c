@@ -126,7 +126,9 @@ static void add_stack_rows(const struct simulation *simulation, struct hs_profil
         g_auto(GStrv) names = g_strsplit(stack->folded, ";", -1);
         uint32_t depth = g_strv_length(names), *locations = hs_profile_allocate(profile, depth * sizeof *locations);
         for (uint32_t frame = 0; frame < depth; frame++)
-            locations[depth - 1 - frame] = hs_profile_named_location(profile, names[frame], "/src/program.c", 7);
+            locations[depth - 1 - frame] = hs_profile_named_location(
+                profile, names[frame],
+                g_str_has_prefix(names[frame], "lib_") ? "/usr/include/library.h" : "/src/program.c", 7);
         hs_profile_add_sample(profile, locations, depth)->heap = hs_profile_string(profile, stack->heap);
     }
 }

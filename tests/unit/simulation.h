@@ -41,7 +41,7 @@ void simulation_free(struct simulation *simulation);
 typedef struct simulation simulation;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(simulation, simulation_free)
 
-/* `stack` is folded: "main;serve;store". */
+/* `stack` is folded: "main;serve;store". A name that starts with lib_ is a library's. */
 void simulation_allocate(struct simulation *simulation, const char *stack, struct allocations allocations);
 /* Frees all that is live at that time. */
 void simulation_tear_down(struct simulation *simulation, double seconds);

@@ -117,8 +117,10 @@ static struct hs_finding finding_of(struct hs_verdict *verdict, const struct hs_
     finding.past = largest->past;
     finding.resident_share = hs_resident_share(trial, largest);
     name_place(&finding, largest);
-    if (finding.kind == HS_FINDING_LEAK)
+    if (finding.kind == HS_FINDING_LEAK) {
         list_charged(verdict, &finding, suspects, count);
+        finding.handler = hs_find_handler(largest->timeline, finding.stack);
+    }
     finding.who = keep(verdict, hs_describe_processes(trial, suspects, count));
     finding.evidence = keep(verdict, hs_describe_evidence(largest, &finding));
     return finding;

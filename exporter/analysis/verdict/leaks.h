@@ -5,6 +5,7 @@
 #ifndef HS_ANALYSIS_VERDICT_LEAKS_H
 #define HS_ANALYSIS_VERDICT_LEAKS_H
 
+#include "exporter/analysis/verdict/handler.h"
 #include "exporter/analysis/verdict/trial.h"
 #include "exporter/store/held.h"
 
@@ -37,6 +38,7 @@ struct hs_finding {
     const char *evidence;                  /* sentences */
     const char *advice;                    /* for a part of RSS: the next thing to try */
     const struct hs_stored_owner *held_by; /* of a leak, if --holders found one */
+    struct hs_handler handler;             /* of a leak */
     guint process;                         /* the one that the evidence speaks of */
 };
 

@@ -116,6 +116,21 @@ static const char *past_caveat(enum hs_past past)
     }
 }
 
+static char *name_handler(const struct hs_code *handler)
+{
+    g_autofree char *name = hs_shorten_name(handler->name);
+    return g_strdup_printf(*handler->file ? "%s (%s)" : "%s%s", name, hs_base_name(handler->file));
+}
+
+static void describe_handler(GString *text, struct hs_handler handler)
+{
+    g_autofree char *name = name_handler(handler.code);
+    g_string_append_printf(text, " The library code that makes it also calls your %s", name);
+    if (handler.rivals)
+        g_string_append_printf(text, " and %u more", handler.rivals);
+    g_string_append(text, ", which may be keeping what it is given.");
+}
+
 char *hs_describe_evidence(const struct hs_suspect *suspect, const struct hs_finding *finding)
 {
     const struct hs_timeline *timeline = suspect->timeline;
@@ -126,6 +141,8 @@ char *hs_describe_evidence(const struct hs_suspect *suspect, const struct hs_fin
     if (suspect->site_count > 1)
         g_string_append_printf(text, " It is spread over %u small sites that this function calls.",
                                suspect->site_count);
+    if (finding->handler.code)
+        describe_handler(text, finding->handler);
     if (timeline->is_torn_down && suspect->kind != HS_FINDING_SPIKE && suspect->kind != HS_FINDING_STEADY)
         g_string_append_printf(text, " This is as of %s, before the process freed its memory on the way out.",
                                TIME(timeline->seconds));
@@ -161,6 +178,15 @@ char *hs_finding_name(const struct hs_finding *finding)
                     : g_steal_pointer(&name);
 }
 
+/* A handler enters the leak's sentence if it is the only one, and the site is no function of the user's. */
+static char *describe_way(const struct hs_finding *leak)
+{
+    if (!leak->handler.code || leak->handler.rivals || (leak->code && leak->code->rank <= HS_RANK_HOSTED))
+        return g_strdup("");
+    g_autofree char *name = name_handler(leak->handler.code);
+    return g_strconcat(", in the calls that lead to ", name, NULL);
+}
+
 /* The end of a leak's sentence. */
 static char *describe_holding(const struct hs_stored_owner *owner)
 {
@@ -186,11 +212,11 @@ char *hs_describe_finding(const struct hs_finding *finding, bool is_earlier)
     if (is_earlier)
         return g_strdup_printf("In an earlier run, %s %s %s an hour%s. A later run does not show that.", name,
                                finding->stack ? "leaked" : "grew by", HOURLY(finding->bytes_per_second), who);
-    g_autofree char *holding = describe_holding(finding->held_by);
+    g_autofree char *holding = describe_holding(finding->held_by), *way = describe_way(finding);
     if (finding->stack)
-        return g_strdup_printf("%s leaks %s an hour, and %s %s%s%s%s%s.", name, HOURLY(finding->bytes_per_second),
+        return g_strdup_printf("%s leaks %s an hour, and %s %s%s%s%s%s%s.", name, HOURLY(finding->bytes_per_second),
                                finding->held_by ? "has reached" : "holds", BYTES(finding->bytes), what,
-                               finding->resident_share < 1 ? resident : "", who, holding);
+                               finding->resident_share < 1 ? resident : "", who, way, holding);
     if (finding->kind == HS_FINDING_UNEXPLAINED)
         return g_strdup_printf("Memory grows by %s an hour%s, and no sampled site accounts for it: it lies in %s.",
                                HOURLY(finding->bytes_per_second), who, name);
