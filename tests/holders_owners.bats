@@ -150,3 +150,26 @@ END
     ask "$host" --room 300M
     owns table 80
 }
+
+@test "DWARF that does not fit in the room is left unread, with a note" {
+    objcopy --dump-section .debug_str=strings "$PROGRAMS/holders_owners" program
+    truncate -s +100M strings
+    objcopy --update-section .debug_str=strings program
+    objcopy --compress-debug-sections program
+    start ./program
+    ask "$host" --room 130M
+    owns db 20.96
+    holds '.owners[0].path[0] == "db" and any(.notes[]; test("DWARF of program was not read.*about 15[0-9.]* MB"))'
+    ask "$host" --room 300M
+    holds '.owners[0].path[0] == "db.retains" and .notes == []'
+}
+
+@test "a scan is given up when memory that it did not foresee passes the room" {
+    head -c 40M /dev/zero | xz -0 >packed
+    truncate -s 1M packed
+    objcopy --strip-all --add-section .gnu_debugdata=packed "$PROGRAMS/holders_heaps" program
+    start ./program
+    run -1 heapsip holders "$host" --room 40M
+    [[ $output == *"the scan was given up: it needs more memory than --room"* ]]
+    ask "$host"
+}

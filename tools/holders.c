@@ -1,9 +1,9 @@
 /* heapsip holders: which roots keep the memory alive. */
-#include <stdio.h>
 #include <string.h>
 
 #include "exporter/formats/save.h"
 #include "exporter/holders/live/question.h"
+#include "exporter/proc/confined.h"
 #include "exporter/render/flamegraph.h"
 #include "profiler/ledger/settings.h"
 #include "tools/holders_output.h"
@@ -23,16 +23,6 @@ static const GOptionEntry options[] = {
     HS_SKIP_OPTION,
     {0},
 };
-
-/* If memory runs out after all, the kernel is to kill us rather than the largest process. */
-static void volunteer_for_oom_kill(void)
-{
-    FILE *file = fopen("/proc/self/oom_score_adj", "we");
-    if (file) {
-        fputs("1000", file);
-        fclose(file);
-    }
-}
 
 static bool read_limits(struct hs_scan_limits *limits, GError **error)
 {
@@ -55,7 +45,7 @@ static struct hs_holders *ask_core(const char *path, GError **error)
     struct hs_scan_limits limits = {0};
     if (!read_limits(&limits, error))
         return NULL;
-    volunteer_for_oom_kill();
+    hs_volunteer_for_oom_kill();
     g_autoptr(hs_capture) capture = hs_capture_core(path, program, limits, error);
     return capture ? hs_holders_answer(capture, (struct hs_question){.wants_tree = wants_tree()}, error) : NULL;
 }
@@ -85,7 +75,7 @@ static struct hs_holders *ask(const char *subject, GError **error)
     struct hs_scan_limits limits = {0};
     if (!read_limits(&limits, error))
         return NULL;
-    volunteer_for_oom_kill();
+    hs_volunteer_for_oom_kill();
     g_autoptr(hs_capture) capture = hs_capture_process((int)pid, limits, site != NULL, error);
     return capture ? hs_holders_answer(capture, (struct hs_question){pattern, wants_tree()}, error) : NULL;
 }

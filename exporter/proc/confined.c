@@ -46,6 +46,7 @@ struct hs_confined {
 };
 
 static int64_t saturated_until; /* atomic */
+static _Atomic uint64_t largest_grant = UINT64_MAX;
 
 struct parcel_header {
     uint64_t size;
@@ -54,8 +55,13 @@ struct parcel_header {
 
 static uint64_t grant_in(const struct hs_cgroup *own)
 {
-    uint64_t half = hs_room(own) / 2;
-    return half < SMALLEST_GRANT ? 0 : half;
+    uint64_t half = hs_room(own) / 2, grant = MIN(half, largest_grant);
+    return grant < SMALLEST_GRANT ? 0 : grant;
+}
+
+void hs_confined_limit_grants(uint64_t most)
+{
+    largest_grant = most;
 }
 
 uint64_t hs_confined_grant(void)

@@ -26,6 +26,9 @@ typedef GBytes *hs_confined_work(void *context, GBytes *question, GError **error
 /* What a child that started now could take; 0 if none would be started. */
 uint64_t hs_confined_grant(void);
 
+/* No child that starts from here on may take more than that. */
+void hs_confined_limit_grants(uint64_t most);
+
 /* A child that `gives_way` runs at a low priority. If that starves it, the question soon fails, and for a minute new
  * children do not give way. */
 struct hs_confined *hs_confined_start(hs_confined_work *work, void *context, bool gives_way, GError **error);

@@ -32,7 +32,7 @@ static void add_ranges(GArray *ranges, Dwarf_Die *entry)
 }
 
 /* libdw inflates every section that it knows at once, so it is not shown the large ones that only a debugger needs. */
-static Dwarf *begin_dwarf(struct hs_elf_file *file)
+static void hide_unused_sections(struct hs_elf_file *file)
 {
     static const char *const unused[] = {".debug_loc", ".debug_mac", ".debug_frame", ".debug_pub", ".debug_aranges"};
     for (size_t i = 0; i < G_N_ELEMENTS(unused); i++) {
@@ -43,6 +43,29 @@ static Dwarf *begin_dwarf(struct hs_elf_file *file)
             gelf_update_shdr(section, &header);
         }
     }
+}
+
+/* What libdw and we build from the sections is at most about half their size, but for the abbreviations. */
+uint64_t hs_debug_info_cost(struct hs_elf_file *file)
+{
+    enum { PER_ABBREVIATION_BYTE = 8 };
+    double bytes = 0;
+    hide_unused_sections(file);
+    for (Elf_Scn *section = NULL; (section = hs_elf_file_section(file, ".debug_", section));) {
+        GElf_Shdr header;
+        GElf_Chdr compression = {0};
+        gelf_getshdr(section, &header);
+        double size = (double)(gelf_getchdr(section, &compression) ? compression.ch_size : header.sh_size);
+        bytes +=
+            (double)compression.ch_size +
+            (section == hs_elf_file_section(file, ".debug_abbrev", NULL) ? size * PER_ABBREVIATION_BYTE : size / 2);
+    }
+    return (uint64_t)MIN(bytes, 0x1p60);
+}
+
+static Dwarf *begin_dwarf(struct hs_elf_file *file)
+{
+    hide_unused_sections(file);
     return hs_inflate_dwarf(file) ? dwarf_begin_elf(file->elf, DWARF_C_READ, NULL) : NULL;
 }
 

@@ -9,6 +9,8 @@
 
 struct hs_debug_info;
 
+/* An estimate of the memory that it takes to read all of the file's DWARF. */
+uint64_t hs_debug_info_cost(struct hs_elf_file *file);
 /* NULL, and a `problem` for hs_module_problem (g_free), if the DWARF is unusable. The files must outlive the result;
  * `supplement` may be NULL. */
 struct hs_debug_info *hs_debug_info_new(struct hs_elf_file *file, struct hs_elf_file *supplement, char **problem);

@@ -130,6 +130,15 @@ static void find_source_frames(struct hs_image *image, uint64_t address, GArray 
         keep_problem(image, hs_debug_info_find(image->debug_info, address, image->strings, frames));
 }
 
+uint64_t hs_image_dwarf_cost(struct hs_image *image)
+{
+    hs_image_finish_search(image);
+    if (hs_image_detail(image) != HS_FILE_HAS_DWARF || image->debug_info_tried)
+        return 0;
+    struct hs_elf_file *supplement = image->files[HS_FILE_SUPPLEMENT];
+    return hs_debug_info_cost(hs_most_telling_file(image->files)) + (supplement ? hs_debug_info_cost(supplement) : 0);
+}
+
 void hs_image_list_units(struct hs_image *image, GArray *units)
 {
     hs_image_finish_search(image);

@@ -39,6 +39,7 @@ const struct hs_code_frames *hs_image_keep_code(struct hs_image *image, uint64_t
                                                 const struct hs_code_frames *code);
 bool hs_image_find_variable(struct hs_image *image, enum hs_symbol_kind kind, uint64_t address,
                             struct hs_variable *variable);
+uint64_t hs_image_dwarf_cost(struct hs_image *image);
 void hs_image_list_units(struct hs_image *image, GArray *units);
 
 #endif

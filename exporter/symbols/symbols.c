@@ -178,6 +178,11 @@ bool hs_module_has_dwarf(const struct hs_module *module)
     return hs_image_detail(module->image) == HS_FILE_HAS_DWARF;
 }
 
+uint64_t hs_module_dwarf_cost(const struct hs_module *module)
+{
+    return module->image ? hs_image_dwarf_cost(module->image) : 0;
+}
+
 const char *hs_module_problem(const struct hs_module *module)
 {
     return module->image ? module->image->problem : NULL;
@@ -274,7 +279,7 @@ uint32_t hs_module_add_known_location(struct hs_module *module, struct hs_profil
 
 const char *hs_module_function_name(struct hs_module *module, uint64_t address)
 {
-    const struct hs_code_frames *code = hs_module_find_code(module, address, HS_READ_ALL);
+    const struct hs_code_frames *code = hs_module_find_code(module, address, HS_READ_SYMBOLS);
     return code->count ? code->frames[code->count - 1].name : NULL;
 }
 

@@ -46,6 +46,8 @@ void hs_module_close(struct hs_module *module);
 /* False if no file of that build was found. */
 bool hs_module_found(const struct hs_module *module);
 bool hs_module_has_dwarf(const struct hs_module *module);
+/* About how much memory a first look-up in its DWARF may come to take; 0 after that, or without DWARF. */
+uint64_t hs_module_dwarf_cost(const struct hs_module *module);
 /* Why look-ups so far could not use all of its debug data, as a clause such as "its DWARF is damaged"; or NULL. */
 const char *hs_module_problem(const struct hs_module *module);
 /* The bias of the module's build in a profile's mapping. False if no file was found. */
@@ -73,7 +75,7 @@ uint32_t hs_module_add_location(struct hs_module *module, struct hs_profile *pro
 uint32_t hs_module_add_known_location(struct hs_module *module, struct hs_profile *profile, uint32_t mapping,
                                       uint64_t address);
 
-/* The name of the function around `address`, inlining aside, or NULL. It lasts until the next call on any module. */
+/* The name of the symbol around `address`, or NULL. It lasts until the next call on any module. */
 const char *hs_module_function_name(struct hs_module *module, uint64_t address);
 
 struct hs_variable {

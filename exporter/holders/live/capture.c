@@ -6,7 +6,9 @@
 #include "exporter/base/kernel_file.h"
 #include "exporter/holders/heaps/allocators.h"
 #include "exporter/holders/process/copy.h"
+#include "exporter/holders/process/watchdog.h"
 #include "exporter/ledger/inspect.h"
+#include "exporter/proc/confined.h"
 
 enum { ATTEMPTS = 4, MICROSECONDS_BETWEEN_ATTEMPTS = 100000, LEAST_BYTES_PER_BLOCK = 28 };
 
@@ -80,7 +82,9 @@ static void read_samples(struct inspection *inspection)
     int64_t resumed = g_get_real_time() * 1000;
     g_autoptr(GError) cause = NULL;
     struct hs_capture *capture = inspection->capture;
+    hs_confined_limit_grants(hs_allowance_room(&capture->allowance));
     capture->profile = hs_inspect_process(inspection->pid, &capture->sample_addresses, &cause);
+    hs_confined_limit_grants(UINT64_MAX);
     if (!capture->profile) {
         hs_holders_note(capture->result, "Allocation sites are unknown: %s", cause->message);
         return;
@@ -126,9 +130,11 @@ static bool find_blocks(struct inspection *inspection, GError **error)
     struct hs_capture *capture = inspection->capture;
     struct hs_holders *result = capture->result;
     for (int attempt = 1;; attempt++) {
+        hs_watchdog_stop(); /* the copy knows its size */
         capture->snapshot = hs_snapshot_take(inspection->pid, inspection->allocator_code, &capture->allowance, error);
         if (!capture->snapshot)
             return false;
+        hs_allowance_enforce(&capture->allowance);
         result->pauses = capture->allowance.pauses;
         result->pause_seconds = capture->allowance.paused;
         result->copied_bytes = capture->snapshot->copied;
@@ -164,6 +170,7 @@ struct hs_capture *hs_capture_process(int pid, struct hs_scan_limits limits, boo
     capture->origin = g_strdup_printf("process %d", pid);
     capture->result = hs_holders_new(subject);
     capture->allowance = hs_allowance_new(limits);
+    hs_allowance_enforce(&capture->allowance);
     struct inspection inspection = {.capture = capture, .pid = pid};
     return look_first(&inspection, needs_samples, error) && find_blocks(&inspection, error) ? g_steal_pointer(&capture)
                                                                                             : NULL;
@@ -171,6 +178,7 @@ struct hs_capture *hs_capture_process(int pid, struct hs_scan_limits limits, boo
 
 void hs_capture_free(struct hs_capture *capture)
 {
+    hs_watchdog_stop();
     drop_snapshot(capture);
     g_clear_pointer(&capture->result, hs_holders_free);
     g_clear_pointer(&capture->core, hs_core_free);

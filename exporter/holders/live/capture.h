@@ -1,7 +1,8 @@
 /* The memory of a process at one moment, with its blocks found: all that the analysis starts from.
  *     g_autoptr(hs_capture) capture = hs_capture_process(pid, limits, false, error);
  *     struct hs_holders *answer = capture ? hs_holders_answer(capture, question, error) : NULL;
- * Errors:  past a limit, either step fails with the reason, and the process runs on.
+ * Errors:  past a limit, either step fails with the reason, and the process runs on. Until the capture is freed,
+ *          memory that no step foresaw can end us: see watchdog.h.
  * Threads: capture a process while we have only one. */
 #ifndef HS_HOLDERS_LIVE_CAPTURE_H
 #define HS_HOLDERS_LIVE_CAPTURE_H

@@ -83,6 +83,7 @@ static bool fill(struct hs_capture *capture, const char *program, GError **error
     if (!core || !(capture->images = hs_images_open_core(core, program, error)) ||
         !(capture->snapshot = hs_snapshot_of_core(core, &capture->allowance, error)))
         return hs_capture_fail(capture, error);
+    hs_allowance_enforce(&capture->allowance);
     g_autofree char *file = g_path_get_basename(capture->origin);
     g_autofree char *subject =
         core->pid ? g_strdup_printf("%s (pid %d, in %s)", core->name, core->pid, file) : g_strdup(file);

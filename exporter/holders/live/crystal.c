@@ -157,7 +157,8 @@ static char *class_in_symbol(const char *symbol)
 /* Where `new` was inlined, all that is left of it is its line. `is_whole` says that no other store can tell more. */
 static char *class_at(const struct hs_crystal *crystal, uint64_t address, bool *is_whole)
 {
-    const struct hs_code_frames *code = hs_module_find_code(crystal->image->module, address, HS_READ_ALL);
+    const struct hs_code_frames *code =
+        hs_module_find_code(crystal->image->module, address, hs_loaded_effort(crystal->image));
     for (const struct hs_source_frame *frame = code->frames; frame < code->frames + code->count; frame++) {
         *is_whole = frame + 1 == code->frames + code->count;
         if (*is_whole)

@@ -27,9 +27,21 @@ static void note_unnamed(const struct hs_analysis *analysis)
     }
 }
 
+static void note_unread_dwarf(const struct hs_analysis *analysis)
+{
+    for (guint i = 0; i < analysis->images->all->len; i++) {
+        const struct hs_loaded *image = hs_loaded_at(analysis->images, i);
+        if (image->effort == HS_READ_SYMBOLS)
+            hs_holders_note(analysis->result,
+                            "The DWARF of %s was not read, so its types and fields have no names: that takes about %s "
+                            "of memory, which could not be spared.",
+                            image->name, hs_format_bytes((double)hs_module_dwarf_cost(image->module)).text);
+    }
+}
+
 static bool has_room(struct hs_capture *capture, uint64_t bytes, GError **error)
 {
-    return hs_allowance_check_room(&capture->allowance, bytes, error) || hs_capture_fail(capture, error);
+    return hs_allowance_begin_step(&capture->allowance, bytes, error) || hs_capture_fail(capture, error);
 }
 
 bool hs_analysis_start(struct hs_analysis *analysis, struct hs_capture *capture, GError **error)
@@ -39,6 +51,7 @@ bool hs_analysis_start(struct hs_analysis *analysis, struct hs_capture *capture,
                                      .heap = capture->heap,
                                      .labels = g_array_new(false, false, sizeof(struct hs_block_label)),
                                      .holders = g_ptr_array_new()};
+    analysis->images->allowance = &capture->allowance;
     analysis->objects = hs_script_read(analysis->heap, analysis->result);
     if (analysis->heap->overflowed)
         return hs_fail(error, "it has more than %u objects, and there is no room for their graph",
@@ -89,6 +102,7 @@ static bool answer(struct hs_analysis *analysis, struct hs_capture *capture, str
     }
     note_unwalked(analysis);
     note_unnamed(analysis);
+    note_unread_dwarf(analysis);
     hs_holders_finish(analysis->result);
     return true;
 }

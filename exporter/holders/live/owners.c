@@ -66,9 +66,11 @@ static const char *function_from(const struct hs_analysis *analysis, const GArra
     for (guint i = first; i < frames->len; i++) {
         uint64_t address = g_array_index(frames, struct hs_stack_frame, i).instruction;
         const struct hs_loaded *image = hs_areas_find(analysis->images->all, address);
-        if (image && !image->is_profiler)
-            stack[depth++] =
-                hs_module_add_location(image->module, profile, hs_module_add_mapping(image->module, profile), address);
+        if (!image || image->is_profiler)
+            continue;
+        hs_module_find_code(image->module, address, hs_loaded_effort(image));
+        stack[depth++] = hs_module_add_known_location(image->module, profile,
+                                                      hs_module_add_mapping(image->module, profile), address);
     }
     if (depth == 0)
         return NULL;

@@ -17,6 +17,7 @@ struct hs_allowance {
     double paused;
     uint32_t pauses;
     uint64_t resident_before;
+    uint64_t promised; /* what we will have taken at the end of the present step */
 };
 
 struct hs_allowance hs_allowance_new(struct hs_scan_limits limits);
@@ -24,5 +25,12 @@ struct hs_allowance hs_allowance_new(struct hs_scan_limits limits);
 uint64_t hs_allowance_room(const struct hs_allowance *allowance);
 /* Fails, and says which limit is in the way, unless we may take `bytes` more. */
 bool hs_allowance_check_room(const struct hs_allowance *allowance, uint64_t bytes, GError **error);
+/* The same for a step that takes its bytes bit by bit. It also enforces the room. */
+bool hs_allowance_begin_step(struct hs_allowance *allowance, uint64_t bytes, GError **error);
+/* Whether `bytes` that the present step can do without fit beside it. */
+bool hs_allowance_can_spare(struct hs_allowance *allowance, uint64_t bytes);
+
+/* Sets the watchdog to the room that there is now. */
+void hs_allowance_enforce(const struct hs_allowance *allowance);
 
 #endif

@@ -245,6 +245,16 @@ void hs_images_free(struct hs_images *images)
     g_free(images);
 }
 
+enum hs_effort hs_loaded_effort(const struct hs_loaded *image)
+{
+    struct hs_loaded *own = hs_loaded_at(image->images, (guint)(image - hs_loaded_at(image->images, 0)));
+    if (own->effort == HS_READ_NOTHING) {
+        uint64_t cost = hs_module_dwarf_cost(image->module);
+        own->effort = !cost || hs_allowance_can_spare(image->images->allowance, cost) ? HS_READ_ALL : HS_READ_SYMBOLS;
+    }
+    return own->effort;
+}
+
 struct hs_area hs_loaded_symbol(struct hs_loaded *image, const char *name)
 {
     GElf_Sym symbol;

@@ -5,6 +5,7 @@
 
 #include <elfutils/libdwfl.h>
 
+#include "exporter/holders/process/allowance.h"
 #include "exporter/holders/process/snapshot.h"
 #include "exporter/proc/core.h"
 #include "exporter/symbols/elf_file.h"
@@ -22,6 +23,7 @@ struct hs_loaded {
     Dwfl_Module *unwinder;
     GHashTable *symbols;
     struct hs_module *module; /* for names that people read */
+    enum hs_effort effort;    /* see hs_loaded_effort; HS_READ_NOTHING until that is asked */
     char *build_id;           /* these two only for a core; `file` is NULL if none was found */
     struct hs_elf_file *file;
 };
@@ -33,7 +35,8 @@ struct hs_images {
     struct hs_loaded *libc; /* the program itself, if it is linked statically; NULL if there is no image at all */
     Dwfl *dwfl;
     struct hs_symbols *symbols;
-    struct hs_snapshot *snapshot; /* these two are set while a stack is unwound */
+    struct hs_allowance *allowance; /* set it before any DWARF is read */
+    struct hs_snapshot *snapshot;   /* these two are set while a stack is unwound */
     const struct hs_thread *thread;
 };
 
@@ -49,6 +52,9 @@ static inline struct hs_loaded *hs_loaded_at(const struct hs_images *images, gui
 {
     return &g_array_index(images->all, struct hs_loaded, index);
 }
+
+/* HS_READ_ALL if there is room for the image's DWARF, and else HS_READ_SYMBOLS. The answer never changes. */
+enum hs_effort hs_loaded_effort(const struct hs_loaded *image);
 
 /* Where a symbol that the image defines lies; all zeros if it has none of that name. */
 struct hs_area hs_loaded_symbol(struct hs_loaded *image, const char *name);

@@ -157,7 +157,8 @@ static struct hs_type_source *source_of(struct hs_types *types, const struct hs_
         return known;
     struct hs_type_source *source = NULL;
     g_autoptr(GArray) units = g_array_new(false, false, sizeof(Dwarf_Die));
-    hs_module_list_units(image->module, units);
+    if (hs_loaded_effort(image) == HS_READ_ALL)
+        hs_module_list_units(image->module, units);
     if (units->len) {
         source = g_new(struct hs_type_source, 1);
         *source = (struct hs_type_source){types, hs_catalogue_new(units), g_hash_table_new(NULL, NULL)};
