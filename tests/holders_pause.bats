@@ -95,12 +95,15 @@ start_under_filter() {
 
 @test "a timed wait goes on under a seccomp filter that kills for restart_syscall" {
     start_under_filter
-    is_waiting() { grep -qs '^202 ' "/proc/$host/syscall"; }
+    is_waiting() { grep -qsE '^(202|98) ' "/proc/$host/syscall"; } # futex, on x86-64 and on arm64
     eventually is_waiting
     run -1 heapsip attach "$host" --for 100ms --out out --ledgers ledgers
     [[ $output == *"seccomp filter that might kill"* ]]
     eventually is_waiting
     ask "$host"
+    eventually is_waiting
+    # Without this capability, no filter can be read.
+    setpriv --bounding-set -sys_admin heapsip holders "$host"
     eventually is_waiting
 }
 

@@ -44,8 +44,8 @@ void hs_thread_before_stop(struct hs_thread *thread);
 bool hs_thread_read_registers(struct hs_thread *thread);
 /* A few calls, such as epoll_wait, fail with EINTR after any stop. This makes the kernel run them again. */
 void hs_thread_restart_call(struct hs_thread *thread);
-/* Whether the kernel would go on with the thread's timed wait through restart_syscall; false where that is hidden from
- * us. If so, the second function makes it run the call anew instead, with its whole timeout. */
+/* Whether the kernel may go on with the thread's timed wait through restart_syscall.
+ * If so, the second function makes it run the call anew instead, with its whole timeout. */
 bool hs_thread_would_resume_call(const struct hs_thread *thread);
 void hs_thread_repeat_call(struct hs_thread *thread);
 /* Call this just before the thread goes on, with the signal that it is given then, or 0. */

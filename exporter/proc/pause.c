@@ -26,6 +26,7 @@ struct tracee {
     enum state state;
     int signal;       /* that it was about to take */
     bool job_stopped; /* by SIGSTOP or the like, not by us */
+    bool may_resume;  /* see hs_tracee_keep_call */
 };
 
 struct keeper {
@@ -57,7 +58,7 @@ static void look_at(struct tracee *tracee)
         tracee->signal = stop.signal;
         tracee->job_stopped = stop.job_stopped;
         if (!tracee->job_stopped)
-            hs_tracee_keep_call(&tracee->thread);
+            hs_tracee_keep_call(&tracee->thread, tracee->may_resume);
     }
 }
 
@@ -100,11 +101,12 @@ static bool resume(struct tracee *tracee, int request)
 
 static int seize(struct keeper *keeper, pid_t task)
 {
+    struct tracee tracee = {.thread.id = task, .may_resume = hs_task_may_plainly_resume(task)};
     if (ptrace(PTRACE_SEIZE, task, NULL, NULL) != 0) {
         int code = errno;
         return hs_task_has_ended(task) ? 0 : code;
     }
-    g_array_append_vals(keeper->tracees, &(struct tracee){.thread.id = task}, 1);
+    g_array_append_val(keeper->tracees, tracee);
     return 0;
 }
 

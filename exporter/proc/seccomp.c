@@ -1,7 +1,6 @@
 #include "exporter/proc/seccomp.h"
 
 #include <linux/seccomp.h>
-#include <sys/ptrace.h>
 
 #include "exporter/arch/borrow.h"
 
@@ -72,14 +71,5 @@ bool hs_filter_may_punish(const struct sock_filter *steps, size_t count, int sys
                 reach(all, count, i + 1 + step->jf, all[i]);
         }
     }
-    return false;
-}
-
-bool hs_task_may_be_punished(pid_t task, int system_call)
-{
-    struct sock_filter steps[BPF_MAXINSNS];
-    for (long index = 0, count; (count = ptrace(PTRACE_SECCOMP_GET_FILTER, task, index, steps)) > 0; index++)
-        if (hs_filter_may_punish(steps, (size_t)count, system_call))
-            return true;
     return false;
 }

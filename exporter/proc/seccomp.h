@@ -5,12 +5,8 @@
 #include <glib.h>
 #include <linux/filter.h>
 #include <stdbool.h>
-#include <sys/types.h>
 
 /* Whether some arguments exist for which the filter kills, raises SIGSYS or asks a supervisor. May err towards yes. */
 bool hs_filter_may_punish(const struct sock_filter *steps, size_t count, int system_call);
-
-/* The same for all filters of a thread that we have stopped. False also if we may not read them. */
-bool hs_task_may_be_punished(pid_t task, int system_call);
 
 #endif

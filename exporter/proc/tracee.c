@@ -7,9 +7,12 @@
 #include <sys/wait.h>
 
 #include "exporter/base/kernel_file.h"
-#include "exporter/proc/seccomp.h"
+#include "exporter/proc/filters.h"
 
 enum { STOP_LIMIT_SECONDS = 10, AT_CALL = SIGTRAP | 0x80 };
+
+static const struct hs_named_call resuming_call = {SYS_restart_syscall, "restart_syscall"};
+static struct hs_call_list resuming = {&resuming_call, 1, HS_UNTRIED};
 
 /* WNOWAIT leaves a pending signal with the kernel, which delivers it even if the tracer dies. */
 struct hs_stop hs_tracee_look(pid_t task)
@@ -51,6 +54,7 @@ struct hs_stop hs_tracee_await(pid_t task, int64_t deadline)
 
 int hs_tracee_stop(struct hs_thread *thread)
 {
+    bool may_resume = hs_task_may_plainly_resume(thread->id);
     /* Without this option, a stop at a system call becomes a SIGTRAP if we die. */
     if (ptrace(PTRACE_SEIZE, thread->id, NULL, (long)PTRACE_O_TRACESYSGOOD) != 0) {
         int code = errno;
@@ -65,17 +69,24 @@ int hs_tracee_stop(struct hs_thread *thread)
     if (stop.kind == HS_STOP_ENDED || !hs_thread_read_registers(thread))
         return ESRCH;
     if (!stop.job_stopped)
-        hs_tracee_keep_call(thread);
+        hs_tracee_keep_call(thread, may_resume);
     if (stop.kind == HS_STOP_ASKED && !stop.job_stopped)
         return 0;
     hs_tracee_release(thread, stop.signal);
     return stop.job_stopped ? EINTR : EAGAIN;
 }
 
-void hs_tracee_keep_call(struct hs_thread *thread)
+bool hs_task_may_plainly_resume(pid_t task)
 {
+    return hs_task_is_plainly_free(task, &resuming);
+}
+
+void hs_tracee_keep_call(struct hs_thread *thread, bool may_resume)
+{
+    const struct hs_named_call *punished;
     hs_thread_restart_call(thread);
-    if (hs_thread_would_resume_call(thread) && hs_task_may_be_punished(thread->id, SYS_restart_syscall))
+    if (!may_resume && hs_thread_would_resume_call(thread) &&
+        (!hs_task_read_filters(thread->id, &resuming, &punished) || punished))
         hs_thread_repeat_call(thread);
 }
 

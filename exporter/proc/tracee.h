@@ -23,8 +23,10 @@ struct hs_stop hs_tracee_await(pid_t task, int64_t deadline);
  * the process. */
 int hs_tracee_stop(struct hs_thread *thread);
 /* Sets the call that a stop has interrupted to go on. A timed wait does that through restart_syscall, which a program
- * that is never stopped need not allow itself. Where its seccomp filter would punish that, the wait starts over. */
-void hs_tracee_keep_call(struct hs_thread *thread);
+ * that is never stopped need not allow itself. Where its seccomp filter would punish that, or cannot be read, the wait
+ * starts over. `may_resume` is the answer of the next function, which is too slow to ask while the thread stands. */
+void hs_tracee_keep_call(struct hs_thread *thread, bool may_resume);
+bool hs_task_may_plainly_resume(pid_t task);
 bool hs_tracee_release(struct hs_thread *thread, int signal);
 
 /* Bit N - 1 stands for signal N. */

@@ -84,7 +84,7 @@ passes() {
 
 @test "holders finds every kind of root, and lets waiting calls go on" {
     passes holders.bats 'one allocation stack|every kind of root' 2
-    passes holders_pause.bats 'EINTR|stopped process' 2
+    passes holders_pause.bats 'EINTR|stopped process|restart_syscall' 3
 }
 
 # shellcheck disable=SC2031

@@ -29,7 +29,7 @@ typedef struct {
     uint64_t thread_pointer;
     bool is_native;
     bool is_at_call;             /* the last or the next instruction is a system call */
-    bool is_rewound;             /* by hs_thread_restart_call */
+    bool is_rewound;             /* by hs_thread_restart_call or hs_thread_repeat_call */
     struct hs_system_call noted; /* by hs_thread_before_stop */
 } hs_general_registers;
 typedef struct user_fpsimd_struct hs_vector_registers;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "exporter/arch/calls.h"
@@ -11,6 +12,7 @@
 
 enum { INSTRUCTION_BYTES = 4, CALL_NUMBER = 8, FIRST_SAVED = 19, LINK_REGISTER = 30 };
 #define SYSTEM_CALL 0xd4000001u /* svc 0 */
+#define ANY_TAG (UINT64_C(1) << 56)
 
 /* False also if the thread's set has another size, as a 32-bit program's has. */
 static bool transfer(int request, const struct hs_thread *thread, long set, void *registers, size_t size)
@@ -89,14 +91,22 @@ void hs_thread_restart_call(struct hs_thread *thread)
     own->is_rewound = transfer(PTRACE_SETREGSET, thread, NT_PRSTATUS, &rewound, sizeof rewound);
 }
 
-/* This kernel keeps that decision to itself. */
-bool hs_thread_would_resume_call(G_GNUC_UNUSED const struct hs_thread *thread)
+/* This kernel does not show whether the wait has a timeout. */
+bool hs_thread_would_resume_call(const struct hs_thread *thread)
 {
-    return false;
+    const hs_general_registers *own = &thread->registers;
+    uint64_t number = own->all.regs[CALL_NUMBER];
+    return own->is_at_call && is_system_call(thread, own->all.pc) &&
+           (number == SYS_futex || number == SYS_nanosleep || number == SYS_clock_nanosleep);
 }
 
-void hs_thread_repeat_call(G_GNUC_UNUSED struct hs_thread *thread)
+/* The kernel swaps the call's number only if the counter is as it left it. A tag changes it for the kernel, and the CPU
+ * drops the tag. */
+void hs_thread_repeat_call(struct hs_thread *thread)
 {
+    struct user_regs_struct tagged = thread->registers.all;
+    tagged.pc |= ANY_TAG;
+    thread->registers.is_rewound = transfer(PTRACE_SETREGSET, thread, NT_PRSTATUS, &tagged, sizeof tagged);
 }
 
 static uint64_t signal_set(const char *status, const char *key)

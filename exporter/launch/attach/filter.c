@@ -2,15 +2,9 @@
 
 #include <errno.h>
 #include <linux/seccomp.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "exporter/proc/pids.h"
-#include "exporter/proc/seccomp.h"
+#include "exporter/proc/filters.h"
 #include "exporter/proc/tracee.h"
 
 #define USE_RUN "start it with `heapsip run` instead"
@@ -20,10 +14,7 @@
     }
 
 /* Those of the errand, of glibc's dlopen and malloc, and of profiler/ but for starting a collector. */
-static const struct {
-    int number;
-    const char *name;
-} needed[] = {
+static const struct hs_named_call needed[] = {
     CALL(mmap),           CALL(munmap),
     CALL(mprotect),       CALL(mremap),
     CALL(madvise),        CALL(brk),
@@ -49,69 +40,23 @@ static const struct {
     CALL(rt_sigreturn),   CALL(restart_syscall),
 };
 
-/* A container's runtime gives one filter to all that it starts. Whoever has no more than the first process has that. */
-static bool has_our_filters(pid_t task)
-{
-    g_autofree char *name = g_strdup_printf("%d", task);
-    long count = hs_task_status(1, "Seccomp_filters");
-    return count > 0 && hs_task_status(task, "Seccomp_filters") == count &&
-           hs_task_status(0, "Seccomp_filters") == count && hs_namespace_of(name, "pid") == hs_pid_namespace() &&
-           hs_namespace_of(name, "mnt") == hs_namespace_of("self", "mnt");
-}
-
-/* One more filter makes each call fail before it does anything. A harsher verdict of the others comes first. */
-static _Noreturn void try_calls(void)
-{
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-    };
-    prctl(PR_SET_DUMPABLE, 0L); /* a kill leaves no core file */
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) != 0 ||
-        prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &(struct sock_fprog){G_N_ELEMENTS(steps), steps}) != 0)
-        _exit(1);
-    for (size_t i = 0; i < G_N_ELEMENTS(needed); i++)
-        for (long word = -1; word <= (PROT_READ | PROT_WRITE | PROT_EXEC); word++)
-            syscall(needed[i].number, word, word, word, word, word, word);
-    _exit(0);
-}
-
-static bool are_our_filters_mild(void)
-{
-    static int status = -1;
-    pid_t probe = status < 0 ? fork() : -1;
-    if (probe == 0)
-        try_calls();
-    if (probe > 0)
-        waitpid(probe, &status, 0);
-    return status == 0;
-}
-
 bool hs_check_filters_of_thread(pid_t pid, pid_t task, GError **error)
 {
-    long mode = hs_task_status(task, "Seccomp");
-    if (mode == SECCOMP_MODE_STRICT)
+    static struct hs_call_list list = {needed, G_N_ELEMENTS(needed), HS_UNTRIED};
+    const struct hs_named_call *punished;
+    if (hs_task_status(task, "Seccomp") == SECCOMP_MODE_STRICT)
         return hs_fail(error, "process %d is in seccomp's strict mode, which would kill it; " USE_RUN, pid);
-    struct sock_filter steps[BPF_MAXINSNS];
-    for (long index = 0; mode == SECCOMP_MODE_FILTER; index++) {
-        long count = ptrace(PTRACE_SECCOMP_GET_FILTER, task, index, steps);
-        if (count < 0 && ((errno == ENOENT && index > 0) || (has_our_filters(task) && are_our_filters_mild())))
-            break;
-        if (count < 0)
-            return hs_fail(error,
-                           "process %d has a seccomp filter that might kill it, and only root outside any filter can "
-                           "read one; run this so (for a container, on its host), or " USE_RUN,
-                           pid);
-        for (size_t i = 0; i < G_N_ELEMENTS(needed); i++)
-            if (hs_filter_may_punish(steps, (size_t)count, needed[i].number))
-                return hs_fail(error,
-                               "process %d has a seccomp filter that might kill it for calling %s; allow that call, "
-                               "or " USE_RUN,
-                               pid, needed[i].name);
-    }
-    return true;
+    if (hs_task_is_plainly_free(task, &list))
+        return true;
+    if (!hs_task_read_filters(task, &list, &punished))
+        return hs_fail(error,
+                       "process %d has a seccomp filter that might kill it, and only root outside any filter can "
+                       "read one; run this so (for a container, on its host), or " USE_RUN,
+                       pid);
+    return !punished ||
+           hs_fail(error,
+                   "process %d has a seccomp filter that might kill it for calling %s; allow that call, or " USE_RUN,
+                   pid, punished->name);
 }
 
 bool hs_check_filters(pid_t pid, GError **error)
