@@ -97,7 +97,8 @@ check_roots() {
         start "$PROGRAMS/$program" freed
         ask "$host"
         holds '.blocks < 10030 and .unreachable == 0 and all(.holders[]; .root != "g_slots")'
-        retains g_kept global 10 0
+        holds 'all(.holders[].shared_by[]?.roots[]; . != "__like_libcs_number")'
+        owns g_kept 10 # in a low heap, another number may by chance share some of it
         stop
     done
 }

@@ -117,7 +117,7 @@ print([int(w[1], 16) for w in map(str.split, sys.stdin) if w[:1] == ["LOAD"] and
     start_dumpable "$PROGRAMS/holders_heaps_static" freed
     dump_by_kernel kernel.core
     ask kernel.core
-    retains g_kept global 10 0
+    owns g_kept 10
     holds '.blocks < 10030 and .unreachable == 0'
     start_dumpable "$PROGRAMS/holders_gc"
     dump_by_kernel kernel.core

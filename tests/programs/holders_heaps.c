@@ -14,6 +14,7 @@ enum { THREADS = 12, SLOTS = 4000 };
 struct link *g_kept, *g_by_thread[THREADS];
 void *g_slots[THREADS][SLOTS];
 __thread uint64_t g_false_bin[3];
+uint64_t __like_libcs_number; /* falls into a block where the heap lies low */
 static pthread_barrier_t built;
 
 static void churn(void **slots, unsigned *seed, int steps)
@@ -136,6 +137,7 @@ int main(int count, char **arguments)
     disturb(state);
     keep(5);
     if (strcmp(state, "freed") == 0) {
+        __like_libcs_number = (uint32_t)(uintptr_t)&g_kept->next->payload[100];
         start_threads(free_all, THREADS, g_slots, sizeof *g_slots);
         pthread_barrier_wait(&built);
     } else if (strcmp(state, "arenas") == 0) {

@@ -86,8 +86,9 @@ static void take_variables(struct hs_roots *roots, const struct hs_loaded *image
             root->is_unnamed = true;
             describe_root(roots, root, image, is_global ? place : 0);
         }
+        bool is_users = root != unnamed && root->rank != HS_RANK_LIBC;
         bool doubtful = is_of_collector(roots->heap, image, root) ||
-                        (root == unnamed && hs_may_be_number(hs_block_at(roots->heap, block), at.value));
+                        (!is_users && hs_may_be_number(hs_block_at(roots->heap, block), at.value));
         hs_root_point_from(roots, root, place - root->start, at.value,
                            HS_REACH_ALL | (doubtful ? HS_REACH_DOUBTFUL : 0));
     }
