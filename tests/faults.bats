@@ -238,6 +238,7 @@ open("logged", "wb").write(log.recv(4096))'
         mount -t tmpfs none /dev/shm
         export HEAPSIP_EVERY=100ms HEAPSIP_SAMPLE_BYTES=1K
         start heapsip run --exec -- "${AS_NOBODY[@]}" puppet hold 7 touch "$0/flags/guest" await "$0/flags/go"
+        eventually exists "$0/flags/guest" # or the stranger might make root's folder
         start "${AS_NOBODY[@]}" env LD_PRELOAD="$LIBRARY" HEAPSIP_LEDGERS=/dev/shm/heapsip-0 \
             HEAPSIP_FAMILY=0123456789abcdef puppet spread 9 touch "$0/flags/stranger" await "$0/flags/go"
         eventually exists "$0/flags/stranger"
