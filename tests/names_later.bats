@@ -72,6 +72,15 @@ start_debuginfod() {
     [[ $output != *"Names are missing"* ]]
 }
 
+@test "no note asks for the names of a stray sample, or of an interpreter's start-up" {
+    HEAPSIP_SEED=2 heapsip run -q --sample-bytes 40M --out few -- ./stripped
+    heapsip top --json few >few.json # this seed gives two samples
+    holds few.json '.[0] | (.total >= 3 * 40 * 1048576) == any(.notes[]; startswith("Names are missing"))'
+    heapsip run -q --sample-bytes 16K --out script -- /usr/bin/ruby -e 'KEPT = "x" * 40_000_000; exit!(0)'
+    run -0 heapsip top script
+    [[ $output == *libruby*+0x* && $output != *"Names are missing"* ]]
+}
+
 @test "every reading command takes names, lines and inlined calls from --symbols" {
     line=$(grep -n 'LINE remember_order' "$SOURCE" | cut -d: -f1)
     heapsip top --json --symbols symbols out >top.json

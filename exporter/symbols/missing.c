@@ -12,7 +12,9 @@
 /* It passes a request on to the servers of the common distributions. */
 #define PUBLIC_SERVER "https://debuginfod.elfutils.org/"
 #define LEAST_SHARE 0.01
-enum { MOST_NOTES = 3, START_UP_FRAMES = 3 };
+/* An interpreter's start-up has no script frames, and nobody who looks at scripts needs it named. */
+#define LEAST_SHARE_OF_INTERPRETER 0.25
+enum { MOST_NOTES = 3, START_UP_FRAMES = 3, LEAST_SAMPLES = 3 };
 
 static bool is_our_note(const struct hs_fact *fact)
 {
@@ -53,7 +55,15 @@ static uint32_t depth_after_start_up(const struct hs_profile *profile, const str
     return depth;
 }
 
-/* For each mapping, the share of the default type whose stacks have an unnamed frame in it. Free with g_free. */
+/* A stray sample or two, as in the shell that starts a service, is no reason to fetch symbols. */
+static double least_worth_naming(const struct hs_profile *profile)
+{
+    bool is_size = strcmp(profile->types[profile->default_type].unit, "bytes") == 0;
+    return is_size ? LEAST_SAMPLES * (double)hs_profile_fact_number(profile, "sample_bytes", 0) : 0;
+}
+
+/* For each mapping, the share of the default type whose stacks have an unnamed frame in it, or 0 if that is too little
+ * to mention. Free with g_free. */
 static double *find_unnamed_shares(const struct hs_profile *profile)
 {
     double *shares = g_new0(double, profile->mapping_count + 1), total = 0;
@@ -70,12 +80,14 @@ static double *find_unnamed_shares(const struct hs_profile *profile)
     for (uint32_t i = 0; i < profile->mapping_count; i++)
         of_runtime[i] = hs_is_listed(HS_RUNTIME_MODULES, profile->mappings[i].path);
     g_autofree uint32_t *counted = g_new0(uint32_t, profile->mapping_count); /* the last row + 1 */
+    bool has_scripts = false;
     for (uint32_t row = 0; row < profile->sample_count; row++) {
         const struct hs_sample *sample = &profile->samples[row];
         double value = fabs((double)sample->values[profile->default_type]);
         total += value;
-        uint32_t depth =
-            value == 0 || has_script_frame(profile, sample) ? 0 : depth_after_start_up(profile, sample, of_runtime);
+        bool is_of_script = value > 0 && has_script_frame(profile, sample);
+        has_scripts |= is_of_script;
+        uint32_t depth = value == 0 || is_of_script ? 0 : depth_after_start_up(profile, sample, of_runtime);
         for (uint32_t i = 0; i < depth; i++) {
             uint32_t mapping = profile->locations[sample->stack[i]].mapping;
             if (unnamed[sample->stack[i]] && counted[mapping] != row + 1) {
@@ -84,8 +96,11 @@ static double *find_unnamed_shares(const struct hs_profile *profile)
             }
         }
     }
-    for (uint32_t i = 0; total > 0 && i < profile->mapping_count; i++)
-        shares[i] /= total;
+    double least = least_worth_naming(profile);
+    for (uint32_t i = 0; total > 0 && i < profile->mapping_count; i++) {
+        double least_share = has_scripts && of_runtime[i] ? LEAST_SHARE_OF_INTERPRETER : LEAST_SHARE;
+        shares[i] = shares[i] >= fmax(least, least_share * total) ? shares[i] / total : 0;
+    }
     return shares;
 }
 
@@ -135,7 +150,7 @@ void hs_note_missing_names(struct hs_profile *profile, const char *command)
         for (uint32_t i = 1; i < profile->mapping_count; i++)
             if (shares[i] > shares[largest])
                 largest = i;
-        if (shares[largest] < LEAST_SHARE)
+        if (shares[largest] == 0)
             return;
         shares[largest] = 0;
         if (*profile->mappings[largest].path)
