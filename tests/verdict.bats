@@ -82,6 +82,7 @@ teardown() {
     verdict_is '.verdict == "no-leak" and .leaks == [] and .earlier[0].site == "remember"'
     grep 'In an earlier run, remember' summary
     verdict_is '.earlier == [] and (.processes | length) == 1' --since "$between"
+    TZ=XYZ-9 verdict_is '(.processes | length) == 1' --since "$(date -ud "$between" '+%F %T.%N UTC')"
     verdict_is '(.processes | length) == 2' --since 1h
     run -2 heapsip leaks --since soon out
     run -1 heapsip leaks --since 2999-01-01 out

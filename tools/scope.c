@@ -18,15 +18,18 @@ static gboolean read_pid(const char *option, const char *value, gpointer unused 
     return true;
 }
 
-/* ISO 8601, of which the time of day or its seconds may be left out. It is local time unless it names a zone. */
+/* ISO 8601, of which the time of day or its seconds may be left out. It is local time unless it names a zone,
+ * or ends in " UTC" as the dates on our pages do. */
 static GDateTime *parse_date(const char *text)
 {
     static const char *const endings[] = {"", ":00", "T00:00:00"};
-    g_autoptr(GTimeZone) local = g_time_zone_new_local();
+    bool is_utc = g_str_has_suffix(text, " UTC");
+    g_autofree char *start = g_strndup(text, strlen(text) - (is_utc ? strlen(" UTC") : 0));
+    g_autoptr(GTimeZone) zone = is_utc ? g_time_zone_new_utc() : g_time_zone_new_local();
     GDateTime *date = NULL;
     for (size_t i = 0; !date && i < G_N_ELEMENTS(endings); i++) {
-        g_autofree char *whole = g_strconcat(text, endings[i], NULL);
-        date = g_date_time_new_from_iso8601(whole, local);
+        g_autofree char *whole = g_strconcat(start, endings[i], NULL);
+        date = g_date_time_new_from_iso8601(whole, zone);
     }
     return date;
 }
