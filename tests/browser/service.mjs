@@ -176,4 +176,7 @@ export async function young(open) {
     await page.getByRole("link", { name: "report", exact: true }).click();
     assertHolds(await textOf(page, "header .fate"), "It has been running for");
     assert.equal(await textOf(page, ".total"), "8.4 MB");
+
+    const saved = await open("front.html");
+    assert.equal(await saved.locator("button.theme").count(), 1, "a saved front page still runs its script");
 }

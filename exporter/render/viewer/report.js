@@ -148,7 +148,8 @@ class HeapReport {
 
 function startReport() {
     // A proxy may give the server's `/` as `/prefix`, and relative links would then lead out of it.
-    if (document.querySelector("[data-root]") && !location.pathname.endsWith("/"))
+    const isServed = location.protocol.startsWith("http"); // and no saved copy
+    if (isServed && document.querySelector("[data-root]") && !location.pathname.endsWith("/"))
         history.replaceState(history.state, "", `${location.pathname}/${location.search}${location.hash}`);
     document.querySelector("header")?.append(themeButton());
     const service = readService();
