@@ -72,7 +72,11 @@ in_browser() {
 }
 
 @test "a page names its filter, its files and each note once, tells new from grown, and stays readable at extremes" {
-    in_browser captions filters,diffNotes,fates,notesOnce,extremes svg
+    in_browser captions filters,diffNotes,fates,notesOnce,extremes,towers svg
+}
+
+@test "the viewer writes every size, time and interval as top does" {
+    node "$ROOT/tests/browser/numbers.mjs"
 }
 
 @test "a phone gets a readable trail, and details by tap" {

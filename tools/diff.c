@@ -87,7 +87,7 @@ static void append_heading(GString *text, const struct hs_diff *diff, const stru
 {
     const struct hs_change *total = &diff->total;
     g_autofree char *noise =
-        g_strdup_printf(" ± %s", hs_format_value(hs_round(1.96 * sqrt(total->variance)), type->unit).text);
+        g_strdup_printf(" ± %s", hs_format_value(hs_round(HS_DEVIATIONS_95 * sqrt(total->variance)), type->unit).text);
     hs_append_line(text, "%s: %s -> %s, a change of %s%s", type->name, hs_format_value(total->old, type->unit).text,
                    hs_format_value(total->new, type->unit).text, signed_value(total->change, type->unit).text,
                    total->variance > 0 ? noise : "");

@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#define DEVIATIONS_95 1.959964
 /* A Poisson count with this mean is 0 one time in 20. */
 #define MEAN_OF_NONE 3.0
 
@@ -34,12 +33,12 @@ static double gamma_quantile(double shape, double deviations)
 /* The sum is taken as `count` equal Poisson events with the same mean and variance, and gets Jeffreys' interval. */
 struct hs_interval hs_estimate_interval(struct hs_estimate estimate)
 {
-    double below = DEVIATIONS_95 * sqrt(estimate.variance), above = below;
+    double below = HS_DEVIATIONS_95 * sqrt(estimate.variance), above = below;
     if (estimate.variance > 0 && estimate.sampled > 0) {
         double step = estimate.variance / estimate.sampled, count = estimate.sampled / step;
         if (count >= 0.5) { /* fewer than one event is what is left of a difference */
-            below = step * (count - gamma_quantile(count + 0.5, -DEVIATIONS_95));
-            above = step * (gamma_quantile(count + 0.5, DEVIATIONS_95) - count);
+            below = step * (count - gamma_quantile(count + 0.5, -HS_DEVIATIONS_95));
+            above = step * (gamma_quantile(count + 0.5, HS_DEVIATIONS_95) - count);
         }
     }
     return (struct hs_interval){hs_subtract(estimate.value, hs_round(below)), hs_add(estimate.value, hs_round(above))};

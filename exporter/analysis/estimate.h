@@ -4,6 +4,9 @@
 
 #include "exporter/profile/merge.h"
 
+/* Half the width of a 95% interval, in standard deviations. */
+#define HS_DEVIATIONS_95 1.959964
+
 struct hs_estimate {
     int64_t value;
     double variance; /* from sampling; 0 if exact or unknown */

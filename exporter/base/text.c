@@ -7,15 +7,25 @@
 #include <string.h>
 #include <unistd.h>
 
-struct hs_short_text hs_format_bytes(double bytes)
+/* From 1 GB on, a tenth is too coarse to tell two rows or boxes apart, so `is_fine` adds a digit unless that is 0. */
+static struct hs_short_text format_bytes(double bytes, bool is_fine)
 {
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
     struct hs_short_text result;
     size_t unit = 0;
     for (; fabs(bytes) >= 999.95 && unit + 1 < G_N_ELEMENTS(units); unit++)
         bytes /= 1000;
-    snprintf(result.text, sizeof result.text, "%.*f %s", unit ? 1 : 0, bytes, units[unit]);
+    bool is_finer = is_fine && unit >= 3;
+    int length = snprintf(result.text, sizeof result.text, "%.*f", is_finer ? 2 : unit > 0, bytes);
+    length = MIN(length, (int)(sizeof result.text - sizeof " EB"));
+    length -= is_finer && result.text[length - 1] == '0';
+    snprintf(result.text + length, sizeof result.text - (size_t)length, " %s", units[unit]);
     return result;
+}
+
+struct hs_short_text hs_format_bytes(double bytes)
+{
+    return format_bytes(bytes, false);
 }
 
 struct hs_short_text hs_format_seconds(double seconds)
@@ -23,7 +33,7 @@ struct hs_short_text hs_format_seconds(double seconds)
     static const struct {
         double from, size;
         const char *name;
-    } units[] = {{2 * 86400, 86400, "days"}, {5400, 3600, "h"}, {120, 60, "min"}, {1, 1, "s"}, {0, 1e-3, "ms"}};
+    } units[] = {{2 * 86400, 86400, "days"}, {5400, 3600, "h"}, {120, 60, "min"}, {0.9995, 1, "s"}, {0, 1e-3, "ms"}};
     struct hs_short_text result;
     size_t unit = 0;
     while (fabs(seconds) < units[unit].from)
@@ -36,7 +46,7 @@ struct hs_short_text hs_format_seconds(double seconds)
 struct hs_short_text hs_format_value(int64_t value, const char *unit)
 {
     if (strcmp(unit, "bytes") == 0)
-        return hs_format_bytes((double)value);
+        return format_bytes((double)value, true);
     if (strcmp(unit, "nanoseconds") == 0)
         return hs_format_seconds((double)value / 1e9);
     struct hs_short_text result;

@@ -14,7 +14,7 @@ struct hs_short_text {
 struct hs_short_text hs_format_bytes(double bytes);
 /* "250 ms", "3.2 s", "5.0 min", "2.5 h", "3.0 days". */
 struct hs_short_text hs_format_seconds(double seconds);
-/* By a pprof unit: "bytes", "nanoseconds", or any other as a plain number. */
+/* For tables and flame graphs, by a pprof unit: "bytes" ("1.63 GB"), "nanoseconds", or any other as a plain number. */
 struct hs_short_text hs_format_value(int64_t value, const char *unit);
 
 /* A copy that is safe on a terminal line: control and direction characters become visible escapes. Free with g_free. */

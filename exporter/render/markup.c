@@ -1,5 +1,6 @@
 #include "exporter/render/markup.h"
 
+#include <stdbool.h>
 #include <string.h>
 
 #include "exporter/base/text.h"
@@ -62,13 +63,15 @@ json_t *hs_markup_strings(const GPtrArray *texts)
     return list;
 }
 
-/* `text` is ASCII without markup, so it may be cut anywhere. */
+/* `text` is ASCII without markup, so it may be cut anywhere. Browsers parse XML's CDATA faster than its plain text. */
 static void append_data(GString *page, const char *name, const char *text, size_t size)
 {
+    bool is_xml = strncmp(page->str, "<?xml", 5) == 0;
     for (size_t done = 0; done < size; done += LONGEST_TEXT_NODE) {
         hs_markup(page, "<script type=\"text/plain\" data-name=\"%s\">", name);
+        g_string_append(page, is_xml ? "<![CDATA[" : "");
         g_string_append_len(page, text + done, (gssize)MIN(size - done, LONGEST_TEXT_NODE));
-        g_string_append(page, "</script>\n");
+        g_string_append(page, is_xml ? "]]></script>\n" : "</script>\n");
     }
 }
 

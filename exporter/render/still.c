@@ -15,6 +15,7 @@ enum { WIDTH = 1200, MARGIN = 16, TITLE = 38, LINE = 18, ROW = 20, PADDING = 5 }
 enum { LEAST_LABEL = 3, LINE_COLUMNS = 160, MOST_BOXES = 2000, THIN_ROWS = 3 };
 #define LETTER 7.25 /* of a 12 px monospace font */
 #define LEAST_LABELLED (2 * PADDING + LEAST_LABEL * LETTER)
+#define LEAST_READABLE (2 * PADDING + 12 * LETTER)
 #define THIN_SHARE 0.25
 #define NARROWEST 0.5
 
@@ -123,7 +124,7 @@ static const char *colour_of_change(const struct still *still, const struct hs_a
     double change = amounts->after - amounts->before;
     if (change == 0)
         return "same";
-    bool is_noise = fabs(change) < 1.96 * sqrt(amounts->variance);
+    bool is_noise = fabs(change) < HS_DEVIATIONS_95 * sqrt(amounts->variance);
     if (!is_noise && fate_of(still, amounts))
         return fate_of(still, amounts);
     return colours[change > 0][is_noise ? 0 : MIN(3, 1 + (int)(3 * fabs(change) / amounts->width))];
@@ -231,7 +232,15 @@ static void draw_header(struct still *still, const char *title, const GPtrArray 
     still->top += 2 * PADDING;
 }
 
-/* A few thin stacks must not add a screen of rows that have no label and are mostly empty. */
+/* Any label on the user's code is worth a row. A tower of library frames is so only if its names can be read. */
+static bool is_telling(const struct still *still, const struct hs_box *box)
+{
+    bool is_own = still->graph->shows_holders || box->frame == HS_NONE ||
+                  hs_graph_frame(still->graph, box->frame)->kind == HS_CODE_USER;
+    return box->amounts.width * (WIDTH - 2 * MARGIN) >= (is_own ? LEAST_LABELLED : LEAST_READABLE) * still->total.width;
+}
+
+/* A few thin stacks must not add a screen of rows that tell nothing and are mostly empty. */
 static uint32_t count_rows(const struct still *still)
 {
     uint32_t rows = still->tree.depth + 1, full = 0;
@@ -239,8 +248,7 @@ static uint32_t count_rows(const struct still *still)
     for (guint i = 0; i < still->tree.boxes->len; i++) {
         const struct hs_box *box = &g_array_index(still->tree.boxes, struct hs_box, i);
         widths[box->depth] += box->amounts.width;
-        bool has_label = box->amounts.width * (WIDTH - 2 * MARGIN) >= LEAST_LABELLED * still->total.width;
-        if (has_label || widths[box->depth] >= THIN_SHARE * still->total.width)
+        if (is_telling(still, box) || widths[box->depth] >= THIN_SHARE * still->total.width)
             full = MAX(full, box->depth + 1);
     }
     return MIN(rows, full + THIN_ROWS);

@@ -90,8 +90,17 @@ export async function extremes(open, format) {
     await page.getByLabel("Search").fill("import199");
     await page.keyboard.press("Enter");
     assert.equal(await textOf(page, ".total b"), "20.0 MB");
-    const ties = () => [1250000, 1750000, -1250000, 1350000].map((bytes) => window.formatBytes(bytes));
-    assert.deepEqual(await page.evaluate(ties), ["1.2 MB", "1.8 MB", "-1.2 MB", "1.4 MB"], "as printf rounds");
     const box = await stillBoxes(open, file);
     assert.deepEqual([box("import3").share, box("import4")], [1, undefined]);
+    assertHolds(await stillText(open, file), "inuse_space: 1.65 GB");
+}
+
+export async function towers(open, format) {
+    const imports = (count) => Array.from({ length: count }, (_, i) => `load${i}@<frozen importlib._bootstrap>:1`);
+    const rows = [live(["main", "keep"], 95 * MB), live(["main", ...imports(9), "setup", ...imports(50)], 5 * MB)];
+    const file = draw(format, { rows });
+    const rowsDrawn = ["all", "main", ...imports(9), "setup", ...imports(3)].length;
+    assert.equal((await (await open(file)).locator(".picture").boundingBox()).height, rowsDrawn * 20);
+    const still = await open(file, { javaScriptEnabled: false });
+    assert.equal(await still.locator("#still .frame").count(), rowsDrawn + 1);
 }

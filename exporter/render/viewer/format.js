@@ -1,5 +1,8 @@
-/* Numbers as text, in the same units as the command prints them. */
-/* exported formatBytes, formatSeconds, formatValue, formatChange, formatShare, typeLabel, intervalOf, isNoise */
+/* Numbers as text. A page sums whatever its reader zooms to, so the command cannot format those sums for it. These
+ * functions mirror exporter/base/text.c, and tests/browser/numbers.mjs holds them to the command's output. */
+/* exported formatBytes, formatSeconds, formatValue, formatChange, formatShare, typeLabel, intervalOf, marginOf, isNoise */
+
+const DEVIATIONS_95 = 1.959964;
 
 /**
  * Like printf, which rounds an exact tie such as 1.25 to the even digit, where toFixed rounds it up.
@@ -29,7 +32,9 @@ function formatSeconds(seconds) {
     if (size >= 2 * 86400) return `${fixed(seconds / 86400, 1)} days`;
     if (size >= 5400) return `${fixed(seconds / 3600, 1)} h`;
     if (size >= 120) return `${fixed(seconds / 60, 1)} min`;
-    return size >= 1 ? `${fixed(seconds, 1)} s` : `${Number((seconds * 1000).toPrecision(3))} ms`;
+    if (size >= 0.9995) return `${fixed(seconds, 1)} s`;
+    const decimals = size > 0 ? Math.min(9, 2 - Math.floor(Math.log10(size / 1e-3))) : 0; // three digits
+    return `${Number(fixed(seconds / 1e-3, decimals))} ms`;
 }
 
 const wholeNumbers = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
@@ -90,10 +95,15 @@ function intervalOf(value, variance, sampled) {
         const quantile = shape * Math.max(0, 1 - 1 / (9 * shape) + deviations / (3 * Math.sqrt(shape))) ** 3;
         return value + (variance / sampled) * (quantile - count);
     };
-    return { low: bound(-1.96), high: bound(1.96) };
+    return { low: bound(-DEVIATIONS_95), high: bound(DEVIATIONS_95) };
+}
+
+/** @param {number} variance Of a change. */
+function marginOf(variance) {
+    return DEVIATIONS_95 * Math.sqrt(variance);
 }
 
 /** @param {{before: number, after: number, variance: number}} amounts */
 function isNoise({ before, after, variance }) {
-    return Math.abs(after - before) < 1.96 * Math.sqrt(variance);
+    return Math.abs(after - before) < marginOf(variance);
 }

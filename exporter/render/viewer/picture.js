@@ -9,7 +9,8 @@ const LETTER = 7.25; // the width of one, in a 12 px monospace font
 const LEAST_LABELLED = 2 * PADDING + 3 * LETTER;
 const NARROWEST = 1;
 const SPARE_ROWS = 80; // drawn beyond each edge of the window
-const THIN_ROWS = 3; // drawn of those that have no label and are mostly empty
+const LEAST_READABLE = 2 * PADDING + 12 * LETTER;
+const THIN_ROWS = 3; // drawn after the last that is worth its height
 const THIN_SHARE = 0.25;
 const BEACON = 4;
 const KINDS = ["user", "library", "runtime", "runtime"];
@@ -107,15 +108,25 @@ class Picture {
             (this.rows[box.row] ??= []).push(box);
             if (!box.crowd) waiting.push(...Picture.boxesBelow(tree, box, width / top.width).reverse());
         }
-        const thin = this.rows.findIndex(
+        const lastFull = this.rows.findLastIndex(
             (row) =>
-                row.every((box) => box.crowd || box.width < LEAST_LABELLED) &&
-                row.reduce((sum, box) => sum + box.width, 0) < THIN_SHARE * width,
+                row.some((box) => Picture.isTelling(tree, box)) ||
+                row.reduce((sum, box) => sum + box.width, 0) >= THIN_SHARE * width,
         );
-        this.isCut = thin >= 0 && this.rows.splice(thin + THIN_ROWS).length > 0;
+        this.isCut = this.rows.splice(lastFull + 1 + THIN_ROWS).length > 0;
         search?.light(this.rows);
         this.element.setAttribute("height", String(this.rows.length * ROW));
         this.draw();
+    }
+
+    /**
+     * Any label on the user's code is worth a row. A tower of library frames is so only if its names can be read.
+     * @param {Tree} tree
+     * @param {Box} box
+     */
+    static isTelling(tree, { call, width, crowd }) {
+        const isOwn = tree.graph.strings.showsHolders || KINDS[tree.graph.frames.kind[call.frame]] === "user";
+        return !crowd && width >= (isOwn ? LEAST_LABELLED : LEAST_READABLE);
     }
 
     /**

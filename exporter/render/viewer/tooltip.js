@@ -1,5 +1,6 @@
 /* All that is known of one box. */
-/* global html, swatch, colourOf, fateOf, formatValue, formatChange, formatShare, typeLabel, intervalOf, isNoise */
+/* global html, swatch, colourOf, fateOf, formatValue, formatChange, formatShare, typeLabel, intervalOf, marginOf,
+   isNoise */
 /* exported describeBox */
 
 const KIND_NAMES = ["your code", "library", "runtime", "allocator"];
@@ -35,7 +36,7 @@ function diffRows(tree, call) {
     const { before, after, variance } = call;
     const change = after - before;
     const ratio = fateOf(tree, call) || (change > 0 ? "+" : "") + formatShare(change, Math.abs(before));
-    const margin = `± ${formatValue(1.96 * Math.sqrt(variance), tree.unit)}`;
+    const margin = `± ${formatValue(marginOf(variance), tree.unit)}`;
     return [
         [
             `${typeLabel(tree.graph.strings.types[tree.settings.type])}, change`,
