@@ -194,6 +194,19 @@ static const char *advise_on_rest(const struct hs_profile *profile, const struct
     return advise(profile, "Most of RSS is unseen: it lies in", HS_PART_UNSEEN);
 }
 
+/* The library's notes on a heap that it cannot hook all call it unseen. That on attaching says so only of frees. */
+const char *hs_unsampled_heap_advice(const struct hs_profile *profile)
+{
+    const struct hs_manager *runtime = manager_of(profile, HS_PART_MAPPINGS);
+    if (runtime)
+        return advise(profile, "Only its resident size can show a leak in", HS_PART_MAPPINGS);
+    for (const struct hs_fact *note = profile->facts; note < profile->facts + profile->fact_count; note++)
+        if (g_str_equal(note->key, "note") && strstr(note->value, " unseen") &&
+            !strstr(note->value, "frees are unseen"))
+            return "A note says that a heap is unseen. Only its resident size can show a leak there.";
+    return NULL;
+}
+
 struct hs_coverage hs_coverage_of(const struct hs_profile *profile)
 {
     struct hs_coverage coverage = {.rss = fact(profile, "rss")};

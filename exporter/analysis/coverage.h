@@ -55,6 +55,9 @@ struct hs_part_words {
 /* What to say of a part that grows, for the allocator and the runtime of that profile's process. */
 struct hs_part_words hs_part_words(const struct hs_profile *profile, enum hs_part_kind part);
 
+/* Sentences if the process has a heap that heapsip recognises and does not sample, else NULL. Never freed. */
+const char *hs_unsampled_heap_advice(const struct hs_profile *profile);
+
 /* Sentences on the profile's notes, losses and widened interval; not yet printable. Free with g_strfreev. */
 char **hs_profile_caveats(const struct hs_profile *profile);
 

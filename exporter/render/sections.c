@@ -183,7 +183,7 @@ static void append_faults(GString *page, const struct hs_listing *listing)
 void hs_section_verdict(GString *page, const struct hs_listing *listing)
 {
     const struct hs_verdict *verdict = listing->verdict;
-    bool is_clean = verdict->answer == HS_ANSWER_NO_LEAK && !verdict->unseen;
+    bool is_clean = verdict->answer == HS_ANSWER_NO_LEAK && !verdict->unseen && !hs_verdict_not_ruled_out(verdict);
     const char *mood = hs_verdict_is_alarm(verdict) ? "leaking" : is_clean ? "clean" : "unsure";
     hs_markup(page, "<section id=\"verdict\" class=\"%s\">\n<h2>%s</h2>\n", mood, verdict->headline);
     g_auto(GStrv) remarks = hs_verdict_remarks(verdict);

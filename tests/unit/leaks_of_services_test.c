@@ -20,14 +20,20 @@ struct service {
     GPtrArray *processes;
 };
 
-/* A process that is busy all its life. */
-static struct simulation *start(struct service *service, double starts, double seconds)
+static struct simulation *start_idle(struct service *service, double starts, double seconds)
 {
     struct simulation *process = simulation_new(1000 * service->seed + service->processes->len, seconds, 512 * 1024);
     process->starts = starts;
     process->every = seconds / PROFILES;
-    ALLOCATE(process, "main;churn", .to = seconds, .bytes = 200 * MB, .lifetime = seconds / 200);
     g_ptr_array_add(service->processes, process);
+    return process;
+}
+
+/* A process that is busy all its life. */
+static struct simulation *start(struct service *service, double starts, double seconds)
+{
+    struct simulation *process = start_idle(service, starts, seconds);
+    ALLOCATE(process, "main;churn", .to = seconds, .bytes = 200 * MB, .lifetime = seconds / 200);
     return process;
 }
 
@@ -107,6 +113,89 @@ static void recycled_workers_are_not_added_up_over_time(void **state G_GNUC_UNUS
     }
 }
 
+/* Each keeps 4 MB, and then takes a second to exit, in which it frees those. It has no periodic profile. */
+static void recycle_forks(struct service *service, double working)
+{
+    start_idle(service, 0, 1 + 20 * (working + 1));
+    for (int i = 0; i < 20; i++) {
+        struct simulation *worker = start_idle(service, 1 + i * (working + 1), working + 1);
+        worker->every = 0;
+        ALLOCATE(worker, "main;load", .from = -1, .to = -1, .bytes = 30 * MB);
+        ALLOCATE(worker, "main;serve;store", .to = working, .bytes = 4 * MB, .freed_at = working + 0.1);
+    }
+}
+
+STORY(a_slow_exit_hides_no_leak_of_a_short_lived_worker, LEAKS)
+{
+    recycle_forks(service, 1.6);
+}
+
+STORY(workers_that_live_under_a_second_are_not_cleared, "Too short to tell: store .* workers, but each lived for under")
+{
+    recycle_forks(service, 0.6);
+}
+
+STORY(a_worker_is_no_passing_job_if_its_like_grow_too, LEAKS)
+{
+    start(service, 0, 1000);
+    leak(start(service, 1, 90), 200 * MB);
+    for (int i = 0; i < 8; i++)
+        leak(start(service, 2 + i, 4), 6 * MB)->is_alive = true;
+}
+
+static void serve_briefly(struct simulation *worker, double seconds, double leaked)
+{
+    ALLOCATE(worker, "main;churn", .to = seconds, .bytes = 2 * leaked, .lifetime = 0.01);
+    ALLOCATE(worker, "main;serve;store", .to = seconds, .bytes = leaked);
+}
+
+STORY(growth_under_a_brief_load_is_not_cleared, "Too short to tell: store .* the work soon ended. Record under a load")
+{
+    start_idle(service, 0, 101);
+    serve_briefly(start_idle(service, 1, 100), 25, 80 * MB);
+}
+
+STORY(a_worker_that_stopped_for_want_of_work_is_no_elder, LEAKS)
+{
+    start_idle(service, 0, 101);
+    serve_briefly(start_idle(service, 1, 100), 20, 60 * MB);
+    for (int i = 0; i < 10; i++)
+        leak(start(service, 1 + 20 * (i % 5), 20), 50 * MB);
+}
+
+static double small(double share G_GNUC_UNUSED)
+{
+    return 10 * MB;
+}
+
+/* Beside a larger process that is seen whole. */
+static struct simulation *start_unhooked(struct service *service, double starts, double seconds)
+{
+    if (!service->processes->len)
+        ALLOCATE(start(service, 0, 101), "main;load", .to = 1, .bytes = 100 * MB);
+    struct simulation *process = start(service, starts, seconds);
+    process->unseen = small;
+    process->note = "Erlang's heaps are unseen: the VM is in a library.";
+    process->every = 0;
+    return process;
+}
+
+STORY(an_unsampled_heap_of_any_process_needs_readings_of_rss, "Too short to tell: no sampled site leaks")
+{
+    start_unhooked(service, 1, 100);
+}
+
+STORY(and_with_them_is_still_told_of, CLEAN ".*, in the memory that was sampled\\..* a heap is unseen")
+{
+    start_unhooked(service, 1, 100)->every = 10;
+    start_unhooked(service, 60, 50);
+}
+
+STORY(unless_it_was_a_passing_jobs, CLEAN "[^,]*\\. It would")
+{
+    start_unhooked(service, 50, 5);
+}
+
 STORY(one_step_in_each_worker_is_no_slope, CLEAN)
 {
     for (int i = 0; i < 8; i++)
@@ -179,9 +268,17 @@ STORY(nor_does_a_later_worker_with_other_work, LEAKS)
     start(service, 102, 100);
 }
 
+STORY(nor_does_a_later_run_that_had_nothing_to_do, LEAKS)
+{
+    leak(start(service, 0, 100), 200 * MB);
+    ALLOCATE(start_idle(service, 101, 100), "main;load", .to = 1, .bytes = 50 * MB);
+}
+
 STORY(a_child_that_has_just_begun_casts_no_doubt, CLEAN)
 {
-    start(service, 0, 100)->is_alive = true;
+    struct simulation *parent = start(service, 0, 100);
+    parent->is_alive = true;
+    ALLOCATE(parent, "main;load", .to = 1, .bytes = 30 * MB);
     leak(start(service, 99.5, 0.5), 100 * MB)->is_alive = true;
 }
 
@@ -200,12 +297,13 @@ static struct simulation *attach(struct service *service, double gain, double re
 #define REPLACES "refresh \\S+ has gained .* but the process did not grow with it"
 #define ONLY_STORE "(?!.*(refresh \\S+ leaks|About))" LEAKS
 
-STORY(after_attaching_a_cache_that_replaces_is_no_leak, CLEAN ".* since attaching.*" REPLACES)
+STORY(after_attaching_a_cache_that_replaces_is_no_leak,
+      CLEAN ".* since attaching, but one in refresh \\S+ cannot be ruled out.*" REPLACES ".* unless that fills memory")
 {
     attach(service, 0, 300 * MB);
 }
 
-STORY(nor_is_it_with_a_final_profile_alone, CLEAN ".*" REPLACES)
+STORY(a_few_profiles_clear_nothing_after_attaching, "Too short to tell.*" REPLACES)
 {
     attach(service, 0, 300 * MB)->every = 0;
 }
@@ -290,6 +388,14 @@ int main(void)
         cmocka_unit_test(figures_are_sums_over_those_that_ran_together_without_what_they_inherited),
         cmocka_unit_test(recycled_workers_show_a_leak_together),
         cmocka_unit_test(recycled_workers_are_not_added_up_over_time),
+        cmocka_unit_test(a_slow_exit_hides_no_leak_of_a_short_lived_worker),
+        cmocka_unit_test(workers_that_live_under_a_second_are_not_cleared),
+        cmocka_unit_test(a_worker_is_no_passing_job_if_its_like_grow_too),
+        cmocka_unit_test(growth_under_a_brief_load_is_not_cleared),
+        cmocka_unit_test(a_worker_that_stopped_for_want_of_work_is_no_elder),
+        cmocka_unit_test(an_unsampled_heap_of_any_process_needs_readings_of_rss),
+        cmocka_unit_test(and_with_them_is_still_told_of),
+        cmocka_unit_test(unless_it_was_a_passing_jobs),
         cmocka_unit_test(one_step_in_each_worker_is_no_slope),
         cmocka_unit_test(among_many_fading_caches_none_leaks_by_chance),
         cmocka_unit_test(a_young_process_warms_up_as_its_elder_did),
@@ -301,9 +407,10 @@ int main(void)
         cmocka_unit_test(a_later_run_that_could_not_show_it_does_not),
         cmocka_unit_test(nor_does_another_command),
         cmocka_unit_test(nor_does_a_later_worker_with_other_work),
+        cmocka_unit_test(nor_does_a_later_run_that_had_nothing_to_do),
         cmocka_unit_test(a_child_that_has_just_begun_casts_no_doubt),
         cmocka_unit_test(after_attaching_a_cache_that_replaces_is_no_leak),
-        cmocka_unit_test(nor_is_it_with_a_final_profile_alone),
+        cmocka_unit_test(a_few_profiles_clear_nothing_after_attaching),
         cmocka_unit_test(nor_with_a_little_fragmentation),
         cmocka_unit_test(nor_while_garbage_levels_off),
         cmocka_unit_test(nor_in_eight_workers),

@@ -143,6 +143,14 @@ STORY(a_long_warm_up_hides_no_leak, assert_verdicts, "leak leak:log ")
     leak(program, 600 * MB);
 }
 
+STORY(a_leak_that_slows_with_the_load_does_not_fade, watched, "leak leak:log ")
+{
+    ALLOCATE("main;log", .to = 7.5, .bytes = 300 * MB);
+    ALLOCATE("main;log", .from = 7.5, .to = SECONDS, .bytes = 20 * MB);
+    churn(program, 0, 7.5);
+    ALLOCATE("main;churn", .from = 7.5, .to = SECONDS, .bytes = 55 * MB, .lifetime = 0.2);
+}
+
 STORY(growth_that_stopped_is_a_warm_up, assert_verdicts, CLEAN "warm-up:cache ")
 {
     ALLOCATE("main;cache", .to = 7, .bytes = 100 * MB);
@@ -196,6 +204,15 @@ STORY(a_buffer_that_doubles_is_a_leak, assert_verdicts, "leak leak:append " NO_M
 STORY(so_is_one_that_is_freed_at_exit, assert_verdicts, "leak leak:append " NO_MORE_LEAKS)
 {
     double_until(program, BETWEEN(5.3, 9.5), 9.95);
+}
+
+/* As recorded from a GenServer's state. */
+STORY(so_is_one_whose_steps_are_uneven, watched, "leak leak:append ")
+{
+    const double times[] = {0.1, 0.5, 1.1, 2.6, 4.6, 9, 0}, sizes[] = {3, 13, 28, 50, 115, 205};
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++)
+        BLOCK("main;append", times[i], sizes[i] * MB, times[i + 1]);
+    churn(program, 0, SECONDS);
 }
 
 STORY(a_buffer_that_is_overdue_has_settled, assert_verdicts, CLEAN)
@@ -329,6 +346,12 @@ STORY(growth_that_was_freed_long_before_the_end_is_a_spike, assert_verdicts, CLE
     churn(program, 0, SECONDS);
 }
 
+STORY(a_spike_just_before_the_end_is_no_teardown, watched, "leak leak:log spike:report ")
+{
+    leak(program, 100 * MB);
+    ALLOCATE("main;report", .from = 9.3, .to = 9.5, .bytes = 300 * MB, .freed_at = 9.7);
+}
+
 STORY(growth_that_stops_with_the_work_is_a_leak, assert_verdicts, "leak leak:log " NO_MORE_LEAKS)
 {
     ALLOCATE("main;log", .to = 6, .bytes = 100 * MB);
@@ -428,6 +451,16 @@ STORY(rss_may_creep, watched, CLEAN "$")
     program->unseen = creeping;
 }
 
+static double two_steps_and_a_creep(double share)
+{
+    return 0.1 * MB * share + 20 * MB * ((share > 0.35) + (share > 0.85));
+}
+
+STORY(creep_does_not_join_two_steps_into_a_slope, watched, CLEAN)
+{
+    program->unseen = two_steps_and_a_creep;
+}
+
 STORY(a_part_grows_only_if_rss_does, watched, CLEAN)
 {
     ALLOCATE("main;churn", .to = SECONDS, .bytes = 3000 * MB, .lifetime = 0.001);
@@ -463,6 +496,19 @@ static void unseen_memory_is_cleared_only_if_it_was_watched(void **state G_GNUC_
     g_autoptr(hs_verdict) verdict = judge(tell_large, 1, OFTEN);
     assert_string_equal(verdict->headline, "No leak found in 10.0 s of history, in the memory that was sampled.");
     assert_true(g_str_has_prefix(verdict->unseen, "Most of RSS is unseen"));
+}
+
+static void tell_unhooked(struct simulation *program)
+{
+    program->note = "Erlang's heaps are unseen: the VM is in a library.";
+    program->unseen = creeping;
+}
+
+static void so_is_a_heap_that_is_not_sampled_however_small(void **state G_GNUC_UNUSED)
+{
+    assert_verdict(tell_unhooked, NEVER, "too-short ");
+    g_autoptr(hs_verdict) verdict = judge(tell_unhooked, 1, OFTEN);
+    assert_string_equal(verdict->headline, "No leak found in 10.0 s of history, in the memory that was sampled.");
 }
 
 /* ---- Figures ---- */
@@ -578,6 +624,7 @@ int main(void)
         cmocka_unit_test(turnover_does_not_pass_for_a_rise),
         cmocka_unit_test(growth_that_fades_is_a_warm_up),
         cmocka_unit_test(a_long_warm_up_hides_no_leak),
+        cmocka_unit_test(a_leak_that_slows_with_the_load_does_not_fade),
         cmocka_unit_test(growth_that_stopped_is_a_warm_up),
         cmocka_unit_test(a_backlog_is_a_leak),
         cmocka_unit_test(late_growth_is_too_short_to_tell),
@@ -586,6 +633,7 @@ int main(void)
         cmocka_unit_test(under_a_second_is_too_short),
         cmocka_unit_test(a_buffer_that_doubles_is_a_leak),
         cmocka_unit_test(so_is_one_that_is_freed_at_exit),
+        cmocka_unit_test(so_is_one_whose_steps_are_uneven),
         cmocka_unit_test(a_buffer_that_is_overdue_has_settled),
         cmocka_unit_test(a_refreshed_table_is_no_leak),
         cmocka_unit_test(nor_is_one_that_many_sites_filled),
@@ -601,6 +649,7 @@ int main(void)
         cmocka_unit_test(two_leaks_show_between_start_up_and_teardown),
         cmocka_unit_test(a_leak_that_alone_is_freed_at_exit_shows),
         cmocka_unit_test(growth_that_was_freed_long_before_the_end_is_a_spike),
+        cmocka_unit_test(a_spike_just_before_the_end_is_no_teardown),
         cmocka_unit_test(growth_that_stops_with_the_work_is_a_leak),
         cmocka_unit_test(loading_before_a_rest_is_not),
         cmocka_unit_test(the_verdict_on_a_steady_leak_does_not_flap),
@@ -610,9 +659,11 @@ int main(void)
         cmocka_unit_test(a_small_leak_does_not_explain_large_growth),
         cmocka_unit_test(free_memory_that_grows_is_no_leak),
         cmocka_unit_test(rss_may_creep),
+        cmocka_unit_test(creep_does_not_join_two_steps_into_a_slope),
         cmocka_unit_test(a_part_grows_only_if_rss_does),
         cmocka_unit_test(rss_that_goes_up_and_down_does_not_grow),
         cmocka_unit_test(unseen_memory_is_cleared_only_if_it_was_watched),
+        cmocka_unit_test(so_is_a_heap_that_is_not_sampled_however_small),
         cmocka_unit_test(the_limit_is_forecast),
         cmocka_unit_test(the_smallest_visible_leak_is_found_and_a_fifth_of_it_is_not),
         cmocka_unit_test(mappings_count_as_far_as_they_are_resident_and_not_a_heaps),

@@ -216,6 +216,8 @@ static void observe(struct hs_timeline *timeline, struct simulation *simulation,
     g_autoptr(hs_profile) profile = simulation_profile(simulation, seconds, reason);
     hs_profile_add_fact(profile, "memory_limit", "1000000000");
     hs_profile_add_fact(profile, "memory_used", "400000000");
+    if (simulation->note)
+        hs_profile_add_fact(profile, "note", "%s", simulation->note);
     if (simulation->unseen || simulation->kept_free) {
         double share = seconds / simulation->seconds, live = (double)hs_profile_live_bytes(profile);
         double arenas = live + (simulation->kept_free ? simulation->kept_free(share) : 0);
@@ -247,6 +249,16 @@ static struct hs_timeline *record(struct simulation *simulation, struct hs_stack
     return timeline;
 }
 
+static double bytes_kept(const struct simulation *simulation)
+{
+    double bytes = 0;
+    for (guint i = 0; i < simulation->samples->len; i++) {
+        const struct simulated_sample *sample = &g_array_index(simulation->samples, struct simulated_sample, i);
+        bytes += sample->dies > simulation->seconds ? sample->weight : 0;
+    }
+    return bytes;
+}
+
 struct hs_verdict *simulation_judge(struct simulation *const *processes, unsigned count)
 {
     g_autoptr(GPtrArray) service = g_ptr_array_new_with_free_func(g_free);
@@ -257,7 +269,8 @@ struct hs_verdict *simulation_judge(struct simulation *const *processes, unsigne
                                            .pid = 100 + (int)service->len,
                                            .started = process->starts,
                                            .until = process->starts + process->seconds,
-                                           .has_ended = !process->is_alive};
+                                           .has_ended = !process->is_alive,
+                                           .size = bytes_kept(process)};
         if (!g_str_equal(process->heap, "mmap"))
             g_ptr_array_add(service, g_memdup2(&stored, sizeof stored));
     }

@@ -24,6 +24,7 @@ struct simulation {
     /* If heapsip attached to it: its anonymous memory then, and what it gains at an even pace over its life. */
     double earlier, gain;
     double gain_ends; /* the share of its life after which it stops growing; 0 for never */
+    const char *note; /* of its profiles, if any */
     double mapped;    /* in its mmap view, of which nothing is resident */
 };
 

@@ -102,6 +102,7 @@ bool hs_judge_group(struct hs_search *search, struct hs_group *group)
     if (!hs_reaches((double)gained.value, gained.variance, search->bar)) /* a shortcut: no rise can be larger */
         return false;
     struct hs_curve curves[HS_AGES] = {hs_curve_of_members(search, group->members, NULL)};
+    curves->work = search->work;
     for (unsigned age = 1; age < HS_AGES; age++)
         curves[age] = hs_curve_at_age(curves, age);
 

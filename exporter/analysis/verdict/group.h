@@ -27,7 +27,7 @@ struct hs_search {
     const struct hs_timeline *first; /* of the peers, which lived longest */
     struct hs_bar bar;
     bool is_watched;
-    double trail[HS_TICKS + 1], whole[HS_TICKS + 1];
+    double trail[HS_TICKS + 1], work[HS_TICKS + 1], whole[HS_TICKS + 1];
     double explained; /* the pace of the leaks found so far */
     GPtrArray *sites, *groups, *leaks;
     GArray *spans; /* scratch: those of the last curves */

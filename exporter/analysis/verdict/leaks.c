@@ -115,6 +115,7 @@ static struct hs_finding finding_of(struct hs_verdict *verdict, const struct hs_
     finding.stack_count = largest->stack_count;
     finding.process = largest->process;
     finding.past = largest->past;
+    finding.doubt = largest->doubt;
     finding.resident_share = hs_resident_share(trial, largest);
     name_place(&finding, largest);
     if (finding.kind == HS_FINDING_LEAK) {
@@ -168,8 +169,8 @@ static enum hs_answer answer_of(const struct hs_suspect *suspect)
     if (suspect->kind <= HS_FINDING_UNEXPLAINED)
         return suspect->kind == HS_FINDING_LEAK ? HS_ANSWER_LEAK : HS_ANSWER_UNEXPLAINED;
     double whole = suspect->largest ? suspect->timeline->highest : suspect->timeline->rss[HS_TICKS];
-    bool is_doubtful = suspect->kind == HS_FINDING_TOO_SHORT && suspect->growth.bytes >= HS_DOUBTFUL_SHARE * whole;
-    return is_doubtful ? HS_ANSWER_TOO_SHORT : HS_ANSWER_NO_LEAK;
+    bool is_large = suspect->doubt || suspect->growth.bytes >= HS_DOUBTFUL_SHARE * whole;
+    return suspect->kind == HS_FINDING_TOO_SHORT && is_large ? HS_ANSWER_TOO_SHORT : HS_ANSWER_NO_LEAK;
 }
 
 static bool can_show_a_leak(const struct hs_timeline *timeline)
@@ -177,11 +178,42 @@ static bool can_show_a_leak(const struct hs_timeline *timeline)
     return timeline && timeline->seconds >= HS_SHORTEST_HISTORY && (timeline->is_watched || !timeline->lacks_births);
 }
 
-/* A process is not cleared if it was hardly seen, or if most of its RSS is unseen and was read too seldom to judge. */
-static bool is_unjudged(const struct hs_timeline *timeline, bool is_filtered)
+/* What a process has that only its RSS can speak for, as advice; NULL if nothing. */
+static const char *unseen_in(const struct hs_trial *trial, const struct hs_timeline *timeline)
 {
-    return !can_show_a_leak(timeline) || (!is_filtered && !timeline->has_rss && timeline->coverage.advice &&
-                                          timeline->highest < HS_COMPARABLE * (double)timeline->coverage.rss);
+    return !timeline || hs_filter_is_set(trial->filter) ? NULL : timeline->coverage.advice ?: timeline->unsampled;
+}
+
+/* Whether its RSS was read too seldom, though its samples cannot clear it. After attaching they never can. */
+static bool lacks_readings(const struct hs_trial *trial, const struct hs_timeline *timeline)
+{
+    return timeline && !timeline->has_rss && !hs_filter_is_set(trial->filter) &&
+           (timeline->is_attached || timeline->unsampled ||
+            (timeline->coverage.advice && timeline->highest < HS_COMPARABLE * (double)timeline->coverage.rss));
+}
+
+/* Others than the principal put the service in doubt if they ran for a good part of it, and none of their like was read
+ * often enough. Gives the advice on one of them, or NULL. */
+static const char *unseen_in_others(const struct hs_trial *trial, bool *is_in_doubt)
+{
+    g_autoptr(GHashTable) judged = g_hash_table_new(g_str_hash, g_str_equal);
+    const struct hs_watched_process *process, *end = trial->processes + trial->count;
+    for (process = trial->processes; process < end; process++)
+        if (!process->is_parent && timeline_of(process) && timeline_of(process)->has_rss)
+            g_hash_table_add(judged, process->stored->name);
+    const char *advice = NULL;
+    double unseen = 0, unjudged = 0;
+    for (process = trial->processes; process < end; process++) {
+        const struct hs_timeline *timeline = timeline_of(process);
+        if (!can_show_a_leak(timeline) || !unseen_in(trial, timeline))
+            continue;
+        advice = unseen_in(trial, timeline);
+        unseen += timeline->seconds;
+        if (lacks_readings(trial, timeline) && !g_hash_table_contains(judged, process->stored->name))
+            unjudged += timeline->seconds;
+    }
+    *is_in_doubt = unjudged > HS_PASSING * trial->seconds;
+    return unseen > HS_PASSING * trial->seconds ? advice : NULL;
 }
 
 static void add_answers(struct hs_verdict *verdict, const struct hs_trial *trial)
@@ -189,14 +221,19 @@ static void add_answers(struct hs_verdict *verdict, const struct hs_trial *trial
     verdict->process_count = trial->count;
     verdict->processes = hs_profile_allocate(verdict->storage, trial->count * sizeof *verdict->processes);
     verdict->principal = hs_service_principal(verdict->service);
-    verdict->answer = HS_ANSWER_NO_LEAK;
+    bool is_in_doubt;
+    verdict->unseen = unseen_in_others(trial, &is_in_doubt);
+    verdict->answer = is_in_doubt ? HS_ANSWER_TOO_SHORT : HS_ANSWER_NO_LEAK;
     for (guint i = 0; i < trial->count; i++) {
         const struct hs_watched_process *process = &trial->processes[i];
-        enum hs_answer answer = is_unjudged(timeline_of(process), hs_filter_is_set(trial->filter)) ? HS_ANSWER_TOO_SHORT
-                                                                                                   : HS_ANSWER_NO_LEAK;
+        const struct hs_timeline *timeline = timeline_of(process);
+        enum hs_answer answer =
+            can_show_a_leak(timeline) && !lacks_readings(trial, timeline) ? HS_ANSWER_NO_LEAK : HS_ANSWER_TOO_SHORT;
         verdict->processes[i] = (struct hs_judged_process){.stored = process->stored, .answer = answer};
-        if (process->stored == verdict->principal)
-            verdict->answer = answer;
+        if (process->stored == verdict->principal) {
+            verdict->answer = MIN(verdict->answer, answer);
+            verdict->unseen = unseen_in(trial, timeline) ?: verdict->unseen;
+        }
     }
     for (guint i = 0; i < trial->suspects->len; i++) {
         const struct hs_suspect *suspect = &g_array_index(trial->suspects, struct hs_suspect, i);
@@ -205,13 +242,14 @@ static void add_answers(struct hs_verdict *verdict, const struct hs_trial *trial
         process->is_fixed |= suspect->is_fixed && suspect->kind <= HS_FINDING_UNEXPLAINED;
         process->leak_rate += suspect->kind == HS_FINDING_LEAK ? suspect->rate : 0;
         process->unexplained_rate += suspect->kind == HS_FINDING_UNEXPLAINED ? suspect->rate : 0;
-        /* Every process is too young at first, which does not put a service in doubt that has been watched. */
-        if (!suspect->is_fixed && suspect->timeline->seconds >= HS_SHORTEST_HISTORY)
+        if (!suspect->is_fixed && !suspect->is_newborn)
             verdict->answer = MIN(verdict->answer, answer_of(suspect));
     }
-    if (hs_verdict_is_alarm(verdict))
-        verdict->principal =
-            trial->processes[(verdict->leaks.count ? verdict->leaks : verdict->unexplained).items->process].stored;
+    if (!hs_verdict_is_alarm(verdict))
+        return;
+    verdict->unseen = NULL;
+    verdict->principal =
+        trial->processes[(verdict->leaks.count ? verdict->leaks : verdict->unexplained).items->process].stored;
 }
 
 static double resident_rate(struct hs_findings findings)
@@ -244,17 +282,14 @@ static void add_circumstances(struct hs_verdict *verdict, const struct hs_trial 
     hs_join_owners(verdict, verdict->leaks, notes);
     hs_join_owners(verdict, verdict->earlier, notes);
     add_notes(notes, verdict, principal);
-    for (guint i = 0; i < trial->count; i++) {
-        const struct hs_stored_process *process = trial->processes[i].stored;
-        verdict->seconds =
-            fmax(verdict->seconds, process->until - fmax(trial->since, trial->processes[0].stored->started));
+    for (guint i = 0; i < trial->count; i++)
         add_notes(notes, verdict, timeline_of(&trial->processes[i]));
-    }
     const char **kept = hs_profile_allocate(verdict->storage, (notes->len + 1) * sizeof *kept);
     for (guint i = 0; i < notes->len; i++)
         kept[i] = notes->pdata[i];
     verdict->notes = kept;
 
+    verdict->seconds = trial->seconds;
     verdict->seconds_to_limit = -1;
     if (!principal)
         return;
@@ -262,8 +297,6 @@ static void add_circumstances(struct hs_verdict *verdict, const struct hs_trial 
     if (can_show_a_leak(principal))
         verdict->smallest_visible =
             hs_visible_pace(principal->interval, hs_bar_of(principal, trial->deviations)) / principal->busy;
-    if (!hs_verdict_is_alarm(verdict) && !hs_filter_is_set(trial->filter))
-        verdict->unseen = principal->coverage.advice;
     verdict->memory_limit = principal->memory_limit;
     double rate = resident_rate(verdict->leaks) + resident_rate(verdict->unexplained);
     if (principal->memory_limit && principal->memory_used && rate > 0)

@@ -34,6 +34,7 @@ struct hs_finding {
     double bytes_per_second, rate_low, rate_high; /* with a 95% interval; 0 unless it grows */
 
     enum hs_past past;
+    enum hs_doubt doubt;
     double resident_share;                 /* 1, unless it is mappings that are mostly untouched */
     const char *evidence;                  /* sentences */
     const char *advice;                    /* for a part of RSS: the next thing to try */
@@ -68,7 +69,7 @@ struct hs_verdict {
     double seconds;           /* from the first start to the last profile */
     bool is_attached;         /* the principal was running already when its history began */
     double smallest_visible;  /* bytes a second; 0 if the history is too short to show any */
-    const char *unseen;       /* advice, if nothing grows but most of RSS is unseen; else NULL */
+    const char *unseen;       /* advice, if there is no alarm but a heap or most of RSS is unseen; else NULL */
     int64_t memory_limit;     /* 0 if unknown */
     double seconds_to_limit;  /* from the last profile, at the resident part of all growth; negative if unknown */
     const char *const *notes; /* the caveats of the processes' last profiles, then NULL */

@@ -29,7 +29,9 @@ struct hs_curve hs_curve_of(const struct hs_span *spans, size_t count, unsigned 
 
 struct hs_curve hs_curve_at_age(const struct hs_curve *curve, unsigned age)
 {
-    return hs_curve_of(curve->spans, curve->span_count, age, curve->is_seen);
+    struct hs_curve aged = hs_curve_of(curve->spans, curve->span_count, age, curve->is_seen);
+    aged.work = curve->work;
+    return aged;
 }
 
 struct hs_curve hs_curve_of_levels(const double *level, const bool *is_seen)
@@ -138,6 +140,14 @@ static double excess(const struct floor *floor, struct change one, double share,
            sqrt(variance_of(floor, one) + share * share * variance_of(floor, other) + 1);
 }
 
+/* The load of the last window, as a share of the middle one's. */
+static double last_load(const struct hs_curve *curve, unsigned start)
+{
+    const double *work = curve->work;
+    unsigned middle = hs_window_edge(start, 1), last = hs_window_edge(start, 2);
+    return work && work[last] > work[middle] ? (work[HS_TICKS] - work[last]) / (work[last] - work[middle]) : 1;
+}
+
 /* The rule itself, for one curve from the tick `start` on. */
 static struct hs_growth apply_rule(const struct hs_curve *curve, unsigned start, struct hs_bar bar)
 {
@@ -148,20 +158,25 @@ static struct hs_growth apply_rule(const struct hs_curve *curve, unsigned start,
     if (!hs_reaches(growth.bytes, growth.variance, bar))
         return growth;
 
-    /* The floor rises in each window, by more than it would by chance if as many blocks came as went. */
+    /* The floor rises in each window, by more than it would by chance if as many blocks came as went, and
+     * by more than the creep of a level that has no sampling error. */
     struct change windows[HS_WINDOWS];
     for (unsigned i = 0; i < HS_WINDOWS; i++) {
         windows[i] = change_of(&floor, hs_window_edge(start, i), hs_window_edge(start, i + 1));
-        if (windows[i].bytes <= HS_LIKELY * sqrt(2 * windows[i].went_variance + floor.wobble))
+        if (windows[i].bytes <=
+            fmax(HS_LIKELY * sqrt(2 * windows[i].went_variance + floor.wobble), HS_EVEN * bar.bytes / HS_WINDOWS))
             return growth;
     }
 
     /* It does not fade. The end of the warm-up adds to the evidence, since a few samples in a window say little. If the
-     * last two windows are alike, a large first one is only the end of a long warm-up. */
+     * last two windows are alike, a large first one is only the end of a long warm-up. If the first two are, a small
+     * last one may only follow the load. */
     struct change first = windows[0], middle = windows[1], last = windows[2];
     unsigned width = hs_window_edge(start, 1) - start;
     struct change early = change_of(&floor, start - HS_AGE_STEP, start + width);
-    if (last.bytes < HS_FADING * HS_FADING * first.bytes &&
+    bool follows_load = middle.bytes >= HS_FADING * first.bytes && last_load(curve, start) < HS_COMPARABLE &&
+                        last.bytes >= HS_FADING * HS_FADING * last_load(curve, start) * middle.bytes;
+    if (!follows_load && last.bytes < HS_FADING * HS_FADING * first.bytes &&
         excess(&floor, early, (double)(width + HS_AGE_STEP) / width, last) > HS_CLEARLY) {
         if (excess(&floor, last, HS_FADING, middle) < HS_LIKELY)
             return growth;
@@ -237,23 +252,20 @@ struct hs_growth hs_judge(const struct hs_curve *curves, unsigned ages, bool is_
         best = judge_from_onset(&curves[0], bar);
         best.pattern = is_blind ? MIN(best.pattern, HS_PATTERN_RECENT) : best.pattern;
     }
-    if (best.pattern && bar.seconds < HS_SHORTEST_HISTORY)
-        best.pattern = HS_PATTERN_RECENT;
     return best;
 }
 
-/* A buffer that doubles does so at ever longer gaps, so its windows double too, and its next step must not be overdue.
- */
+/* A buffer that doubles does so at ever longer gaps, so its windows grow too, with room for uneven steps. Its next step
+ * must not be overdue. */
 struct hs_growth hs_judge_buffer(const struct hs_curve *curve, double replaced, double factor, struct hs_bar bar)
 {
-    struct floor floor = floor_of(curve, HS_TICKS >> HS_WINDOWS);
-    struct hs_growth growth = measure(&floor, HS_TICKS >> HS_WINDOWS);
-    bool rises = hs_reaches(growth.bytes, growth.variance, bar) && (replaced + 1) * factor >= HS_TICKS &&
-                 bar.seconds >= HS_SHORTEST_HISTORY;
+    static const unsigned edges[] = {HS_BUFFER_EDGES, HS_TICKS};
+    struct floor floor = floor_of(curve, HS_AGE_STEP);
+    struct hs_growth growth = measure(&floor, HS_AGE_STEP);
+    bool rises = hs_reaches(growth.bytes, growth.variance, bar) && (replaced + 1) * factor >= HS_TICKS;
     for (unsigned i = 0; i < HS_WINDOWS; i++) {
-        unsigned start = HS_TICKS >> (HS_WINDOWS - i);
-        growth.windows[i] = floor_at(&floor, 2 * start) - floor_at(&floor, start);
-        rises = rises && growth.windows[i] > HS_EVEN * floor_at(&floor, 2 * start);
+        growth.windows[i] = floor_at(&floor, edges[i + 1]) - floor_at(&floor, edges[i]);
+        rises = rises && growth.windows[i] > HS_EVEN * floor_at(&floor, edges[i + 1]);
     }
     growth.pattern = rises ? HS_PATTERN_BUFFER : HS_PATTERN_NONE;
     growth.variance = pow(growth.bytes * (1 - 1 / factor) / 2, 2); /* its last step may be nearly empty */

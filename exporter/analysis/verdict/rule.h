@@ -23,6 +23,7 @@ struct hs_span {
 struct hs_curve {
     double level[HS_TICKS + 1];
     const bool *is_seen; /* by tick: a profile shows that level, which otherwise may be too high; NULL for all */
+    const double *work;  /* by tick: the work done so far, in any unit; NULL if the load is not to count */
     const struct hs_span *spans; /* the samples whose error the levels carry */
     size_t span_count;
     unsigned age; /* an index into `from` */

@@ -232,8 +232,10 @@ struct hs_search hs_search(GPtrArray *members, const struct hs_subject *peers, g
                                .spans = g_array_new(false, false, sizeof(struct hs_span))};
     for (const struct hs_subject *peer = peers; peer < peers + count; peer++) {
         search.is_watched &= peer->timeline->is_watched;
-        for (unsigned tick = 0; tick <= HS_TICKS; tick++)
+        for (unsigned tick = 0; tick <= HS_TICKS; tick++) {
             search.trail[tick] += peer->timeline->trail[tick];
+            search.work[tick] += peer->timeline->work[tick];
+        }
     }
     search.bar = hs_bar_of(search.first, deviations);
     search.bar.bytes *= sqrt(count);

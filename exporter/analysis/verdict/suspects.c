@@ -38,10 +38,10 @@ static struct hs_suspect suspect_of(struct hs_search *search, const struct hs_gr
                                  .growth = hs_measure(&aged, group->growth.start),
                                  .is_handover = group->is_handover};
     suspect.growth.pattern = group->growth.pattern;
-    bool has_cache = hs_is_leak(&group->growth) &&
-                     HS_COMPARABLE * (double)(hs_held_since(curve.spans, curve.span_count, -1).value -
-                                              hs_held_since(curve.spans, curve.span_count, HS_WARM_UP_TICK).value) >
-                         HS_WARM_UP * hs_pace(&suspect.growth);
+    double late = (double)hs_held_since(curve.spans, curve.span_count, HS_WARM_UP_TICK).value,
+           early = (double)hs_held_since(curve.spans, curve.span_count, -1).value - late;
+    bool has_cache =
+        hs_is_leak(&group->growth) && late > 0 && HS_COMPARABLE * early > HS_WARM_UP * hs_pace(&suspect.growth);
     g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
     double most = -1;
     HS_EACH(struct hs_member, member, group->members) {
@@ -114,6 +114,25 @@ static void share_out(struct hs_search *search, const struct hs_group *leak, con
     }
 }
 
+/* A worker that serves briefly and then rests has the curve of one that loads and rests. But its growth keeps pace with
+ * the work from first to last, and that work is of other sites too, which free what they take. */
+static bool grew_with_brief_work(const struct hs_search *search, const struct hs_group *site, const double *level)
+{
+    const double *work = search->work;
+    double gained = level[HS_TICKS] - level[0], done = work[HS_TICKS] - work[0], freed = 0;
+    unsigned rest = 0;
+    while (work[rest] - work[0] < HS_NEARLY_ALL * done)
+        rest++;
+    HS_EACH(struct hs_group, other, search->sites)
+        freed += other == site ? 0 : hs_freed_by(other->members);
+    bool is_in_step = true;
+    for (unsigned tick = 0; tick < HS_TICKS; tick++)
+        is_in_step &= fabs((level[tick] - level[0]) * done - (work[tick] - work[0]) * gained) < HS_EVEN * gained * done;
+    return is_in_step && rest < HS_LOADING * HS_TICKS && search->first->busy * rest / HS_TICKS >= HS_SHORTEST_HISTORY &&
+           gained >= hs_visible_pace(search->first->interval, search->bar) * HS_COMPARABLE &&
+           freed >= HS_COMPARABLE * gained;
+}
+
 /* Names what is large in a site that does not leak. */
 static void add_bystander(struct hs_search *search, struct hs_group *site, const struct hs_subject *subject,
                           GArray *suspects)
@@ -141,6 +160,10 @@ static void add_bystander(struct hs_search *search, struct hs_group *site, const
         !hs_reaches(faint.bytes, faint.variance, search->bar) &&
         faint.windows[2] > HS_FADING * HS_FADING * faint.windows[0] && faint.bytes > HS_COMPARABLE * suspect.bytes)
         suspect.kind = HS_FINDING_TOO_SHORT;
+    if (suspect.kind != HS_FINDING_TOO_SHORT && grew_with_brief_work(search, site, curve.level)) {
+        suspect.kind = HS_FINDING_TOO_SHORT;
+        suspect.doubt = HS_DOUBT_BRIEF_WORK;
+    }
     if (curve.level[highest] > HS_SPIKE * curve.level[HS_TICKS]) {
         suspect.bytes = curve.level[highest];
         suspect.kind = suspect.allocated > HS_SPIKE * suspect.bytes ? HS_FINDING_STEADY : HS_FINDING_SPIKE;

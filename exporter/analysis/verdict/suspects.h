@@ -25,6 +25,13 @@ enum hs_past {
     HS_PAST_UNMEASURED, /* the size of the process is unknown */
 };
 
+/* Why growth that looks just like a leak is only HS_FINDING_TOO_SHORT. */
+enum hs_doubt {
+    HS_DOUBT_NONE,
+    HS_DOUBT_BRIEF_LIVES, /* none of the processes lived for HS_SHORTEST_HISTORY */
+    HS_DOUBT_BRIEF_WORK,  /* it kept pace with the work, but the process was idle for most of its life */
+};
+
 /* What one process shows of a site, or of a part of RSS. */
 struct hs_suspect {
     enum hs_finding_kind kind;
@@ -42,9 +49,11 @@ struct hs_suspect {
     double last_bytes, allocated;
     unsigned tick; /* of a warm-up's end, or a spike's height */
     enum hs_past past;
+    enum hs_doubt doubt;
     bool is_handover; /* it grows only as other blocks go */
     bool is_pooled;   /* it is too small to tell but beside its peers */
     bool is_passing;  /* it grew like a leak, in a short-lived process */
+    bool is_newborn;  /* it grows only in processes that have just begun, as all do */
     bool is_youthful; /* it grew like a leak, but no more than in an older process that stopped there */
     bool is_fixed;    /* it is a leak that a later run does not have */
 };

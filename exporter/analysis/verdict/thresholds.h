@@ -31,6 +31,9 @@
 #define HS_ONSET 0.05
 /* Growth that began after halfway may be a burst, unless it has lasted this many seconds and HS_AGE_STEP ticks. */
 #define HS_LONG_GROWTH 3600.0
+/* The ticks at which the windows of a reallocated block begin. Erlang's steps can be 2.4 times as far apart as the
+ * last. */
+#define HS_BUFFER_EDGES 2, 6, 16
 
 /* ---- What is worth telling ---- */
 
@@ -65,6 +68,8 @@
 
 /* A fall that begins after this share of an ended process's life, and runs to its end, is its teardown. */
 #define HS_WAY_OUT 0.85
+/* A fork's way out is at least this many seconds, since a recycled worker may take longer to exit than it worked. */
+#define HS_SHUTDOWN 2.0
 /* So is a loss of all but this share of the heap, if the trail shows that it came in the last window. */
 #define HS_EMPTIED 0.25
 /* A process is idle once it has taken this share of all its samples. Idle time is left out if the work before it

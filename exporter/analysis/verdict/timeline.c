@@ -18,6 +18,7 @@ struct moment {
     double seconds, bytes;
     enum hs_reason reason;
     struct hs_coverage coverage;
+    double own; /* `bytes`, less those that it inherited in a fork */
 };
 
 struct life {
@@ -120,8 +121,9 @@ static struct hs_holding *holding_of(struct hs_timeline_draft *draft, uint32_t s
     return holding;
 }
 
-static void add_rows(struct hs_timeline *timeline, const struct hs_profile *profile, double seconds)
+static void add_rows(struct hs_timeline *timeline, const struct hs_profile *profile, struct moment *moment)
 {
+    double seconds = moment->seconds;
     struct hs_timeline_draft *draft = timeline->draft;
     uint32_t in_use = hs_profile_find_type(profile, "inuse_space");
     uint32_t allocated = hs_profile_find_type(profile, "alloc_space");
@@ -133,6 +135,7 @@ static void add_rows(struct hs_timeline *timeline, const struct hs_profile *prof
             holding->allocated += (double)row->values[allocated];
         double born = row->id ? fmin((double)row->born / 1e9 - draft->origin, seconds) : seconds;
         timeline->lacks_births |= row->values[in_use] > 0 && !row->id;
+        moment->own += row->born < 0 ? 0 : (double)row->values[in_use];
         if (row->values[in_use] > 0)
             add_life(draft, row->id,
                      (struct life){born, seconds, seconds, (float)row->values[in_use],
@@ -174,6 +177,7 @@ static void read_newest(struct hs_timeline *timeline, const struct hs_profile *p
     timeline->mapped = fact(profile, "mapped");
     for (enum hs_part_kind part = 0; part < HS_PART_COUNT; part++)
         timeline->words[part] = hs_part_words(profile, part);
+    timeline->unsampled = hs_unsampled_heap_advice(profile);
     g_strfreev(timeline->caveats);
     timeline->caveats = hs_profile_caveats(profile);
 }
@@ -198,15 +202,15 @@ static void add_footprints(struct hs_timeline *timeline, const struct hs_profile
 void hs_timeline_add(struct hs_timeline *timeline, const struct hs_profile *profile)
 {
     struct hs_timeline_draft *draft = timeline->draft;
-    struct moment moment = {(double)fact(profile, "elapsed") / 1e9 - draft->origin,
-                            (double)hs_profile_live_bytes(profile), hs_profile_reason(profile),
-                            hs_coverage_of(profile)};
+    struct moment moment = {.seconds = (double)fact(profile, "elapsed") / 1e9 - draft->origin,
+                            .bytes = (double)hs_profile_live_bytes(profile),
+                            .reason = hs_profile_reason(profile),
+                            .coverage = hs_coverage_of(profile)};
     if (hs_profile_find_type(profile, "inuse_space") == HS_NONE || moment.seconds < 0)
         return;
     /* A `final` profile is dated by the last sign of life, which may be the instant of the one before it. */
     if (moment.reason == HS_REASON_FINAL)
         moment.seconds = fmax(moment.seconds, draft->newest) + 1e-6;
-    g_array_append_val(draft->moments, moment);
     if (hs_profile_fact(profile, "earlier"))
         add_footprints(timeline, profile, &moment);
     add_point(draft->work, moment.seconds, (double)fact(profile, "samples"));
@@ -214,7 +218,8 @@ void hs_timeline_add(struct hs_timeline *timeline, const struct hs_profile *prof
         draft->newest = moment.seconds;
         read_newest(timeline, profile);
     }
-    add_rows(timeline, profile, moment.seconds);
+    add_rows(timeline, profile, &moment);
+    g_array_append_val(draft->moments, moment);
 }
 
 /* For any struct that begins with its time. */
@@ -224,14 +229,34 @@ static int by_time(gconstpointer left, gconstpointer right)
     return (first > second) - (first < second);
 }
 
-/* Whether the trail still had most of what that profile shows when the last window began, or does not say. */
-static bool was_held_to_the_end(const struct hs_timeline_draft *draft, const struct moment *moment)
+/* Whether the trail still had most of what that profile shows at that time, or does not say. */
+static bool was_held_until(const struct hs_timeline_draft *draft, const struct moment *moment, double seconds)
 {
     const struct point *trail = ITEMS(draft->trail, struct point);
     for (guint i = draft->trail->len; i-- > 0;)
-        if (trail[i].seconds <= (1 - HS_WARM_UP) * draft->newest)
-            return trail[i].seconds <= moment->seconds || trail[i].bytes >= HS_COMPARABLE * moment->bytes;
+        if (trail[i].seconds <= seconds)
+            return trail[i].seconds <= moment->seconds || moment->bytes - trail[i].bytes <= HS_COMPARABLE * moment->own;
     return true;
+}
+
+/* When the way out of an ended process begins. */
+static double way_out_of(const struct hs_timeline_draft *draft)
+{
+    const struct moment *first = ITEMS(draft->moments, struct moment);
+    bool is_fork = first->own < first->bytes;
+    return fmin(HS_WAY_OUT * draft->newest, draft->newest - (is_fork ? HS_SHUTDOWN : 0));
+}
+
+/* The last moment before the process emptied its heap on the way out, or else `last`. */
+static guint before_emptying(const struct hs_timeline_draft *draft, guint last)
+{
+    const struct moment *moments = ITEMS(draft->moments, struct moment);
+    double end = draft->newest, way_out = way_out_of(draft);
+    for (guint i = last; i-- > 0 && moments[i + 1].seconds >= way_out && moments[i].seconds >= fmin(end / 2, way_out);)
+        if (moments[last].own < HS_EMPTIED * moments[i].own &&
+            was_held_until(draft, &moments[i], fmin((1 - HS_WARM_UP) * end, way_out)))
+            return i;
+    return last;
 }
 
 /* The moment on the way out after which RSS fell for good, or else the last. A heap that is not sampled ends that way.
@@ -249,23 +274,36 @@ static guint before_rss_fell(const struct hs_timeline_draft *draft)
     return draft->moments->len - 1;
 }
 
+/* Whether that moment is a spike on the way out: the heap ends far below it, but no lower than it was just before. */
+static bool is_late_spike(const struct hs_timeline_draft *draft, guint index)
+{
+    const struct moment *moments = ITEMS(draft->moments, struct moment), *final = &moments[draft->moments->len - 1];
+    guint before = index;
+    while (before > 0 && final->bytes < HS_MOST_OF * moments[before].bytes)
+        before--;
+    return before < index && moments[before].seconds >= HS_WAY_OUT * draft->newest &&
+           moments[before].bytes <= final->bytes;
+}
+
 /* What a process frees on its way out says nothing of its life, so those profiles are left out. */
 static void drop_teardown(struct hs_timeline *timeline)
 {
     struct hs_timeline_draft *draft = timeline->draft;
     const struct moment *moments = ITEMS(draft->moments, struct moment);
-    guint final = draft->moments->len - 1;
-    guint last = moments[final].reason == HS_REASON_FINAL ? before_rss_fell(draft) : final;
-    timeline->is_torn_down = last < final;
-    for (; moments[final].reason == HS_REASON_FINAL && last > 0; last--) {
-        const struct moment *before = &moments[last - 1];
-        bool falls = before->bytes > moments[last].bytes || (last == final && before->bytes == moments[last].bytes);
-        bool falls_late = falls && before->seconds >= HS_WAY_OUT * draft->newest;
-        bool is_emptied = last == final && before->seconds >= draft->newest / 2 &&
-                          moments[last].bytes < HS_EMPTIED * before->bytes && was_held_to_the_end(draft, before);
-        if (!falls_late && !is_emptied)
-            break;
-        timeline->is_torn_down |= moments[last].bytes < HS_MOST_OF * before->bytes;
+    guint final = draft->moments->len - 1, last = final;
+    if (moments[final].reason == HS_REASON_FINAL) {
+        last = MIN(before_rss_fell(draft), before_emptying(draft, final));
+        timeline->is_torn_down = last < final;
+        for (; last > 0 && moments[last - 1].seconds >= way_out_of(draft); last--) {
+            double before = moments[last - 1].bytes;
+            if (before < moments[last].bytes || (before == moments[last].bytes && last < final))
+                break;
+            timeline->is_torn_down |= moments[last].bytes < HS_MOST_OF * before;
+        }
+        if (is_late_spike(draft, last)) {
+            last = final;
+            timeline->is_torn_down = false;
+        }
     }
     g_array_set_size(draft->moments, last + 1);
     timeline->seconds = moments[last].seconds;
@@ -391,6 +429,12 @@ static void make_trail(struct hs_timeline *timeline)
         timeline->trail[tick] = timeline->trail[is_set[tick] ? tick : tick - 1];
 }
 
+static void make_work(struct hs_timeline *timeline, const double *times)
+{
+    for (unsigned tick = 0; tick <= HS_TICKS; tick++)
+        timeline->work[tick] = samples_by(timeline->draft, times[tick]);
+}
+
 /* Each tick gets the last reading of RSS up to then. The RSS in a profile of a past moment is of another time. */
 static void make_parts(struct hs_timeline *timeline, const double *times)
 {
@@ -455,6 +499,7 @@ void hs_timeline_finish(struct hs_timeline *timeline)
         place_ticks(timeline, times);
         make_holdings(timeline, times);
         make_trail(timeline);
+        make_work(timeline, times);
         make_parts(timeline, times);
         for (enum hs_view view = 0; view < HS_VIEW_COUNT; view++)
             make_footprint(timeline, view);

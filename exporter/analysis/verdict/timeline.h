@@ -34,6 +34,7 @@ struct hs_timeline {
     double highest;    /* of the live total */
 
     double trail[HS_TICKS + 1]; /* the live total, also at the times between profiles */
+    double work[HS_TICKS + 1];  /* the samples taken so far, which measure the load */
     bool has_rss;               /* often enough to judge it */
     double rss[HS_TICKS + 1], parts[HS_PART_COUNT][HS_TICKS + 1];
 
@@ -49,6 +50,7 @@ struct hs_timeline {
     struct hs_coverage coverage;
     struct hs_part_words words[HS_PART_COUNT];
     int64_t memory_limit, memory_used, mapped; /* 0 if unknown */
+    const char *unsampled; /* advice, if it has a heap that heapsip knows of and does not sample; else NULL */
     char **caveats;
 
     struct hs_timeline_draft *draft;

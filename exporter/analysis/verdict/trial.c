@@ -18,8 +18,10 @@ struct hs_trial *hs_trial_new(GPtrArray *service, const struct hs_filter *filter
                              .processes = g_new0(struct hs_watched_process, service->len),
                              .count = service->len,
                              .suspects = g_array_new(false, false, sizeof(struct hs_suspect))};
-    for (guint i = 0; i < trial.count; i++)
-        trial.processes[i].stored = service->pdata[i];
+    for (guint i = 0; i < trial.count; i++) {
+        const struct hs_stored_process *process = trial.processes[i].stored = service->pdata[i];
+        trial.seconds = fmax(trial.seconds, process->until - fmax(since, trial.processes[0].stored->started));
+    }
     return g_memdup2(&trial, sizeof trial);
 }
 
@@ -182,9 +184,17 @@ struct growing {
     guint count;
     struct hs_counterpart *counterparts; /* by process; zero for those that show it */
     bool *shows_it;                      /* by process */
+    double lived;                        /* by all in which it grows */
 };
 
-/* A young process grows as it warms up. It is cleared by an elder that once held as much there, and stopped. */
+/* The samples that it took after its warm-up. */
+static double work_of(const struct hs_timeline *timeline)
+{
+    return timeline->work[HS_TICKS] - timeline->work[HS_WARM_UP_TICK];
+}
+
+/* A young process grows as it warms up. It is cleared by an elder that once held as much there, and stopped. An
+ * elder may also have stopped for want of work, so one that did little must have outlived all the young together. */
 static bool is_youthful(const struct growing *growing, const struct hs_suspect *suspect)
 {
     const struct hs_stored_process *young = process_of(growing->trial, suspect);
@@ -193,6 +203,7 @@ static bool is_youthful(const struct growing *growing, const struct hs_suspect *
         const struct hs_timeline *timeline = elder->views[suspect->view];
         if (timeline && !growing->shows_it[i] && !elder->is_parent && is_same_program(elder->stored, young) &&
             timeline->seconds >= HS_PEERS * suspect->timeline->seconds &&
+            (work_of(timeline) >= HS_PEERS * work_of(suspect->timeline) || timeline->seconds >= growing->lived) &&
             growing->counterparts[i].highest >= HS_MOST_OF * suspect->bytes &&
             growing->counterparts[i].pace < HS_COMPARABLE * suspect->rate * timeline->seconds)
             return true;
@@ -200,30 +211,45 @@ static bool is_youthful(const struct growing *growing, const struct hs_suspect *
     return false;
 }
 
+/* The lives of the processes that show it, and of their like that grow there too, but too little to tell. */
+static double time_lived(const struct growing *growing)
+{
+    const struct hs_suspect *first = growing->suspects;
+    double lived = 0;
+    for (guint i = 0; i < growing->trial->count; i++) {
+        const struct hs_watched_process *process = &growing->trial->processes[i];
+        const struct hs_timeline *timeline = process->views[first->view];
+        if (growing->shows_it[i] || (timeline && is_same_program(process->stored, process_of(growing->trial, first)) &&
+                                     growing->counterparts[i].pace > HS_COMPARABLE * first->rate * timeline->busy))
+            lived += hs_process_life(process->stored);
+    }
+    return lived;
+}
+
 /* Jobs that grow until they end give all of it back. Workers that are recycled differ: one is always at work. */
 static bool is_passing(const struct growing *growing)
 {
-    double lived = 0, longest = 0;
+    double longest = 0;
     const struct hs_stored_process *job = NULL;
     for (guint i = 0; i < growing->count; i++) {
         const struct hs_stored_process *process = process_of(growing->trial, &growing->suspects[i]);
         if (process->end.kind == HS_END_OOM)
             return false;
-        lived += hs_process_life(process);
         longest = fmax(longest, hs_process_life(process));
         job = process->has_ended && (!job || process->until < job->until) ? process : job;
     }
     for (guint i = 0; job && HS_PEERS * hs_process_life(job) >= longest && i < growing->trial->count; i++) {
         const struct hs_stored_process *host = growing->trial->processes[i].stored;
         if (host->started <= job->started && host->until >= job->until + longest &&
-            lived < HS_PASSING * hs_process_life(host))
+            growing->lived < HS_PASSING * hs_process_life(host))
             return true;
     }
     return false;
 }
 
 /* A leak is a thing of the past if later processes would have shown it, and do not. They must have been in a position
- * to: they ran that code, or they are a new run of the same command. */
+ * to: they ran that code, or they are a new run of the same command. And their time counts only as far as they had as
+ * much else to do. */
 static bool is_fixed(const struct growing *growing)
 {
     const struct hs_trial *trial = growing->trial;
@@ -232,6 +258,8 @@ static bool is_fixed(const struct growing *growing)
         last = process_of(trial, &growing->suspects[i])->until > process_of(trial, last)->until ? &growing->suspects[i]
                                                                                                 : last;
     const struct hs_stored_process *leaker = process_of(trial, last);
+    const struct hs_timeline *leaking = trial->processes[last->process].views[HS_VIEW_HEAPS] ?: last->timeline;
+    double load = work_of(leaking) / leaking->busy - (1 - HS_WARM_UP) * last->rate / fmax(1, leaking->interval);
     double run_ended = leaker->until, expected = 0, found = 0, visible = 0;
     for (guint i = 0; i < trial->count; i++) {
         const struct hs_stored_process *process = trial->processes[i].stored;
@@ -246,7 +274,7 @@ static bool is_fixed(const struct growing *growing)
             (!last->largest && !heaps->has_rss) ||
             heaps->seconds < fmax(HS_SHORTEST_HISTORY, last->timeline->seconds * (began_late ? 1 : HS_WARM_UP)))
             continue;
-        expected += last->rate * heaps->busy;
+        expected += last->rate * (load > 0 ? fmin(heaps->busy, work_of(heaps) / load) : heaps->busy);
         found += growing->counterparts[i].pace;
         visible = fmax(visible, hs_visible_pace(heaps->interval, hs_bar_of(heaps, trial->deviations)));
     }
@@ -257,19 +285,28 @@ static void weigh(const struct hs_trial *trial, struct hs_suspect *suspects, gui
 {
     g_autofree struct hs_counterpart *counterparts = g_new0(struct hs_counterpart, trial->count);
     g_autofree bool *shows_it = g_new0(bool, trial->count);
-    for (guint i = 0; i < count; i++)
+    bool is_brief = true;
+    for (guint i = 0; i < count; i++) {
         shows_it[suspects[i].process] = true;
+        is_brief &= suspects[i].timeline->seconds < HS_SHORTEST_HISTORY;
+    }
     for (guint i = 0; i < trial->count; i++)
         if (!shows_it[i] && trial->processes[i].views[suspects->view])
             counterparts[i] = hs_counterpart_of(suspects, trial->processes[i].views[suspects->view]);
-    struct growing growing = {trial, suspects, count, counterparts, shows_it};
+    struct growing growing = {trial, suspects, count, counterparts, shows_it, .lived = 0};
+    growing.lived = time_lived(&growing);
     bool passing = is_passing(&growing), fixed = !passing && is_fixed(&growing);
     for (struct hs_suspect *suspect = suspects; suspect < suspects + count; suspect++) {
         suspect->is_passing = passing;
         suspect->is_youthful = !passing && is_youthful(&growing, suspect);
         suspect->is_fixed = fixed && !suspect->is_youthful;
-        if (passing || suspect->is_youthful)
+        suspect->is_newborn = is_brief && growing.lived < HS_PASSING * trial->seconds;
+        if (passing || suspect->is_youthful) {
             suspect->kind = passing ? HS_FINDING_SPIKE : HS_FINDING_WARM_UP;
+        } else if (is_brief && suspect->kind < HS_FINDING_TOO_SHORT) {
+            suspect->kind = HS_FINDING_TOO_SHORT;
+            suspect->doubt = HS_DOUBT_BRIEF_LIVES;
+        }
     }
 }
 

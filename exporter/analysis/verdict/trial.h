@@ -14,7 +14,7 @@ struct hs_watched_process {
 struct hs_trial {
     GPtrArray *service;
     const struct hs_filter *filter; /* may be NULL. A filter leaves RSS out, since no part of that is filtered */
-    double since;
+    double since, seconds;          /* the latter from the first start to the last profile */
     struct hs_stacks *stacks;
     struct hs_watched_process *processes; /* as in `service` */
     guint count;

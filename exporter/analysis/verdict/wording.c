@@ -12,6 +12,14 @@
 
 enum { FINDINGS_TOLD = 3 };
 
+static const struct {
+    const char *reason, *advice;
+} doubts[] = {
+    [HS_DOUBT_NONE] = {NULL, "Record for longer, or with a shorter --every."},
+    [HS_DOUBT_BRIEF_LIVES] = {"each lived for under a second", "Record a process that lives longer."},
+    [HS_DOUBT_BRIEF_WORK] = {"the work soon ended", "Record under a load that lasts."},
+};
+
 const char *hs_answer_name(enum hs_answer answer)
 {
     static const char *const names[] = {"leak", "unexplained", "too-short", "no-leak"};
@@ -84,6 +92,9 @@ static void describe_course(GString *text, const struct hs_suspect *suspect)
                               "place of memory from before attaching.");
     else if (suspect->is_handover)
         g_string_append(text, "It holds ever more new blocks, but the heap does not grow with them: older ones go.");
+    else if (suspect->doubt == HS_DOUBT_BRIEF_WORK)
+        g_string_append_printf(text, "It grew for as long as the process worked, which was until %s.",
+                               TIME(time_of(suspect, suspect->tick)));
     else if (suspect->growth.pattern)
         describe_growth(text, suspect);
     else if (!suspect->largest)
@@ -227,26 +238,57 @@ char *hs_describe_finding(const struct hs_finding *finding, bool is_earlier)
                            finding->kind == HS_FINDING_HARMLESS ? " That is no leak." : "");
 }
 
+const struct hs_finding *hs_verdict_not_ruled_out(const struct hs_verdict *verdict)
+{
+    for (uint32_t i = 0; i < verdict->others.count; i++)
+        if (verdict->others.items[i].past == HS_PAST_REPLACED)
+            return &verdict->others.items[i];
+    return NULL;
+}
+
+static char *describe_clean(const struct hs_verdict *verdict)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "No leak found in %s of history", TIME(verdict->seconds));
+    if (verdict->process_count > 1)
+        g_string_append_printf(text, " of %u processes", verdict->process_count);
+    if (verdict->is_attached)
+        g_string_append(text, " since attaching");
+    if (verdict->unseen)
+        g_string_append(text, ", in the memory that was sampled");
+    const struct hs_finding *open = hs_verdict_not_ruled_out(verdict);
+    g_autofree char *name = open ? hs_finding_name(open) : NULL;
+    if (open)
+        g_string_append_printf(text, ", but one in %s cannot be ruled out", name);
+    return g_string_free(g_string_append_c(text, '.'), false);
+}
+
+/* The growth that a `too-short` verdict speaks of, or NULL. */
+static const struct hs_finding *doubtful_finding(const struct hs_verdict *verdict)
+{
+    const struct hs_findings lists[] = {verdict->others, verdict->resident};
+    const struct hs_finding *found = NULL;
+    for (size_t list = 0; list < G_N_ELEMENTS(lists); list++)
+        for (uint32_t i = 0; i < lists[list].count && lists[list].items[i].kind == HS_FINDING_TOO_SHORT; i++)
+            found = !found || (lists[list].items[i].doubt && !found->doubt) ? &lists[list].items[i] : found;
+    return found;
+}
+
 char *hs_describe_verdict(const struct hs_verdict *verdict)
 {
     if (hs_verdict_is_alarm(verdict))
         return hs_describe_finding((verdict->leaks.count ? verdict->leaks : verdict->unexplained).items, false);
-    if (verdict->answer == HS_ANSWER_NO_LEAK) {
-        g_autofree char *processes = g_strdup_printf(" of %u processes", verdict->process_count);
-        return g_strdup_printf("No leak found in %s of history%s%s%s.", TIME(verdict->seconds),
-                               verdict->process_count > 1 ? processes : "",
-                               verdict->is_attached ? " since attaching" : "",
-                               verdict->unseen ? ", in the memory that was sampled" : "");
-    }
-    const struct hs_findings lists[] = {verdict->others, verdict->resident};
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
-        if (lists[i].count && lists[i].items->kind == HS_FINDING_TOO_SHORT) {
-            g_autofree char *name = hs_finding_name(lists[i].items);
-            return g_strdup_printf(
-                "Too short to tell: %s grew to %s, but %s of history does not show whether that goes on.", name,
-                BYTES(lists[i].items->bytes), TIME(verdict->seconds));
-        }
-    }
+    if (verdict->answer == HS_ANSWER_NO_LEAK)
+        return describe_clean(verdict);
+    const struct hs_finding *growth = doubtful_finding(verdict);
+    g_autofree char *name = growth ? hs_finding_name(growth) : NULL;
+    if (growth && growth->doubt && *growth->who)
+        return g_strdup_printf("Too short to tell: %s grew like a leak, to %s in %s, but %s.", name,
+                               BYTES(growth->bytes), growth->who, doubts[growth->doubt].reason);
+    if (growth)
+        return g_strdup_printf(
+            "Too short to tell: %s grew to %s, but %s of history does not show whether that goes on.", name,
+            BYTES(growth->bytes), TIME(verdict->seconds));
     if (verdict->smallest_visible > 0)
         return g_strdup_printf(
             "Too short to tell: no sampled site leaks in %s of history, but there are too few profiles "
@@ -312,13 +354,18 @@ char **hs_verdict_remarks(const struct hs_verdict *verdict)
     if (verdict->seconds_to_limit >= 0)
         add_line(lines, describe_limit(verdict));
     if (verdict->answer == HS_ANSWER_NO_LEAK && verdict->smallest_visible > 0)
-        add_line(lines, g_strdup_printf("It would have shown a leak of %s an hour, or a faster one.",
-                                        HOURLY(verdict->smallest_visible)));
+        add_line(lines,
+                 g_strdup_printf("It would have shown a leak of %s an hour, or a faster one%s.",
+                                 HOURLY(verdict->smallest_visible),
+                                 verdict->is_attached ? ", unless that fills memory which was free before" : ""));
+    const struct hs_finding *growth = doubtful_finding(verdict);
     if (verdict->answer == HS_ANSWER_TOO_SHORT)
-        g_strv_builder_add(lines, "Record for longer, or with a shorter --every.");
+        g_strv_builder_add(lines, doubts[growth ? growth->doubt : HS_DOUBT_NONE].advice);
     add_findings(lines, verdict->earlier, 0, true);
     add_findings(lines, verdict->resident, 0, false);
-    if (verdict->unseen && !verdict->resident.count)
+    bool is_advised =
+        verdict->resident.count && g_str_has_suffix(verdict->unseen ?: "", verdict->resident.items->advice);
+    if (verdict->unseen && !is_advised)
         g_strv_builder_add(lines, verdict->unseen);
     return g_strv_builder_end(lines);
 }

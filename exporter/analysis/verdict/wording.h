@@ -19,6 +19,9 @@ char **hs_verdict_remarks(const struct hs_verdict *verdict);
 /* For the summary of a run: the headline, a few more leaks, and the remarks. Free with g_strfreev. */
 char **hs_verdict_summary(const struct hs_verdict *verdict);
 
+/* After attaching: the largest site that grows while its process does not, as a cache or a leak may. Else NULL. */
+const struct hs_finding *hs_verdict_not_ruled_out(const struct hs_verdict *verdict);
+
 /* These three are for the making of a verdict. Each reads only what is filled in before its own result. */
 char *hs_describe_processes(const struct hs_trial *trial, const struct hs_suspect *suspects, guint count);
 char *hs_describe_evidence(const struct hs_suspect *suspect, const struct hs_finding *finding);
