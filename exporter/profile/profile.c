@@ -2,9 +2,10 @@
 
 #include <string.h>
 
+#include "exporter/base/hash.h"
 #include "exporter/profile/unnamed.h"
 
-enum { BLOCK_BYTES = 64 * 1024, ALIGNMENT = 8 };
+enum { BLOCK_BYTES = 64 * 1024, ALIGNMENT = 8, RECENT_STRINGS = 64 };
 
 struct hs_profile_storage {
     GPtrArray *blocks;
@@ -12,8 +13,9 @@ struct hs_profile_storage {
     size_t unused_size;
     const char *empty;
     GHashTable *strings;
-    GHashTable *functions;       /* struct hs_function -> index + 1 */
-    GHashTable *named_locations; /* struct hs_line -> index + 1 */
+    const char *recent[RECENT_STRINGS]; /* some of those by their address, since they are often passed back in */
+    GHashTable *functions;              /* struct hs_function -> index + 1 */
+    GHashTable *named_locations;        /* struct hs_line -> index + 1 */
 };
 
 /* A table's capacity is its count rounded up to a power of two. Gives the new element's index. */
@@ -24,6 +26,21 @@ struct hs_profile_storage {
         (table)[count] = (element); \
         (count)++; \
     })
+
+/* Names are long, and g_str_hash takes them a byte at a time. */
+static guint hash_text(gconstpointer key)
+{
+    const char *text = key;
+    size_t length = strlen(text);
+    uint64_t hash = length, word = 0;
+    if (length < sizeof word)
+        return g_str_hash(text);
+    for (size_t at = 0; at < length; at += sizeof word) {
+        memcpy(&word, text + MIN(at, length - sizeof word), sizeof word);
+        hash = hs_mix(hash, word);
+    }
+    return (guint)(hash >> 32);
+}
 
 static guint hash_function(gconstpointer key)
 {
@@ -62,7 +79,7 @@ struct hs_profile *hs_profile_new(void)
                                    .comments = g_new(const char *, 1)};
     struct hs_profile_storage *storage = profile->storage = g_new0(struct hs_profile_storage, 1);
     storage->blocks = g_ptr_array_new_with_free_func(g_free);
-    storage->strings = g_hash_table_new(g_str_hash, g_str_equal);
+    storage->strings = g_hash_table_new(hash_text, g_str_equal);
     storage->functions = g_hash_table_new(hash_function, same_function);
     storage->named_locations = g_hash_table_new(hash_line, same_line);
     storage->empty = hs_profile_allocate(profile, 1);
@@ -122,20 +139,27 @@ static void *keep(struct hs_profile *profile, const void *data, size_t size)
     return size ? memcpy(copy, data, size) : copy;
 }
 
+static const char **recent_place(struct hs_profile *profile, const char *text)
+{
+    return &profile->storage->recent[(uintptr_t)text / ALIGNMENT % RECENT_STRINGS];
+}
+
 const char *hs_profile_string(struct hs_profile *profile, const char *text)
 {
     if (!text || !*text)
         return profile->storage->empty;
+    if (*recent_place(profile, text) == text)
+        return text;
     char *known = g_hash_table_lookup(profile->storage->strings, text);
-    if (known)
-        return known;
-    if (!g_utf8_validate(text, -1, NULL)) {
+    if (!known && !g_utf8_validate(text, -1, NULL)) {
         g_autofree char *valid = g_utf8_make_valid(text, -1);
         return hs_profile_string(profile, valid);
     }
-    known = keep(profile, text, strlen(text) + 1);
-    g_hash_table_add(profile->storage->strings, known);
-    return known;
+    if (!known) {
+        known = keep(profile, text, strlen(text) + 1);
+        g_hash_table_add(profile->storage->strings, known);
+    }
+    return *recent_place(profile, known) = known;
 }
 
 uint32_t hs_profile_add_type(struct hs_profile *profile, const char *name, const char *unit)

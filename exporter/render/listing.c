@@ -7,6 +7,7 @@
 #include "exporter/render/markup.h"
 
 enum { MOST_PROCESSES = 500, SERVICE_MOMENTS = 2400, FEWEST_MOMENTS = 6, MOST_MOMENTS = 400, LISTED_MOMENTS = 40 };
+enum { SERVICE_FILE_BYTES = 64 << 20 };
 /* The first process has one of so many parts of the rows, and mappings have one beside the heaps'. */
 enum { PARTS_FOR_FIRST = 3, PARTS_FOR_MAPPINGS = 5 };
 
@@ -72,11 +73,12 @@ static void read_view(struct hs_listing *listing, enum hs_view view, const struc
 {
     guint count = listing->shown->len;
     bool has_details = !listing->options->only_lists;
+    guint moments = (guint)MIN(SERVICE_MOMENTS, hs_service_profiles_in(listing->verdict->service, SERVICE_FILE_BYTES));
     for (guint i = 0; i < count; i++) {
         struct hs_listed *process = listing->shown->pdata[i];
         if (!process->judged->stored->files[view]->len)
             continue;
-        guint share = CLAMP(SERVICE_MOMENTS / count, FEWEST_MOMENTS, has_details ? MOST_MOMENTS : LISTED_MOMENTS);
+        guint share = CLAMP(moments / count, FEWEST_MOMENTS, has_details ? MOST_MOMENTS : LISTED_MOMENTS);
         struct hs_playback_request request = {
             .verdict = listing->verdict,
             .process = process->judged->stored,

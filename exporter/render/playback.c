@@ -188,6 +188,10 @@ static struct hs_bands *choose_bands(const struct hs_playback_request *request, 
 {
     guint count = CLAMP(request->most_moments / MOMENTS_FOR_EACH_SURVEYED, FEWEST_THINNED, MOST_SURVEYED);
     g_autoptr(GArray) surveyed = request->graph ? hs_history_thin(files, count) : hs_history_new();
+    /* In a large service, the peak and the last profile must do. */
+    for (guint i = surveyed->len; request->most_moments < FEWEST_MOMENTS && i-- > 1;)
+        if (file_at(surveyed, i - 1)->reason != HS_REASON_PEAK)
+            g_array_remove_index(surveyed, i - 1);
     return hs_bands_choose(request->verdict, request->process, surveyed, request->filter);
 }
 

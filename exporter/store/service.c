@@ -1,6 +1,7 @@
 #include "exporter/store/service.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "exporter/base/text.h"
 #include "exporter/formats/load.h"
@@ -116,6 +117,9 @@ static bool add_process(GPtrArray *processes, const char *folder, GArray *heaps,
     process->folder = g_strdup(folder);
     process->files[HS_VIEW_HEAPS] = heaps;
     process->files[HS_VIEW_MAPPINGS] = heaps->len ? list_files(folder, HS_VIEW_MAPPINGS) : hs_history_new();
+    struct stat status;
+    if (heaps->len && stat(file_at(heaps, heaps->len - 1)->path, &status) == 0)
+        process->file_bytes = (double)status.st_size;
     if (present)
         add_present(process, present);
     bool is_process = heaps->len > 0;
@@ -184,6 +188,14 @@ double hs_service_start(const GPtrArray *processes)
         if (((const struct hs_stored_process *)processes->pdata[i])->started > 0)
             return ((const struct hs_stored_process *)processes->pdata[i])->started;
     return 0;
+}
+
+double hs_service_profiles_in(const GPtrArray *processes, double bytes)
+{
+    double sum = 1;
+    for (guint i = 0; i < processes->len; i++)
+        sum += ((const struct hs_stored_process *)processes->pdata[i])->file_bytes;
+    return bytes / sum * processes->len;
 }
 
 static bool is_short_lived(const struct hs_stored_process *child, const GPtrArray *processes)

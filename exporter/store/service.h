@@ -29,7 +29,8 @@ struct hs_stored_process {
     double started, until;        /* seconds since the Unix epoch: its start, and its newest profile */
     bool has_ended, is_running;   /* neither, if only its profiles are known and none is `final` */
     struct hs_end end;
-    double size; /* the most that its heaps or its mappings held */
+    double size;       /* the most that its heaps or its mappings held */
+    double file_bytes; /* of its last stored profile of the heaps, which tells what one costs to read */
 };
 
 /* The struct hs_stored_process of a service, at least one, in order of their start. `scope` may be NULL. */
@@ -37,6 +38,9 @@ GPtrArray *hs_service_read(const char *folder, const struct hs_scope *scope, GEr
 
 /* When its first process started, in seconds since the Unix epoch; 0 if no profile says. */
 double hs_service_start(const GPtrArray *processes);
+
+/* How many profiles of the service make up about that many bytes of files. */
+double hs_service_profiles_in(const GPtrArray *processes, double bytes);
 
 /* The process that stands for a service: the largest that is not a short-lived child. */
 const struct hs_stored_process *hs_service_principal(const GPtrArray *processes);

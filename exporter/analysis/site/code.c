@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "exporter/base/hash.h"
 #include "exporter/symbols/demangle.h"
 
 /* Keeps the cost linear where thousands of functions share a name. */
@@ -62,8 +63,8 @@ void hs_code_set_rank(struct hs_code *code, enum hs_rank rank)
 static guint hash_spelling(gconstpointer key)
 {
     const struct spelling *spelling = key;
-    return g_direct_hash(spelling->name) * 31 + g_direct_hash(spelling->place) * 17 + g_direct_hash(spelling->symbol) +
-           (guint)spelling->start_line;
+    uint64_t hash = hs_mix(hs_mix(0, (uintptr_t)spelling->name), (uintptr_t)spelling->place);
+    return (guint)(hs_mix(hash, (uintptr_t)spelling->symbol + (uint64_t)spelling->start_line) >> 32);
 }
 
 static gboolean same_spelling(gconstpointer left, gconstpointer right)
@@ -249,12 +250,14 @@ static struct entry *admit(const struct arrival *arrival, struct entry *fresh)
 
 static struct entry describe(struct hs_codes *codes, const struct hs_function *function, const char *module)
 {
-    return (struct entry){.code = {.name = hs_codes_text(codes, function->name),
-                                   .file = hs_codes_text(codes, function->file),
-                                   .module = hs_codes_text(codes, module),
-                                   .package = hs_codes_text(codes, ""),
-                                   .symbol = hs_codes_text(codes, function->system_name),
-                                   .start_line = function->start_line}};
+    const char *name = hs_codes_text(codes, function->name);
+    return (struct entry){
+        .code = {.name = name,
+                 .file = hs_codes_text(codes, function->file),
+                 .module = hs_codes_text(codes, module),
+                 .package = hs_codes_text(codes, ""),
+                 .symbol = function->system_name == function->name ? name : hs_codes_text(codes, function->system_name),
+                 .start_line = function->start_line}};
 }
 
 /* Sets those of `found` that are still NULL: by their spelling alone, or else by any means. */

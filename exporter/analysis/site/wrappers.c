@@ -53,8 +53,10 @@ static void note_call(struct function *functions, struct hs_code *caller, struct
 
 static void note_calls(const struct hs_evidence *evidence, struct function *functions)
 {
-    const struct hs_sample *row;
-    for (size_t i = 0; (row = hs_any_row(evidence->profile, i)); i++) {
+    const struct hs_sample *row, *last = NULL;
+    for (size_t i = 0; (row = hs_any_row(evidence->profile, i)); i++, last = row) {
+        if (last && last->stack == row->stack && last->depth == row->depth)
+            continue;
         struct hs_walk walk = {.evidence = evidence, .row = row};
         for (struct hs_code *callee = hs_walk_outwards(&walk), *caller; (caller = hs_walk_outwards(&walk));
              callee = caller)

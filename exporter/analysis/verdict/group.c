@@ -31,7 +31,7 @@ double hs_freed_by(const GPtrArray *members)
 {
     double freed = 0;
     HS_EACH(struct hs_member, member, members)
-        freed += fmax(0, member->holding->allocated - hs_held_by(member->holding, -1));
+        freed += fmax(0, member->holding->allocated - member->holding->held);
     return freed;
 }
 

@@ -46,8 +46,7 @@ static struct hs_suspect suspect_of(struct hs_search *search, const struct hs_gr
     double most = -1;
     HS_EACH(struct hs_member, member, group->members) {
         const struct hs_holding *holding = member->holding;
-        double held = hs_held_by(holding, -1),
-               gained = hs_held_by(holding, group->growth.pattern ? HS_WARM_UP_TICK : -1);
+        double held = holding->held, gained = hs_held_by(holding, group->growth.pattern ? HS_WARM_UP_TICK : -1);
         if (member->subject != subject || (has_cache && gained == 0))
             continue;
         if (hs_is_leak(&group->growth))

@@ -403,6 +403,7 @@ static void make_holdings(struct hs_timeline *timeline, const double *times)
         struct hs_holding *holding = g_hash_table_lookup(draft->holdings, GUINT_TO_POINTER(life->stack));
         struct hs_span *span = &ITEMS(timeline->spans, struct hs_span)[i];
         *span = span_of(timeline, times, *life);
+        holding->held += hs_is_held(span) ? span->weight : 0;
         holding->spans = holding->span_count++ ? holding->spans : span;
         if (i + 1 == draft->lives->len || life[1].stack != life->stack)
             g_array_append_vals(timeline->holdings, holding, 1);

@@ -14,6 +14,7 @@ struct hs_holding {
     const struct hs_span *spans;
     size_t span_count;
     double allocated; /* in the whole life of the process */
+    double held;      /* of that, at the end */
     bool is_threads;  /* its blocks are the stacks of threads */
     bool is_backing;  /* its blocks are mappings that an allocator or a runtime hands out in pieces */
     /* Set by the search: its blocks count towards the growth that bears the name of `charged_to`. */

@@ -7,7 +7,12 @@
 #include "exporter/base/text.h"
 
 /* Profiles of a view to read: of one process, and of the whole service where that leaves each the fewest. */
-enum { MOST_PROFILES = 40, FEWEST_PROFILES = HS_FEWEST_READINGS + 1, SERVICE_PROFILES = 2000 };
+enum {
+    MOST_PROFILES = 40,
+    FEWEST_PROFILES = HS_FEWEST_READINGS + 1,
+    SERVICE_PROFILES = 2000,
+    SERVICE_FILE_BYTES = 128 << 20
+};
 
 struct hs_trial *hs_trial_new(GPtrArray *service, const struct hs_filter *filter, double since)
 {
@@ -47,12 +52,13 @@ bool hs_trial_read(struct hs_trial *trial, const char *folder, bool quiet, GErro
 {
     const struct hs_filter *filter = trial->filter;
     g_autoptr(GError) fault = NULL;
-    double all_lives = 1e-9;
+    double all_lives = 1e-9,
+           budget = fmin(SERVICE_PROFILES, hs_service_profiles_in(trial->service, SERVICE_FILE_BYTES));
     bool any = false;
     for (guint i = 0; i < trial->count; i++)
         all_lives += hs_process_life(trial->processes[i].stored);
     for (struct hs_watched_process *process = trial->processes; process < trial->processes + trial->count; process++) {
-        double share = SERVICE_PROFILES * hs_process_life(process->stored) / all_lives;
+        double share = budget * hs_process_life(process->stored) / all_lives;
         guint most = (guint)fmax(FEWEST_PROFILES, fmin(share, MOST_PROFILES));
         for (enum hs_view view = 0; view < HS_VIEW_COUNT; view++) {
             g_autoptr(GArray) files = hs_history_thin(process->stored->files[view], most);
