@@ -104,10 +104,11 @@ static void append_card(GString *page, const struct hs_listing *listing, const s
     hs_markup(page, "</h3>\n<dl><div><dt>Holds</dt><dd>%s</dd></div>", hs_format_bytes((double)finding->bytes).text);
     hs_markup(page, "<div><dt>Grows by</dt><dd>%s an hour</dd></div>",
               hs_format_bytes(finding->bytes_per_second * HOUR).text);
+    hs_markup(page, "<div><dt>95%% interval</dt><dd>%s to %s an hour</dd></div>",
+              hs_format_bytes(finding->rate_low * HOUR).text, hs_format_bytes(finding->rate_high * HOUR).text);
     if (*finding->who)
         hs_markup(page, "<div><dt>In</dt><dd>%s</dd></div>", finding->who);
-    hs_markup(page, "<div><dt>95%% interval</dt><dd>%s to %s an hour</dd></div></dl>\n",
-              hs_format_bytes(finding->rate_low * HOUR).text, hs_format_bytes(finding->rate_high * HOUR).text);
+    hs_markup(page, "</dl>\n");
     if (finding->held_by)
         append_owner(page, finding->held_by);
     append_paragraph(page, "evidence", finding->evidence);
