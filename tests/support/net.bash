@@ -28,6 +28,18 @@ start_mock() {
     export URL
 }
 
+# Starts the mock `server` with the certificate that the new folder system/ trusts. other.crt is a stranger's.
+start_tls_mock() {
+    local name
+    mkdir system
+    for name in system/ca-certificates.crt other.crt; do
+        openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj "/CN=${name##*/}" -days 1 \
+            -addext subjectAltName=IP:127.0.0.1 -keyout "$name.key" -out "$name" 2>/dev/null
+    done
+    openssl rehash system
+    start_mock server --tls system/ca-certificates.crt{,.key}
+}
+
 # holds FILE FILTER: the jq filter is true of the array of the file's JSON values.
 holds() {
     jq -es "$2" "$1" >/dev/null

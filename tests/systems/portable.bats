@@ -156,13 +156,7 @@ records_serves_and_reads() {
 # bats test_tags=ci
 @test "through curl, TLS is verified, and --ca-file replaces the system's certificates" {
     write_history parse:500:100
-    mkdir system
-    for name in system/ca-certificates.crt other.crt; do
-        openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj "/CN=${name##*/}" -days 1 \
-            -addext subjectAltName=IP:127.0.0.1 -keyout "$name.key" -out "$name" 2>/dev/null
-    done
-    openssl rehash system
-    start_mock server --tls system/ca-certificates.crt{,.key}
+    start_tls_mock
     push=(unshare --mount sh -c 'mount --bind system /etc/ssl/certs && exec "$@"' -
         heapsip push --pyroscope "https://127.0.0.1:$(<server.port)" out)
     run -1 "${push[@]}" --ca-file other.crt
