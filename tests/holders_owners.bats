@@ -56,7 +56,7 @@ check_fields() {
     start ./stripped
     ask "$host"
     address=$(nm "$PROGRAMS/holders_owners" | awk '$3 == "db" { print $1 }')
-    holds ".owners[0].path[0] == \"(unnamed globals of stripped) at $(printf 0x%x $((0x$address + 16)))\""
+    owns "stripped.$(printf 0x%x $((0x$address + 16))).*" 20.96
     holds '.notes[0] | test("variables of stripped have lost their names")'
     mkdir symbols
     objcopy --only-keep-debug --compress-debug-sections "$PROGRAMS/holders_owners" symbols/debug
@@ -89,8 +89,46 @@ END
     gcc -include unistd.h -o program main.c ./libstripped.so
     start ./program
     ask "$host"
-    owns '.unnamed globals of libstripped.so.' 5
-    holds '.owners[0].path[0] | test(" at 0x[0-9a-f]+, used in remember$")'
+    owns 'libstripped.so.0x[0-9a-f]+ .used in remember.' 5
+}
+
+@test "a stripped program's large variables are owners, told by the calls that get them and the texts beside them" {
+    echo 'void *queue_new(void) { return calloc(1, 2000000); } void queue_push(void *queue) {}' >queue.c
+    cat >main.c <<'END'
+void *queue_new(void), queue_push(void *);
+void *queue, *small;
+struct { long count; void *pages; } classes[100];
+__attribute__((noinline)) void grow(int class) {
+    classes[class].count++;
+    classes[class].pages = calloc(1, 100000);
+    if (!classes[class].pages)
+        fprintf(stderr, "no page for class %d\n", class);
+}
+int main(void) {
+    queue = queue_new();
+    small = malloc(100);
+    for (int i = 50; i < 100; i++)
+        grow(i);
+    queue_push(queue);
+    write(1, "ready", 5);
+    pause();
+}
+END
+    gcc -O2 -include stdlib.h -shared -fPIC -o libqueue.so queue.c
+    place() { nm program | awk -v name="$1" '$3 == name { sub(/^0*/, "stripped.0x"); print $1 }'; }
+    for flags in -pie '-fno-pie -no-pie' -fno-plt; do
+        # shellcheck disable=SC2086 # several flags
+        gcc -O2 $flags -include stdio.h -include stdlib.h -include unistd.h -o program main.c ./libqueue.so
+        strip -o stripped program
+        start ./stripped
+        ask "$host"
+        owns "$(place classes) .used beside .no page for class %d.." 5
+        owns "$(place queue) .passed to queue_push." 2
+        holds '.owners[:3] | map(.retained == .bytes) == [true, true, true]'
+        holds '.owners[2].path[0] | test("^.unnamed globals of stripped. at 0x")'
+        retains '.unnamed globals of stripped.' global 7
+        stop
+    done
 }
 
 @test "Crystal's objects have their classes, and with --debug their instance variables" {

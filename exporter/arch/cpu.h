@@ -27,8 +27,16 @@ enum { HS_LONGEST_PATTERN = 32 };
 bool hs_code_calls_with_constant(const uint8_t *code, uint32_t *argument, int64_t *callee);
 /* A store of a constant to where a register points. */
 bool hs_code_stores_constant(const uint8_t *code, uint32_t *value);
-/* A use of the word that lies `distance` bytes from `code`. */
-bool hs_code_refers_to(const uint8_t *code, int64_t distance);
+/* In the rest, `code` lies at `address`. */
+struct hs_data_use {
+    uint64_t at, target;
+    bool takes_address; /* rather than reading or writing what is there */
+    bool is_first_argument;
+};
+/* A use of data at a fixed place. */
+bool hs_code_uses_data(const uint8_t *code, uint64_t address, struct hs_data_use *use);
+/* A call or a far jump: to `target`, or with `is_indirect` to where the word there points. */
+bool hs_code_branches(const uint8_t *code, uint64_t address, uint64_t *target, bool *is_indirect);
 
 struct hs_thread {
     pid_t id;

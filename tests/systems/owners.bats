@@ -55,11 +55,13 @@ leads() {
     leads globalDb 30
 }
 
-@test "SQLite and memcached as Debian strips them: one address leads to the memory" {
+@test "SQLite as Debian strips it: the variable is told by the functions that get the connection" {
     grow_sqlite
-    leads '.unnamed globals of sqlite3.' 30
-    holds '.owners[0].path | (first | test(" at 0x")) and last == "4.4 kB block"'
+    leads 'sqlite3.0x[0-9a-f]+ .passed to sqlite3_.*' 30
+}
+
+@test "memcached as Debian strips it: the slab classes and the hash table are told by their messages" {
     grow_memcached
-    leads '.unnamed globals of memcached.' 30
-    holds '.owners[0].path | (first | test(" at 0x")) and last == "1.1 MB block"'
+    leads 'memcached.0x[0-9a-f]+ .used beside .*slab.*' 30
+    holds 'any(.owners[]; .root | test("used beside .Hash table"))'
 }

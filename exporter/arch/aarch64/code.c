@@ -25,9 +25,17 @@ bool hs_code_stores_constant(const uint8_t *code, uint32_t *value)
     return false;
 }
 
-bool hs_code_refers_to(const uint8_t *code, int64_t distance)
+bool hs_code_uses_data(const uint8_t *code, uint64_t address, struct hs_data_use *use)
 {
     (void)code;
-    (void)distance;
+    *use = (struct hs_data_use){.at = address};
+    return false;
+}
+
+bool hs_code_branches(const uint8_t *code, uint64_t address, uint64_t *target, bool *is_indirect)
+{
+    (void)code;
+    *target = address;
+    *is_indirect = false;
     return false;
 }

@@ -50,9 +50,35 @@ bool hs_code_stores_constant(const uint8_t *code, uint32_t *value)
     return true;
 }
 
-bool hs_code_refers_to(const uint8_t *code, int64_t distance)
+static unsigned constant_bytes(uint8_t operation)
 {
-    /* An operation, a byte that names %rip, and an offset from the instruction's end, where a constant may lie. */
-    int64_t constant_bytes = code[0] == 0x83 ? 1 : code[0] == 0xc7 || code[0] == 0x81 ? 4 : 0;
-    return (code[1] & 0xc7) == 5 && 6 + constant_bytes + number_at(code + 2) == distance;
+    if (operation == 0x80 || operation == 0x83 || operation == 0xc6 || operation == 0xf6)
+        return 1;
+    return operation == 0x81 || operation == 0xc7 ? 4 : 0;
+}
+
+bool hs_code_uses_data(const uint8_t *code, uint64_t address, struct hs_data_use *use)
+{
+    enum { WIDE = 0x48, LOAD = 0x8b, LOAD_ADDRESS = 0x8d, RDI_FROM_RIP = 0x3d, SET_EAX = 0xb8, SET_EDI = 0xbf };
+    /* A prefix, an operation, a byte that names %rip, and an offset from the end, where a constant may lie. */
+    if ((code[2] & 0xc7) == 5)
+        *use = (struct hs_data_use){
+            address, address + 7 + constant_bytes(code[1]) + (uint64_t)number_at(code + 3), code[1] == LOAD_ADDRESS,
+            code[0] == WIDE && (code[1] == LOAD || code[1] == LOAD_ADDRESS) && code[2] == RDI_FROM_RIP};
+    /* Code that is not position-independent has addresses as constants: alone, or an array's beside its index. */
+    else if (code[1] >= SET_EAX && code[1] <= SET_EDI)
+        *use = (struct hs_data_use){address, (uint32_t)number_at(code + 2), true, code[1] == SET_EDI};
+    else if (code[2] >> 6 == 2 || ((code[2] & 0xc7) == 4 && (code[3] & 7) == 5))
+        *use = (struct hs_data_use){address, (uint32_t)number_at(code + ((code[2] & 7) == 4 ? 4 : 3)), true, false};
+    else
+        return false;
+    return true;
+}
+
+bool hs_code_branches(const uint8_t *code, uint64_t address, uint64_t *target, bool *is_indirect)
+{
+    enum { DIRECT_JUMP = 0xe9, CALL_BY_RIP = 0x15, JUMP_BY_RIP = 0x25 };
+    *is_indirect = code[0] == INDIRECT_GROUP && (code[1] == CALL_BY_RIP || code[1] == JUMP_BY_RIP);
+    *target = address + DIRECT_CALL_SIZE + *is_indirect + (uint64_t)number_at(code + 1 + *is_indirect);
+    return *is_indirect || code[0] == DIRECT_CALL || code[0] == DIRECT_JUMP;
 }

@@ -98,6 +98,12 @@ void hs_analysis_clear(struct hs_analysis *analysis);
 /* The last step that reads the snapshot. */
 bool hs_analysis_scan(struct hs_analysis *analysis, const struct hs_allowance *allowance, GError **error);
 void hs_analysis_find_owners(struct hs_analysis *analysis);
+/* What one root owns. */
+struct hs_holding {
+    uint64_t bytes, blocks;
+};
+/* A part of that step: moves visits to spare roots. False if `root_at` and the holdings are still right. */
+bool hs_analysis_divide_unnamed(struct hs_analysis *analysis, const struct hs_holding *holdings);
 /* Gives each owner its path and types. */
 void hs_analysis_find_piles(struct hs_analysis *analysis);
 void hs_piles_free(struct hs_piles *piles);

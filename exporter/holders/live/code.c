@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-#include "exporter/analysis/site/describe.h"
-
-enum { PIECE_BYTES = 1 << 20, MOST_USERS = 2 };
+enum { PIECE_BYTES = 1 << 20 };
 
 static void read_segment(const struct hs_loaded *image, struct hs_area range, hs_code_reader *reader, void *context)
 {
@@ -18,45 +16,53 @@ static void read_segment(const struct hs_loaded *image, struct hs_area range, hs
     }
 }
 
-void hs_code_read(const struct hs_loaded *image, hs_code_reader *reader, void *context)
+/* Gives the first segment of code from `*index` on, and moves that past it; empty at the end. */
+static struct hs_area next_segment(const struct hs_loaded *image, int *index)
 {
     GElf_Addr bias;
     GElf_Phdr segment;
     Elf *file = dwfl_module_getelf(image->unwinder, &bias);
-    for (int i = 0; file && gelf_getphdr(file, i, &segment); i++) {
+    while (file && gelf_getphdr(file, (*index)++, &segment)) {
         uint64_t start = image->bias + segment.p_vaddr;
         if (segment.p_type == PT_LOAD && segment.p_flags & PF_X && hs_area_has(image->range, start))
-            read_segment(image, (struct hs_area){start, start + MIN(segment.p_filesz, image->range.end - start)},
-                         reader, context);
+            return (struct hs_area){start, start + MIN(segment.p_filesz, image->range.end - start)};
     }
+    return (struct hs_area){0};
 }
 
-struct users {
-    const struct hs_loaded *image;
-    uint64_t address;
-    char *names[MOST_USERS + 1];
-    size_t count;
+void hs_code_read(const struct hs_loaded *image, hs_code_reader *reader, void *context)
+{
+    int index = 0;
+    for (struct hs_area range; (range = next_segment(image, &index)).end;)
+        read_segment(image, range, reader, context);
+}
+
+uint64_t hs_code_size(const struct hs_loaded *image)
+{
+    uint64_t bytes = 0;
+    int index = 0;
+    for (struct hs_area range; (range = next_segment(image, &index)).end;)
+        bytes += range.end - range.start;
+    return bytes;
+}
+
+struct search {
+    struct hs_area image;
+    GArray *uses;
 };
 
-static void find_users(void *context, uint64_t address, const uint8_t *code, size_t size)
+static void find_uses(void *context, uint64_t address, const uint8_t *code, size_t size)
 {
-    struct users *users = context;
-    for (size_t at = 0; at < size && users->count < MOST_USERS; at++) {
-        if (!hs_code_refers_to(code + at, (int64_t)(users->address - address - at)))
-            continue;
-        const char *whole = hs_module_function_name(users->image->module, address + at);
-        g_autofree char *name = whole ? hs_shorten_name(whole) : NULL;
-        if (name && !g_strv_contains((const char *const *)users->names, name))
-            users->names[users->count++] = g_steal_pointer(&name);
-    }
+    const struct search *search = context;
+    struct hs_data_use use;
+    for (size_t at = 0; at < size; at++)
+        if (hs_code_uses_data(code + at, address + at, &use) && hs_area_has(search->image, use.target))
+            g_array_append_val(search->uses, use);
 }
 
-char *hs_code_users_of(const struct hs_loaded *image, uint64_t address)
+GArray *hs_code_data_uses(const struct hs_loaded *image)
 {
-    struct users users = {.image = image, .address = address};
-    hs_code_read(image, find_users, &users);
-    char *text = g_strjoinv(" and ", users.names);
-    for (size_t i = 0; i < users.count; i++)
-        g_free(users.names[i]);
-    return text;
+    struct search search = {image->range, g_array_new(false, false, sizeof(struct hs_data_use))};
+    hs_code_read(image, find_uses, &search);
+    return search.uses;
 }

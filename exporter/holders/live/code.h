@@ -7,8 +7,9 @@
 /* Called with each piece of the code. HS_LONGEST_PATTERN more bytes can be read after `size`. */
 typedef void hs_code_reader(void *context, uint64_t address, const uint8_t *code, size_t size);
 void hs_code_read(const struct hs_loaded *image, hs_code_reader *reader, void *context);
+uint64_t hs_code_size(const struct hs_loaded *image);
 
-/* "f and g": the first few functions with names that use the word at `address`; "" if none does. Free with g_free. */
-char *hs_code_users_of(const struct hs_loaded *image, uint64_t address);
+/* Each struct hs_data_use of the image's own data, in the order of the code. */
+GArray *hs_code_data_uses(const struct hs_loaded *image);
 
 #endif

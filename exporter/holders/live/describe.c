@@ -38,12 +38,11 @@ static void describe_step(const struct hs_analysis *analysis, const struct hs_pi
                           struct hs_description *block)
 {
     const struct hs_root *root = parent->parent ? NULL : hs_node_root(analysis, parent->root);
-    if (parent->first.is_exact) {
+    if (parent->first.is_exact)
         block->step = hs_place_step(place) ? analysis->objects->names->pdata[hs_place_step(place)] : NULL;
-    } else if (root && root->is_unnamed && root->kind == HS_HOLDER_GLOBAL && hs_place_fits(place, 0)) {
-        block->address = root->start + hs_place_offset(place);
-        block->step = hs_holders_text(analysis->result, " at 0x%" PRIx64, block->address - root->image->bias);
-    }
+    else if (root && root->is_unnamed && !root->is_spare && root->kind == HS_HOLDER_GLOBAL && hs_place_fits(place, 0))
+        block->step = hs_holders_text(analysis->result, " at 0x%" PRIx64,
+                                      root->start + hs_place_offset(place) - root->image->bias);
 }
 
 /* Lists and trees that are made by macros, as uthash's are, link their elements with `void *`. */

@@ -17,13 +17,18 @@ static void note_unwalked(const struct hs_analysis *analysis)
 
 static void note_unnamed(const struct hs_analysis *analysis)
 {
-    for (uint32_t node = 1; node < analysis->first_block; node++) {
-        const struct hs_root *root = hs_node_root(analysis, node);
-        if (root->is_unnamed && analysis->owners[node] && analysis->owners[node]->bytes > analysis->owned_bytes / 2)
+    for (guint i = 0; i < analysis->images->all->len; i++) {
+        const struct hs_loaded *image = hs_loaded_at(analysis->images, i);
+        uint64_t bytes = 0;
+        for (uint32_t node = 1; node < analysis->first_block; node++)
+            if (analysis->owners[node] && hs_node_root(analysis, node)->is_unnamed &&
+                hs_node_root(analysis, node)->image == image)
+                bytes += analysis->owners[node]->bytes;
+        if (bytes > analysis->owned_bytes / 2)
             hs_holders_note(analysis->result,
                             "The variables of %s have lost their names. Install its debug symbols, or give --symbols "
                             "a folder with a copy of that build that is not stripped.",
-                            root->image->name);
+                            image->name);
     }
 }
 

@@ -36,11 +36,12 @@ static void search_ranks(struct hs_analysis *analysis)
     hs_tour_settle(search);
 }
 
-static void sum_owners(struct hs_analysis *analysis)
+/* Gives the holding of each root's node. */
+static struct hs_holding *sum_holdings(struct hs_analysis *analysis)
 {
     const struct hs_tour *search = &analysis->search;
-    analysis->root_at = hs_large_array(uint32_t, search->count);
-    analysis->owners = g_new0(struct hs_owner *, analysis->first_block);
+    struct hs_holding *holdings = g_new0(struct hs_holding, analysis->first_block);
+    analysis->owned_bytes = 0;
     for (uint32_t position = 1; position < search->count; position++) {
         hs_prefetch_visit(analysis, position);
         struct hs_visit visit = search->visits[position];
@@ -48,12 +49,30 @@ static void sum_owners(struct hs_analysis *analysis)
         uint32_t root = analysis->root_at[position] = block ? analysis->root_at[visit.parent] : visit.node;
         if (!block)
             continue;
-        if (!analysis->owners[root])
-            analysis->owners[root] = hs_holders_add_owner(analysis->result, hs_node_root(analysis, root)->kind,
-                                                          hs_node_root(analysis, root)->name);
-        analysis->owners[root]->bytes += block->size;
-        analysis->owners[root]->blocks++;
+        holdings[root].bytes += block->size;
+        holdings[root].blocks++;
         analysis->owned_bytes += block->size;
+    }
+    return holdings;
+}
+
+static void add_owners(struct hs_analysis *analysis)
+{
+    analysis->root_at = hs_large_array(uint32_t, analysis->search.count);
+    g_autofree struct hs_holding *holdings = sum_holdings(analysis);
+    if (hs_analysis_divide_unnamed(analysis, holdings)) {
+        g_free(holdings);
+        holdings = sum_holdings(analysis);
+    }
+    analysis->owners = g_new0(struct hs_owner *, analysis->first_block);
+    for (uint32_t node = 1; node < analysis->first_block; node++) {
+        const struct hs_root *root = hs_node_root(analysis, node);
+        if (holdings[node].blocks == 0)
+            continue;
+        struct hs_owner *owner = analysis->owners[node] =
+            hs_holders_add_owner(analysis->result, root->kind, root->name);
+        owner->bytes = holdings[node].bytes;
+        owner->blocks = holdings[node].blocks;
     }
 }
 
@@ -117,7 +136,7 @@ static void name_stacks(struct hs_analysis *analysis)
 void hs_analysis_find_owners(struct hs_analysis *analysis)
 {
     search_ranks(analysis);
-    sum_owners(analysis);
+    add_owners(analysis);
     name_stacks(analysis);
 }
 

@@ -2,14 +2,11 @@
 #include <string.h>
 
 #include "exporter/base/text.h"
-#include "exporter/holders/live/code.h"
 #include "exporter/holders/live/piles.h"
 
 /* A path goes on while this part of the memory does. A tree divides its memory among its links, so less will do there.
  */
 enum { ONE_IN = 3, ONE_IN_OF_TREE = 16 };
-/* Each hint takes a pass over the code of a file. */
-enum { HINTED_FROM_ONE_IN = 50 };
 
 const struct hs_pile *hs_pile_deepest_heavy(const struct hs_pile *pile)
 {
@@ -26,19 +23,6 @@ static const char *name_of(const struct hs_analysis *analysis, const struct hs_p
         return pile->first.label;
     return hs_holders_text(analysis->result, "%s block",
                            hs_format_bytes((double)pile->bytes / (double)pile->blocks).text);
-}
-
-/* A stripped file still names the functions that it exports, and those that use a variable hint at what it is. */
-static const char *with_users(const struct hs_analysis *analysis, struct hs_pile *pile, const char *text)
-{
-    const struct hs_root *root = hs_node_root(analysis, pile->root);
-    if (!root->is_unnamed || !pile->first.step || pile->total < analysis->owned_bytes / HINTED_FROM_ONE_IN)
-        return text;
-    if (!pile->users) {
-        g_autofree char *users = hs_code_users_of(root->image, pile->first.address);
-        pile->users = hs_holders_text(analysis->result, "%s%s", *users ? ", used in " : "", users);
-    }
-    return hs_holders_text(analysis->result, "%s%s", text, pile->users);
 }
 
 /* Whether the steps from it are appended to the words before, as `[…]` is. */
@@ -65,8 +49,6 @@ static const char **write_steps(const struct hs_analysis *analysis, const struct
         *++last = hs_holders_text(result, "%s", step + 1);
     else
         *++last = hs_holders_text(result, "%s%s", name_of(analysis, from), step);
-    if (!from->parent)
-        *last = with_users(analysis, analysis->piles->all->pdata[to->index], *last);
     return last;
 }
 

@@ -15,7 +15,6 @@ struct hs_description {
     struct hs_type *type; /* or NULL */
     bool is_large;        /* enough to be a table */
     bool is_named;        /* its label is more than a size */
-    uint64_t address;     /* of the pointer, if that lies in data without a symbol */
     bool starts_block;    /* its type does; otherwise that starts where the pointer to it points */
     bool is_exact;        /* see objects.h */
 };
@@ -31,7 +30,6 @@ struct hs_pile {
     uint64_t total;                /* with the piles below it */
     struct hs_pile *heaviest;      /* of those */
     struct hs_pile *overflow;      /* likewise, once it is needed */
-    const char *users;             /* see paths.c */
     struct hs_type_total *tallied; /* the latest total that one of its blocks went to */
 };
 

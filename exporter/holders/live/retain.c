@@ -7,6 +7,14 @@ static struct hs_holder *row_of(const struct hs_analysis *analysis, uint32_t ret
     return retainer == HS_NONE ? analysis->unreachable : analysis->holders->pdata[retainer];
 }
 
+/* Of a block that one root retains. That is its owner too, unless it was divided. */
+static struct hs_owner *owner_of(const struct hs_analysis *analysis, uint32_t node)
+{
+    uint32_t root = analysis->retainer[node];
+    return analysis
+        ->owners[hs_node_root(analysis, root)->is_unnamed ? analysis->root_at[analysis->search.position[node]] : root];
+}
+
 static void add_rows(struct hs_analysis *analysis)
 {
     g_ptr_array_add(analysis->holders, hs_holders_add(analysis->result, HS_HOLDER_SHARED, NULL));
@@ -45,14 +53,13 @@ void hs_analysis_retain(struct hs_analysis *analysis)
         struct hs_holder *holder = row_of(analysis, analysis->retainer[node]);
         holder->retained += block->size;
         holder->blocks++;
+        if (set->count == 1)
+            owner_of(analysis, node)->retained += block->size;
         garbage += set->count == 0 && block->flags & HS_BLOCK_COLLECTED ? block->size : 0;
     }
     for (guint i = 0; i < sets->len; i++)
         if (shared[i])
             add_sharing(analysis, &g_array_index(sets, struct hs_root_set, i), shared[i]);
-    for (uint32_t node = 1; node < analysis->first_block; node++)
-        if (analysis->owners[node])
-            analysis->owners[node]->retained = row_of(analysis, node)->retained;
     if (garbage)
         hs_holders_note(analysis->result, "%s of the unreachable memory is garbage that libgc has yet to collect.",
                         hs_format_bytes((double)garbage).text);

@@ -2,7 +2,7 @@
 
 #include "exporter/holders/heaps/allocators.h"
 
-enum { LINK_MAP_BYTES = 1024 };
+enum { LINK_MAP_BYTES = 1024, SPARE_ROOTS = 32 };
 
 static void free_root(void *element)
 {
@@ -226,5 +226,7 @@ struct hs_roots *hs_roots_find(struct hs_heap *heap, struct hs_images *images)
     take_collector_roots(roots);
     visit_rest(roots, forget_ended_threads);
     visit_rest(roots, take_mapping);
+    for (int i = 0; i < SPARE_ROOTS; i++)
+        add_root(roots, HS_HOLDER_GLOBAL, "")->is_spare = true;
     return roots;
 }

@@ -21,7 +21,8 @@ struct hs_root {
     /* Only for a variable: */
     const struct hs_loaded *image;
     uint64_t start;  /* as in hs_variable; the offsets of its pointers count from here */
-    bool is_unnamed; /* it stands for all of the image's data that no symbol covers */
+    bool is_unnamed; /* it stands for all of the image's data that no symbol covers, or if spare for a part */
+    bool is_spare;   /* it has no pointers of its own: see unnamed.c */
     /* Only for a stack: */
     GArray *frames;       /* struct hs_stack_frame */
     GHashTable *frame_of; /* from a block's index to the outermost frame that points to it */

@@ -145,7 +145,7 @@ GHashTable *hs_analysis_trace_sites(struct hs_analysis *analysis, const struct h
         if (matches && !any_matches(sample, matches) && !g_regex_match(only, label, 0, NULL))
             continue;
         count_sample(by_holder, key, node, sample);
-        if (key.root == 0)
+        if (key.root != HS_NONE)
             key.root = analysis->root_at[analysis->search.position[node]];
         count_sample(by_owner, key, node, sample);
     }

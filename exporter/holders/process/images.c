@@ -255,6 +255,19 @@ enum hs_effort hs_loaded_effort(const struct hs_loaded *image)
     return own->effort;
 }
 
+bool hs_loaded_is_constant(const struct hs_loaded *image, uint64_t address, size_t size)
+{
+    GElf_Addr bias;
+    GElf_Phdr segment;
+    Elf *file = dwfl_module_getelf(image->unwinder, &bias);
+    for (int i = 0; file && gelf_getphdr(file, i, &segment); i++) {
+        uint64_t offset = address - image->bias - segment.p_vaddr;
+        if (segment.p_type == PT_LOAD && offset < segment.p_filesz)
+            return !(segment.p_flags & PF_W) && size <= segment.p_filesz - offset;
+    }
+    return false;
+}
+
 struct hs_area hs_loaded_symbol(struct hs_loaded *image, const char *name)
 {
     GElf_Sym symbol;

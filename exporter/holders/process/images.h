@@ -56,6 +56,9 @@ static inline struct hs_loaded *hs_loaded_at(const struct hs_images *images, gui
 /* HS_READ_ALL if there is room for the image's DWARF, and else HS_READ_SYMBOLS. The answer never changes. */
 enum hs_effort hs_loaded_effort(const struct hs_loaded *image);
 
+/* Whether those bytes lie in a segment that its file marks as read-only. */
+bool hs_loaded_is_constant(const struct hs_loaded *image, uint64_t address, size_t size);
+
 /* Where a symbol that the image defines lies; all zeros if it has none of that name. */
 struct hs_area hs_loaded_symbol(struct hs_loaded *image, const char *name);
 /* The first image, libheapsip.so aside, that defines the symbol; or NULL. */
