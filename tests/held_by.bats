@@ -63,6 +63,31 @@ verdict() {
     heapsip leaks out | grep 'held by nothing: no pointer to these blocks is left'
 }
 
+@test "two sites of one name each have their own owner, and the owner of other callers is not borrowed" {
+    for name in one other; do
+        echo "void **g_$name;
+            static void keep(void) { void **block = calloc(1, 50000); *block = g_$name; g_$name = block; }
+            void step_$name(void) { keep(); }" >$name.c
+    done
+    echo 'void step_one(void), step_other(void);
+        int main(void) { for (int i = 0; i < 10000; i++) { step_one(); step_other(); usleep(10000); } }' >main.c
+    gcc -g -include stdlib.h -include unistd.h -o held_leak one.c other.c main.c
+    record --holders --longest-pause 60s -- ./held_leak
+    owners_are() {
+        heapsip leaks --json copy | jq -c '[.leaks[] | select(.site == "keep")] | sort_by(.file) | map(.held_by.root)' | grep -Fx "$1"
+    }
+    has_both() {
+        rm -rf copy && exists 'out/*/holders.json' && cp -r out copy && owners_are '["g_one","g_other"]'
+    }
+    eventually has_both
+    finish
+
+    stored=(copy/*/holders.json)
+    jq '.leaks |= map(select(.root == "g_one") | del(.file))' "${stored[0]}" >without_files
+    mv without_files "${stored[0]}"
+    owners_are '["g_one",null]'
+}
+
 @test "a scan that would pause for too long is skipped, and the verdict says so" {
     record --holders --longest-pause 1ms -- "$PROGRAMS/held_leak" kept
     eventually is_stored '.skipped | test("1.0 ms|1 ms")'

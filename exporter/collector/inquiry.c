@@ -60,11 +60,11 @@ static GArray *find_subjects(const struct hs_verdict *verdict, char *const *word
     return subjects;
 }
 
-static bool is_known(const struct subject *subject, const struct hs_finding *leak)
+static bool is_known(const struct hs_verdict *verdict, const struct subject *subject, const struct hs_finding *leak)
 {
     for (guint i = 0; i < subject->owners->len; i++) {
         const struct hs_stored_owner *owner = &g_array_index(subject->owners, struct hs_stored_owner, i);
-        if (hs_owner_is_of(owner, leak) && leak->bytes / 2 < owner->leak_bytes)
+        if (hs_owner_is_of(verdict, owner, leak) && leak->bytes / 2 < owner->leak_bytes)
             return true;
     }
     return false;
@@ -84,7 +84,7 @@ static struct subject *choose_subject(const struct hs_verdict *verdict, GArray *
         bool is_due = is_in_a_heap(leak);
         for (guint j = 0; is_due && j < subjects->len; j++) {
             struct subject *subject = &g_array_index(subjects, struct subject, j);
-            is_due = !hs_process_speaks_for(verdict, subject->process, leak) || !is_known(subject, leak);
+            is_due = !hs_process_speaks_for(verdict, subject->process, leak) || !is_known(verdict, subject, leak);
             if (!hs_finding_has_pid(leak, subject->process->pid) || subject->owners->len >= MOST_STORED)
                 continue;
             if (!chosen || subject->process == verdict->processes[leak->process].stored)
@@ -194,17 +194,18 @@ static char **valid_texts(const char *const *texts)
 }
 
 /* A scan that fails leaves the owner that an earlier one found. */
-static void keep_answer(GArray *owners, const struct hs_finding *leak, const struct hs_held *held, int64_t earlier,
-                        const char *skipped)
+static void keep_answer(const struct hs_verdict *verdict, GArray *owners, const struct hs_finding *leak,
+                        const struct hs_held *held, int64_t earlier, const char *skipped)
 {
     for (guint i = owners->len; i-- > 0;) {
         const struct hs_stored_owner *old = &g_array_index(owners, struct hs_stored_owner, i);
-        if (hs_owner_is_of(old, leak) && (old->skipped || !skipped))
+        if (hs_owner_is_of(verdict, old, leak) && (old->skipped || !skipped))
             g_array_remove_index(owners, i);
     }
     struct hs_stored_owner owner = {
         .site = g_strdup(leak->site),
         .heap = g_strdup(leak->heap),
+        .file = g_strdup(leak->file),
         .stack = valid_texts(leak->stack->names),
         .leak_bytes = leak->bytes,
         .time = (double)g_get_real_time() / 1e6,
@@ -221,11 +222,12 @@ static void keep_answer(GArray *owners, const struct hs_finding *leak, const str
     g_array_append_val(owners, owner);
 }
 
-static bool keep_failure(struct subject *subject, const GArray *groups, const char *reason, GError **error)
+static bool keep_failure(const struct hs_verdict *verdict, struct subject *subject, const GArray *groups,
+                         const char *reason, GError **error)
 {
     g_autoptr(GArray) owners = hs_stored_owners_read(subject->process->folder, NULL) ?: hs_stored_owners_new();
     for (guint i = 0; i < groups->len && g_array_index(groups, struct group, i).finding; i++)
-        keep_answer(owners, g_array_index(groups, struct group, i).finding, NULL, 0, reason);
+        keep_answer(verdict, owners, g_array_index(groups, struct group, i).finding, NULL, 0, reason);
     return hs_stored_owners_write(subject->process->folder, owners, error);
 }
 
@@ -244,17 +246,17 @@ static bool examine(struct hs_verdict *verdict, struct subject *subject, const s
     g_clear_pointer(&profile, hs_profile_free);
 
     /* Stored first, or a scan that dies would pause the process again at each round. */
-    if (!keep_failure(subject, groups, "the scan did not finish", error))
+    if (!keep_failure(verdict, subject, groups, "the scan did not finish", error))
         return false;
     /* The scan keeps to its room by itself, and reserves more than it touches. */
     setrlimit(RLIMIT_DATA, unconfined);
     g_autoptr(GError) cause = NULL;
     g_autoptr(GArray) answers = scan(subject, groups, &cause);
     if (!answers)
-        return keep_failure(subject, groups, cause->message, error);
+        return keep_failure(verdict, subject, groups, cause->message, error);
     for (guint i = 0; i < leak_count; i++) {
         const struct hs_held *held = &g_array_index(answers, struct hs_held, i);
-        keep_answer(subject->owners, g_array_index(groups, struct group, i).finding, held,
+        keep_answer(verdict, subject->owners, g_array_index(groups, struct group, i).finding, held,
                     held->found && is_attached ? earlier_bytes(held, groups, answers) : -1,
                     held->found ? NULL : "they lie in no heap that `holders` can read");
     }

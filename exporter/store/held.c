@@ -16,6 +16,7 @@ static void clear_owner(gpointer data)
     struct hs_stored_owner *owner = data;
     g_free(owner->site);
     g_free(owner->heap);
+    g_free(owner->file);
     g_strfreev(owner->stack);
     g_free(owner->skipped);
     g_free(owner->root);
@@ -40,18 +41,19 @@ static char **texts_from(const json_t *list)
 
 static bool add_owner(GArray *owners, json_t *entry, json_error_t *fault)
 {
-    const char *site, *heap, *skipped = NULL, *root = NULL, *kind = NULL;
+    const char *site, *heap, *file = "", *skipped = NULL, *root = NULL, *kind = NULL;
     json_t *stack, *path = NULL;
     json_int_t leak_bytes, bytes = 0, earlier_bytes = -1;
     double time, share = 0;
-    if (json_unpack_ex(entry, fault, 0, "{ss ss so sI sF s?s}", "site", &site, "heap", &heap, "stack", &stack,
-                       "leak_bytes", &leak_bytes, "time", &time, "skipped", &skipped) != 0 ||
+    if (json_unpack_ex(entry, fault, 0, "{ss s?s ss so sI sF s?s}", "site", &site, "file", &file, "heap", &heap,
+                       "stack", &stack, "leak_bytes", &leak_bytes, "time", &time, "skipped", &skipped) != 0 ||
         (!skipped && json_unpack_ex(entry, fault, 0, "{ss ss so sI sF s?I}", "root", &root, "kind", &kind, "path",
                                     &path, "bytes", &bytes, "share", &share, "earlier_bytes", &earlier_bytes) != 0))
         return false;
     struct hs_stored_owner owner = {
         .site = g_strdup(site),
         .heap = g_strdup(heap),
+        .file = g_strdup(file),
         .stack = texts_from(stack),
         .leak_bytes = leak_bytes,
         .time = time,
@@ -103,9 +105,9 @@ static json_t *as_list(char *const *texts)
 
 static json_t *as_json(const struct hs_stored_owner *owner)
 {
-    json_t *entry =
-        json_pack("{ss ss so sI sf ss*}", "site", owner->site, "heap", owner->heap, "stack", as_list(owner->stack),
-                  "leak_bytes", (json_int_t)owner->leak_bytes, "time", owner->time, "skipped", owner->skipped);
+    json_t *entry = json_pack("{ss ss ss so sI sf ss*}", "site", owner->site, "file", owner->file, "heap", owner->heap,
+                              "stack", as_list(owner->stack), "leak_bytes", (json_int_t)owner->leak_bytes, "time",
+                              owner->time, "skipped", owner->skipped);
     if (!owner->skipped)
         json_object_update_new(entry, json_pack("{ss ss so sI sf so*}", "root", owner->root, "kind", owner->kind,
                                                 "path", as_list(owner->path), "bytes", (json_int_t)owner->bytes,

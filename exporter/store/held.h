@@ -10,6 +10,7 @@
 /* One leak's owner, or why it is unknown. Texts are valid UTF-8. */
 struct hs_stored_owner {
     char *site, *heap;
+    char *file;         /* of the site; "" if unknown */
     char **stack;       /* the leak's largest, outermost first */
     int64_t leak_bytes; /* in the whole service, at the scan */
     double time;        /* of the scan, in seconds since the Unix epoch */

@@ -4,13 +4,36 @@
 
 #include "exporter/analysis/verdict/wording.h"
 
-bool hs_owner_is_of(const struct hs_stored_owner *owner, const struct hs_finding *finding)
+static bool has_site_of(const struct hs_stored_owner *owner, const struct hs_finding *finding)
 {
-    if (!finding->stack || strcmp(owner->heap, finding->heap) != 0)
-        return false;
-    return strcmp(owner->site, finding->site) == 0 ||
-           (g_strv_contains(finding->stack->names, owner->site) &&
-            g_strv_contains((const char *const *)owner->stack, finding->site));
+    if (strcmp(owner->site, finding->site) == 0)
+        return !*owner->file || !*finding->file || strcmp(owner->file, finding->file) == 0;
+    return g_strv_contains(finding->stack->names, owner->site) &&
+           g_strv_contains((const char *const *)owner->stack, finding->site);
+}
+
+static bool has_stack(const struct hs_stored_owner *owner, const struct hs_named_stack *stack)
+{
+    return g_strv_equal((const char *const *)owner->stack, stack->names) && strcmp(owner->heap, stack->heap) == 0;
+}
+
+/* A stack that the verdict does not know proves nothing, since symbols may have been added. */
+static bool is_of_other_callers(const struct hs_stacks *stacks, const struct hs_stored_owner *owner,
+                                const struct hs_finding *finding)
+{
+    bool is_own = has_stack(owner, finding->stack), is_known = false;
+    for (uint32_t i = 0; i < finding->charged_count && !is_own; i++)
+        is_own = has_stack(owner, hs_stacks_at(stacks, finding->charged[i]));
+    for (uint32_t i = 0; i < hs_stacks_count(stacks) && !is_own && !is_known; i++)
+        is_known = has_stack(owner, hs_stacks_at(stacks, i));
+    return is_known;
+}
+
+bool hs_owner_is_of(const struct hs_verdict *verdict, const struct hs_stored_owner *owner,
+                    const struct hs_finding *finding)
+{
+    return finding->stack && strcmp(owner->heap, finding->heap) == 0 && has_site_of(owner, finding) &&
+           !is_of_other_callers(verdict->stacks, owner, finding);
 }
 
 bool hs_process_speaks_for(const struct hs_verdict *verdict, const struct hs_stored_process *process,
@@ -53,7 +76,7 @@ static const struct hs_stored_owner *find_owner(struct hs_verdict *verdict, cons
                                    : NULL;
         for (guint j = 0; owners && j < owners->len; j++) {
             const struct hs_stored_owner *owner = &g_array_index(owners, struct hs_stored_owner, j);
-            if (hs_owner_is_of(owner, leak) && (!best || is_better(owner, best)))
+            if (hs_owner_is_of(verdict, owner, leak) && (!best || is_better(owner, best)))
                 best = owner;
         }
     }

@@ -4,8 +4,10 @@
 
 #include "exporter/analysis/verdict/leaks.h"
 
-/* Whether the owner was sought for this finding, also if --own or --skip has since moved the site along its stack. */
-bool hs_owner_is_of(const struct hs_stored_owner *owner, const struct hs_finding *finding);
+/* Whether the owner was sought for this finding, also if --own or --skip has since moved the site along its stack.
+ * One that was sought for other callers of the same site was not. */
+bool hs_owner_is_of(const struct hs_verdict *verdict, const struct hs_stored_owner *owner,
+                    const struct hs_finding *finding);
 
 /* Whether an owner in that process is taken for the leak's: it shows the leak, or is a fellow worker of one that does.
  */
