@@ -47,6 +47,11 @@ MAIN='_start;[^[]*;main'
     has_stack leaf_of_plugin_two "$MAIN;run_plugin"
 }
 
+@test "generated code in the place of a library that is being unloaded is not taken for it" {
+    record --sample-bytes 1 -- "$PROGRAMS/unloading" "$PROGRAMS/libframes_plugin.so" leaf_of_plugin_one
+    within "$(cumulative take_its_place "$(finals)")" 1000000 0
+}
+
 @test "a stack past 256 frames keeps the innermost, and says that it was cut" {
     has_stack leaf_of_recursion '\[stack too deep\](;recurse){255}'
 }

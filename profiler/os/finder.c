@@ -4,6 +4,8 @@
 
 #include "profiler/os/system.h"
 
+#pragma weak _r_debug
+
 extern HS_HIDDEN const Elf64_Ehdr __ehdr_start;
 extern HS_HIDDEN const char _end[];
 
@@ -84,11 +86,17 @@ static bool is_in_gap(const struct link_map *object, const void *address)
     return segments.count && !hs_segment_at(segments, PT_LOAD, (uintptr_t)address);
 }
 
-static int find_on_list(void *address, struct dl_find_object *found)
+static const struct link_map *search_starting_objects(const void *address)
 {
     const struct link_map *object = NULL;
     while ((object = hs_objects_next(object)) && (!holds(object, address) || is_in_gap(object, address)))
         continue;
+    return object;
+}
+
+static int find_on_list(void *address, struct dl_find_object *found)
+{
+    const struct link_map *object = search_starting_objects(address);
     if (!object && (hs_is_musl() || HS_LOAD(is_guarded)))
         object = search_later_objects(holds, address);
     if (!object)
@@ -103,6 +111,25 @@ static int find_on_list(void *address, struct dl_find_object *found)
         if (segments.headers[i].p_type == PT_GNU_EH_FRAME)
             found->dlfo_eh_frame = (void *)(segments.bias + segments.headers[i].p_vaddr);
     return 0;
+}
+
+static bool is_in_starting_object(void *address)
+{
+    if (hs_find_object == find_on_list)
+        return search_starting_objects(address);
+    struct dl_find_object found;
+    const struct link_map *object = NULL;
+    if (hs_find_object(address, &found) == 0)
+        while ((object = hs_objects_next(object)) && object != found.dlfo_link_map)
+            continue;
+    return object;
+}
+
+/* Code that runs now was mapped before this call. So an unloading that left it room began before, too. */
+bool hs_find_running_code(uintptr_t address, struct dl_find_object *found)
+{
+    bool is_unloading = !hs_is_musl() && HS_LOAD(_r_debug.r_state) == RT_DELETE;
+    return (!is_unloading || is_in_starting_object((void *)address)) && hs_find_object((void *)address, found) == 0;
 }
 
 void hs_finder_start(const struct link_map *last)

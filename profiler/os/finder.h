@@ -15,6 +15,9 @@
 
 /* As _dl_find_object. Needs hs_objects_start. */
 extern HS_HIDDEN int (*hs_find_object)(void *address, struct dl_find_object *found);
+/* For a return address, which may be in generated code. Every glibc unmaps an object before it stops finding it, and
+ * such code can take its place meanwhile. So while dlclose unmaps, this finds only the starting objects. */
+bool hs_find_running_code(uintptr_t address, struct dl_find_object *found);
 
 /* For hs_objects_start, which passes the last of the starting objects. */
 void hs_finder_start(const struct link_map *last);

@@ -356,7 +356,7 @@ static bool program_holds_text(const char *text)
 static void notice_unseen(uintptr_t caller)
 {
     struct dl_find_object found;
-    if (hs_find_object((void *)caller, &found) != 0 || HS_LOAD(last_object) == found.dlfo_link_map)
+    if (!hs_find_running_code(caller, &found) || HS_LOAD(last_object) == found.dlfo_link_map)
         return;
     HS_STORE(last_object, found.dlfo_link_map);
     if (found.dlfo_link_map != hs_objects_next(NULL)) {

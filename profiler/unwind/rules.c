@@ -79,7 +79,7 @@ union hs_rule hs_rule_missed(uintptr_t return_address)
 
     /* Generated code is not cached: nothing would tell us when an object takes its place. */
     struct dl_find_object object;
-    if (hs_find_object((void *)(return_address - 1), &object) != 0)
+    if (!hs_find_running_code(return_address - 1, &object))
         return (union hs_rule){.kind = HS_RULE_NO_TABLES};
     struct hs_segments segments = hs_object_segments(object.dlfo_link_map);
     /* It may lie between the loader's segments, where glibc takes it for the loader. */

@@ -79,6 +79,12 @@ stacks_are_whole() {
     rm -r out
     profile -- "./cases_$KIND" probe
     rm -r out
+    if [[ $KIND == glibc ]]; then # musl unloads nothing
+        "$LIBCS/glibc-cc" -D_GNU_SOURCE -o unloading "$ROOT/tests/programs/unloading.c"
+        profile --sample-bytes 4K -- ./unloading ./first.so in_first
+        within "$(stacks_below take_its_place)" 1000000 0.1
+        rm -r out
+    fi
     # glibc then overwrites what is freed, so a search that read a freed link_map would crash.
     MALLOC_PERTURB_=165 profile --sample-bytes 4K --budget 100 -- ./threaded reload
     within "$(stacks_below 'main;reload;call_plugin;in_first ')" 30000000 0.1
