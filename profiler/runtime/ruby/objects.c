@@ -13,7 +13,7 @@
 #include "profiler/runtime/ruby/gate.h"
 #include "profiler/runtime/ruby/windows.h"
 
-enum { END_OF_MARKING = 0x800000, COLLECTOR_ENTRY = 0x2000000 };
+enum { END_OF_MARKING = 0x800000, COLLECTOR_ENTRY = 0x2000000, COLLECTOR_EXIT = 0x4000000 };
 enum { SAFE_HOOK_WITH_EVENT = 1 | 4, SMALLEST_SLOT_BYTES = 40 };
 enum { THREAD_RACTOR = 24, THREAD_MACHINE = 32, MACHINE_RACTOR_COUNT = 24 };
 enum { NOTEWORTHY_BYTES = 32 << 20 };
@@ -43,6 +43,8 @@ static struct {
     struct hs_window window;
     struct hs_ruby_gate gate;
     size_t collections; /* up to the latest whose marks were read */
+    size_t freed;       /* slots, up to the collector's latest step */
+    uintptr_t freed_key;
     uintptr_t machine;
     uintptr_t follower; /* our object, which every collection marks and every compaction updates */
     const uintptr_t *ractor_class;
@@ -56,6 +58,8 @@ static struct {
     uintptr_t (*inherits)(uintptr_t class, uintptr_t ancestor);
     uintptr_t (*own_thread)(void);
     size_t (*count_collections)(void);
+    size_t (*statistic)(uintptr_t key);
+    uintptr_t (*intern)(const char *name), (*symbol_of)(uintptr_t interned);
     int (*has_lock)(void);
     bool (*has_other_collector)(void);     /* NULL before 3.4 */
     int (*is_marked)(uintptr_t object);    /* NULL where the layout has the marks */
@@ -68,7 +72,8 @@ static event_hook on_event;
 static void set_hook(bool is_on)
 {
     if (is_on)
-        ruby.add_hook(on_event, HS_RUBY_BIRTH | END_OF_MARKING | COLLECTOR_ENTRY, 0, SAFE_HOOK_WITH_EVENT);
+        ruby.add_hook(on_event, HS_RUBY_BIRTH | END_OF_MARKING | COLLECTOR_ENTRY | COLLECTOR_EXIT, 0,
+                      SAFE_HOOK_WITH_EVENT);
     else
         ruby.remove_hook(on_event);
 }
@@ -138,9 +143,11 @@ static HS_NOINLINE bool is_ractor(uintptr_t data_object)
 
 static void on_birth(uintptr_t object)
 {
-    if (ruby.window.is_watched) {
+    if (ruby.window.kind == HS_WINDOW_DRAWN) {
+        ruby.window.births++;
         hs_window_count(&ruby.window, ruby.heap, object, size_of(object));
-    } else if (ruby.window.share == 1) {
+    } else if (ruby.window.kind == HS_WINDOW_WHOLE) {
+        ruby.window.births++;
         size_t size = size_of(object);
         if (hs_sampler_due(size))
             hs_count_due(ruby.heap, (const void *)object, size);
@@ -154,7 +161,20 @@ static HS_NOINLINE void turn_window(void)
     if (ruby.window.share == 1 || has_ractors())
         return;
     hs_window_turn(&ruby.window);
-    hs_ruby_gate_set(&ruby.gate, ruby.window.is_watched);
+    hs_ruby_gate_set(&ruby.gate, ruby.window.kind != HS_WINDOW_UNWATCHED);
+}
+
+/* A step that sweeps much at once, as GC.start does, leaves slots that can all be filled with no new page or step. */
+static HS_NOINLINE void on_collector_exit(void)
+{
+    if (ruby.window.share == 1 || has_ractors())
+        return;
+    size_t before = ruby.freed;
+    ruby.freed = ruby.statistic(ruby.freed_key);
+    if (ruby.freed - before > HS_LONG_WINDOW) {
+        ruby.window.kind = HS_WINDOW_WHOLE;
+        hs_ruby_gate_set(&ruby.gate, true);
+    }
 }
 
 /* A page starts with the address of its record. */
@@ -206,6 +226,8 @@ static void on_event(uintptr_t data, void *event)
         on_birth(object);
     } else if (kind == COLLECTOR_ENTRY) {
         turn_window();
+    } else if (kind == COLLECTOR_EXIT) {
+        on_collector_exit();
     } else {
         on_end_of_marking();
     }
@@ -264,8 +286,10 @@ static void start_sampling(void *data)
         set_hook(false);
     else
         ruby.keep(ruby.follower = ruby.wrap(0, &ruby, &follower));
+    ruby.freed_key = ruby.symbol_of(ruby.intern("total_freed_objects"));
+    ruby.freed = ruby.statistic(ruby.freed_key); /* the first call allocates, which it may not do in a hook */
     set_hook(true);
-    ruby.window = (struct hs_window){.share = ruby.share};
+    ruby.window = (struct hs_window){.kind = HS_WINDOW_WHOLE, .share = ruby.share};
     const struct hs_ruby_gate_search search = {ruby.object, ruby.layout, machine, HS_POINTER(thread, THREAD_RACTOR),
                                                on_event,    set_hook};
     if (ruby.share > 1 && !hs_ruby_gate_find(&ruby.gate, &search)) {
@@ -323,6 +347,7 @@ static bool bind_to(const struct link_map *object, const struct hs_ruby_layout *
            FIND(wrap, "rb_data_typed_object_wrap") && FIND(keep, "rb_gc_register_mark_object") &&
            FIND(location, "rb_gc_location") && FIND(inherits, "rb_class_inherited_p") &&
            FIND(own_thread, "rb_thread_current") && FIND(count_collections, "rb_gc_count") &&
+           FIND(statistic, "rb_gc_stat") && FIND(intern, "rb_intern") && FIND(symbol_of, "rb_id2sym") &&
            FIND(has_lock, "ruby_thread_has_gvl_p") &&
            (layout->page.marks || FIND(is_marked, "rb_objspace_marked_object_p")) &&
            (layout->has_one_slot_size || FIND(slot_size, "rb_gc_obj_slot_size"));

@@ -65,8 +65,11 @@ void hs_window_turn(struct hs_window *window)
             hs_thread.busy--;
         }
     }
-    window->is_watched = random_below(window->share) == 0;
-    if (window->is_watched) {
+    window->kind = window->births > HS_LONG_WINDOW    ? HS_WINDOW_WHOLE
+                   : random_below(window->share) == 0 ? HS_WINDOW_DRAWN
+                                                      : HS_WINDOW_UNWATCHED;
+    window->births = 0;
+    if (window->kind == HS_WINDOW_DRAWN) {
         window->counted = 0;
         window->interval = HS_LOAD(hs_pace_gap_interval);
         window->next_pick = random_below(window->interval);
@@ -79,5 +82,6 @@ void hs_window_drop(struct hs_window *window)
     struct hs_block pick;
     if (take_pick(window, &pick))
         hs_stacks_unpin(pick.stack);
-    window->is_watched = false;
+    if (window->kind == HS_WINDOW_DRAWN)
+        window->kind = HS_WINDOW_UNWATCHED;
 }
