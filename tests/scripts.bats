@@ -139,6 +139,12 @@ check_lines() {
     covers 200000000 --focus Object#work --heap ruby --type alloc_space "$parent"
 }
 
+# The tolerance is five standard deviations.
+@test "ruby: slots that refill an emptied heap are sampled by default" {
+    record -- "$RUBY" --disable-gems "$SCRIPTS/refill.rb"
+    within "$(cumulative Object#keep_pair --heap ruby out/*/*.final.pb.gz)" 40000000 60
+}
+
 @test "ruby: YJIT and other tracers are left alone" {
     RUBY_YJIT_ENABLE=1 record -- "$RUBY" --disable-gems "$SCRIPTS/other_tracers.rb"
     holds Object#keep_pair 60000000 70 --heap ruby
