@@ -44,7 +44,9 @@ static struct {
     struct hs_ruby_gate gate;
     size_t collections; /* up to the latest whose marks were read */
     size_t freed;       /* slots, up to the collector's latest step */
-    uintptr_t freed_key;
+    struct {
+        uintptr_t freed, free, state, idle;
+    } keys;
     uintptr_t machine;
     uintptr_t follower; /* our object, which every collection marks and every compaction updates */
     const uintptr_t *ractor_class;
@@ -59,6 +61,7 @@ static struct {
     uintptr_t (*own_thread)(void);
     size_t (*count_collections)(void);
     size_t (*statistic)(uintptr_t key);
+    uintptr_t (*latest_info)(uintptr_t key);
     uintptr_t (*intern)(const char *name), (*symbol_of)(uintptr_t interned);
     int (*has_lock)(void);
     bool (*has_other_collector)(void);     /* NULL before 3.4 */
@@ -158,23 +161,38 @@ static void on_birth(uintptr_t object)
 
 static HS_NOINLINE void turn_window(void)
 {
-    if (ruby.window.share == 1 || has_ractors())
+    if (ruby.window.usual_share == 1 || has_ractors())
         return;
     hs_window_turn(&ruby.window);
     hs_ruby_gate_set(&ruby.gate, ruby.window.kind != HS_WINDOW_UNWATCHED);
 }
 
-/* A step that sweeps much at once, as GC.start does, leaves slots that can all be filled with no new page or step. */
+/* Free slots can all be filled with no new page or step: those that one step has swept, and after a collection's last
+ * step all of them. */
+static size_t births_in_store(void)
+{
+    size_t before = ruby.freed;
+    ruby.freed = ruby.statistic(ruby.keys.freed);
+    return ruby.latest_info(ruby.keys.state) == ruby.keys.idle ? ruby.statistic(ruby.keys.free) : ruby.freed - before;
+}
+
+/* The first calls allocate, which they may not do in a hook. */
+static void prepare_statistics(void)
+{
+    ruby.keys.freed = ruby.symbol_of(ruby.intern("total_freed_objects"));
+    ruby.keys.free = ruby.symbol_of(ruby.intern("heap_free_slots"));
+    ruby.keys.state = ruby.symbol_of(ruby.intern("state"));
+    ruby.keys.idle = ruby.symbol_of(ruby.intern("none"));
+    ruby.freed = ruby.statistic(ruby.keys.freed);
+    ruby.latest_info(ruby.keys.state);
+}
+
 static HS_NOINLINE void on_collector_exit(void)
 {
-    if (ruby.window.share == 1 || has_ractors())
+    if (ruby.window.usual_share == 1 || has_ractors())
         return;
-    size_t before = ruby.freed;
-    ruby.freed = ruby.statistic(ruby.freed_key);
-    if (ruby.freed - before > HS_LONG_WINDOW) {
-        ruby.window.kind = HS_WINDOW_WHOLE;
-        hs_ruby_gate_set(&ruby.gate, true);
-    }
+    hs_window_expect(&ruby.window, births_in_store());
+    hs_ruby_gate_set(&ruby.gate, ruby.window.kind != HS_WINDOW_UNWATCHED);
 }
 
 /* A page starts with the address of its record. */
@@ -286,10 +304,9 @@ static void start_sampling(void *data)
         set_hook(false);
     else
         ruby.keep(ruby.follower = ruby.wrap(0, &ruby, &follower));
-    ruby.freed_key = ruby.symbol_of(ruby.intern("total_freed_objects"));
-    ruby.freed = ruby.statistic(ruby.freed_key); /* the first call allocates, which it may not do in a hook */
+    prepare_statistics();
     set_hook(true);
-    ruby.window = (struct hs_window){.kind = HS_WINDOW_WHOLE, .share = ruby.share};
+    ruby.window = (struct hs_window){.kind = HS_WINDOW_WHOLE, .usual_share = ruby.share};
     const struct hs_ruby_gate_search search = {ruby.object, ruby.layout, machine, HS_POINTER(thread, THREAD_RACTOR),
                                                on_event,    set_hook};
     if (ruby.share > 1 && !hs_ruby_gate_find(&ruby.gate, &search)) {
@@ -347,8 +364,8 @@ static bool bind_to(const struct link_map *object, const struct hs_ruby_layout *
            FIND(wrap, "rb_data_typed_object_wrap") && FIND(keep, "rb_gc_register_mark_object") &&
            FIND(location, "rb_gc_location") && FIND(inherits, "rb_class_inherited_p") &&
            FIND(own_thread, "rb_thread_current") && FIND(count_collections, "rb_gc_count") &&
-           FIND(statistic, "rb_gc_stat") && FIND(intern, "rb_intern") && FIND(symbol_of, "rb_id2sym") &&
-           FIND(has_lock, "ruby_thread_has_gvl_p") &&
+           FIND(statistic, "rb_gc_stat") && FIND(latest_info, "rb_gc_latest_gc_info") && FIND(intern, "rb_intern") &&
+           FIND(symbol_of, "rb_id2sym") && FIND(has_lock, "ruby_thread_has_gvl_p") &&
            (layout->page.marks || FIND(is_marked, "rb_objspace_marked_object_p")) &&
            (layout->has_one_slot_size || FIND(slot_size, "rb_gc_obj_slot_size"));
 }

@@ -54,6 +54,25 @@ static void record(struct hs_block *pick, uint64_t weight)
         hs_live_attach(sample);
 }
 
+/* So that no sample stands for more than 8 MB of the smallest slots. */
+static uint32_t share_for(const struct hs_window *window, uint64_t births)
+{
+    enum { MOST_BIRTHS_A_SAMPLE = 200000 };
+    return (uint32_t)HS_MIN(HS_MAX(MOST_BIRTHS_A_SAMPLE / (births + 1), 1), window->usual_share);
+}
+
+static void draw(struct hs_window *window, uint32_t share)
+{
+    window->share = share;
+    window->births = 0;
+    window->kind = share == 1 ? HS_WINDOW_WHOLE : random_below(share) == 0 ? HS_WINDOW_DRAWN : HS_WINDOW_UNWATCHED;
+    if (window->kind == HS_WINDOW_DRAWN) {
+        window->counted = 0;
+        window->interval = HS_LOAD(hs_pace_gap_interval);
+        window->next_pick = random_below(window->interval);
+    }
+}
+
 void hs_window_turn(struct hs_window *window)
 {
     if (window->pick.address) {
@@ -65,15 +84,13 @@ void hs_window_turn(struct hs_window *window)
             hs_thread.busy--;
         }
     }
-    window->kind = window->births > HS_LONG_WINDOW    ? HS_WINDOW_WHOLE
-                   : random_below(window->share) == 0 ? HS_WINDOW_DRAWN
-                                                      : HS_WINDOW_UNWATCHED;
-    window->births = 0;
-    if (window->kind == HS_WINDOW_DRAWN) {
-        window->counted = 0;
-        window->interval = HS_LOAD(hs_pace_gap_interval);
-        window->next_pick = random_below(window->interval);
-    }
+    draw(window, share_for(window, window->births));
+}
+
+void hs_window_expect(struct hs_window *window, uint64_t births)
+{
+    if (share_for(window, births) < window->share)
+        draw(window, share_for(window, births));
 }
 
 void hs_window_drop(struct hs_window *window)
