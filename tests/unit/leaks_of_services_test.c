@@ -138,9 +138,12 @@ STORY(workers_that_live_under_a_second_are_not_cleared, "Too short to tell: stor
 STORY(a_worker_is_no_passing_job_if_its_like_grow_too, LEAKS)
 {
     start(service, 0, 1000);
-    leak(start(service, 1, 90), 200 * MB);
-    for (int i = 0; i < 8; i++)
-        leak(start(service, 2 + i, 4), 6 * MB)->is_alive = true;
+    leak(start(service, 1, 80), 40 * MB);
+    for (int i = 0; i < 4; i++) {
+        struct simulation *worker = start_idle(service, 2 + i, 39);
+        worker->interval = 8 * MB;
+        leak(worker, 20 * MB);
+    }
 }
 
 static void serve_briefly(struct simulation *worker, double seconds, double leaked)
@@ -202,6 +205,27 @@ STORY(one_step_in_each_worker_is_no_slope, CLEAN)
         ALLOCATE(start(service, 0, 100), "main;serve;store", .from = 20 + 10 * i, .to = 21 + 10 * i, .bytes = 40 * MB);
 }
 
+STORY(and_hides_no_late_growth_of_one, "Too short to tell: store")
+{
+    ALLOCATE(start(service, 0, 100), "main;serve;store", .from = 20, .to = 62, .bytes = 100 * MB);
+    ALLOCATE(start(service, 0, 100), "main;serve;store", .from = 62, .to = 100, .bytes = 100 * MB);
+}
+
+STORY(a_stray_sample_does_not_make_a_worker_leak, LEAKS "in 2 of 6 processes")
+{
+    for (int i = 0; i < 6; i++)
+        leak(start(service, 0, 100), i < 2 ? 100 * MB : 2 * MB);
+}
+
+STORY(a_few_kilobytes_in_each_worker_are_no_leak, CLEAN)
+{
+    for (int i = 0; i < 16; i++) {
+        struct simulation *worker = start_idle(service, 0, 100);
+        worker->interval = 1;
+        simulation_allocate(worker, "main;serve;store", (struct allocations){.to = 100, .bytes = 16e3, .size = 400});
+    }
+}
+
 STORY(among_many_fading_caches_none_leaks_by_chance, CLEAN)
 {
     for (int i = 0; i < 30; i++) {
@@ -230,11 +254,35 @@ STORY(a_parent_is_no_elder_of_its_workers, LEAKS)
     leak(start(service, 70, 30), 50 * MB);
 }
 
+STORY(nor_is_a_peer, LEAKS)
+{
+    ALLOCATE(start(service, 0, 100), "main;serve;store", .to = 10, .bytes = 100 * MB);
+    leak(start(service, 101, 90), 100 * MB);
+}
+
+STORY(nor_one_that_still_grows, LEAKS)
+{
+    ALLOCATE(start(service, 0, 100), "main;serve;store", .from = 70, .to = 100, .bytes = 200 * MB);
+    leak(start(service, 101, 30), 50 * MB);
+}
+
 STORY(a_job_that_grows_until_it_ends_is_no_leak, CLEAN)
 {
     start(service, 0, 1000);
     leak(start(service, 300, 10), 100 * MB);
     leak(start(service, 600, 10), 100 * MB);
+}
+
+STORY(unless_it_ran_out_of_memory, LEAKS)
+{
+    start(service, 0, 1000);
+    leak(start(service, 300, 10), 100 * MB)->is_out_of_memory = true;
+}
+
+STORY(or_the_history_ended_with_it, LEAKS)
+{
+    start(service, 0, 1000);
+    leak(start(service, 990, 10), 100 * MB);
 }
 
 STORY(a_run_that_has_just_restarted_clears_nothing, LEAKS "pid 100")
@@ -253,6 +301,29 @@ STORY(a_later_run_that_could_not_show_it_does_not, LEAKS)
 {
     leak(start(service, 0, 100), 30 * MB);
     start(service, 101, 30);
+}
+
+STORY(nor_does_one_that_ended_before_the_leak_would_begin, LEAKS)
+{
+    ALLOCATE(start(service, 0, 36000), "main;serve;store", .from = 22000, .to = 36000, .bytes = 200 * MB);
+    start(service, 36001, 15000);
+}
+
+STORY(nor_one_that_grows_there_too, LEAKS)
+{
+    leak(start(service, 0, 100), 200 * MB);
+    ALLOCATE(start(service, 101, 45), "main;serve;store", .from = 32, .to = 45, .bytes = 90 * MB);
+}
+
+static double rising(double share)
+{
+    return 200 * MB * share;
+}
+
+STORY(nor_one_whose_rss_was_not_watched, "Memory grows")
+{
+    start(service, 0, 100)->unseen = rising;
+    start(service, 101, 100)->every = 0;
 }
 
 STORY(nor_does_another_command, LEAKS)
@@ -318,6 +389,21 @@ STORY(nor_while_garbage_levels_off, CLEAN ".*" REPLACES)
     attach(service, 130 * MB, 300 * MB)->gain_ends = 0.6;
 }
 
+STORY(nor_with_a_jump_in_the_last_profile, "(?!.*leaks)")
+{
+    attach(service, 45 * MB, 210 * MB)->gain_starts = 0.95;
+}
+
+STORY(nor_are_a_dozen_caches, CLEAN)
+{
+    struct simulation *process = attach(service, 0, 0);
+    process->interval = 2 * MB;
+    for (int i = 0; i < 12; i++) {
+        g_autofree char *stack = g_strdup_printf("main;serve;refresh_%d", i);
+        ALLOCATE(process, stack, .to = 100, .bytes = 2000 * MB * pow(0.72, i));
+    }
+}
+
 STORY(nor_in_eight_workers, CLEAN)
 {
     for (int i = 0; i < 8; i++)
@@ -360,6 +446,17 @@ STORY(a_leak_is_told_from_a_faster_cache, ONLY_STORE REPLACES)
     leak(attach(service, 100 * MB, 300 * MB), 100 * MB);
 }
 
+STORY(and_is_not_lost_in_its_own_overhead, ".*" LEAKS)
+{
+    leak(attach(service, 830 * MB, 1200 * MB), 400 * MB);
+}
+
+STORY(two_leaks_that_the_process_has_room_for_need_no_warning, "(?!.*About)" LEAKS "refresh \\S+ leaks")
+{
+    struct simulation *process = leak(attach(service, 340 * MB, 40 * MB), 300 * MB);
+    ALLOCATE(process, "main;warm", .to = 5, .bytes = 200 * MB);
+}
+
 STORY(and_from_a_slower_one, ONLY_STORE REPLACES)
 {
     leak(attach(service, 300 * MB, 150 * MB), 300 * MB);
@@ -397,14 +494,24 @@ int main(void)
         cmocka_unit_test(and_with_them_is_still_told_of),
         cmocka_unit_test(unless_it_was_a_passing_jobs),
         cmocka_unit_test(one_step_in_each_worker_is_no_slope),
+        cmocka_unit_test(and_hides_no_late_growth_of_one),
+        cmocka_unit_test(a_stray_sample_does_not_make_a_worker_leak),
+        cmocka_unit_test(a_few_kilobytes_in_each_worker_are_no_leak),
         cmocka_unit_test(among_many_fading_caches_none_leaks_by_chance),
         cmocka_unit_test(a_young_process_warms_up_as_its_elder_did),
         cmocka_unit_test(unless_it_has_outgrown_it),
         cmocka_unit_test(a_parent_is_no_elder_of_its_workers),
+        cmocka_unit_test(nor_is_a_peer),
+        cmocka_unit_test(nor_one_that_still_grows),
         cmocka_unit_test(a_job_that_grows_until_it_ends_is_no_leak),
+        cmocka_unit_test(unless_it_ran_out_of_memory),
+        cmocka_unit_test(or_the_history_ended_with_it),
         cmocka_unit_test(a_run_that_has_just_restarted_clears_nothing),
         cmocka_unit_test(a_run_that_was_fixed_makes_the_leak_an_earlier_one),
         cmocka_unit_test(a_later_run_that_could_not_show_it_does_not),
+        cmocka_unit_test(nor_does_one_that_ended_before_the_leak_would_begin),
+        cmocka_unit_test(nor_one_that_grows_there_too),
+        cmocka_unit_test(nor_one_whose_rss_was_not_watched),
         cmocka_unit_test(nor_does_another_command),
         cmocka_unit_test(nor_does_a_later_worker_with_other_work),
         cmocka_unit_test(nor_does_a_later_run_that_had_nothing_to_do),
@@ -413,6 +520,8 @@ int main(void)
         cmocka_unit_test(a_few_profiles_clear_nothing_after_attaching),
         cmocka_unit_test(nor_with_a_little_fragmentation),
         cmocka_unit_test(nor_while_garbage_levels_off),
+        cmocka_unit_test(nor_with_a_jump_in_the_last_profile),
+        cmocka_unit_test(nor_are_a_dozen_caches),
         cmocka_unit_test(nor_in_eight_workers),
         cmocka_unit_test(nor_is_one_that_replaces_at_random),
         cmocka_unit_test(after_attaching_a_leak_is_one),
@@ -421,6 +530,8 @@ int main(void)
         cmocka_unit_test(and_in_memory_that_a_spike_has_left_free_since),
         cmocka_unit_test(and_in_eight_workers),
         cmocka_unit_test(a_leak_is_told_from_a_faster_cache),
+        cmocka_unit_test(and_is_not_lost_in_its_own_overhead),
+        cmocka_unit_test(two_leaks_that_the_process_has_room_for_need_no_warning),
         cmocka_unit_test(and_from_a_slower_one),
         cmocka_unit_test(but_not_from_one_at_its_own_pace),
         cmocka_unit_test(a_cache_that_also_grows_leaks_at_the_pace_of_the_process),

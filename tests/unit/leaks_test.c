@@ -168,10 +168,31 @@ STORY(late_growth_is_too_short_to_tell, assert_verdicts, "too-short too-short:lo
     ALLOCATE("main;log", .from = 0.7 * program->seconds, .to = program->seconds, .bytes = 100 * MB);
 }
 
+STORY(unless_it_is_a_small_part_of_the_heap, watched, CLEAN "too-short:log ")
+{
+    ALLOCATE("main;load", .to = 0.5, .bytes = 600 * MB);
+    ALLOCATE("main;log", .from = 7, .to = SECONDS, .bytes = 40 * MB);
+}
+
 STORY(late_growth_that_lasts_for_days_is_a_leak, watched, "leak leak:log $")
 {
     program->seconds = 7 * 86400;
     tell_late_growth_is_too_short_to_tell(program);
+}
+
+STORY(but_not_for_the_last_hours_of_a_week, watched, "too-short ")
+{
+    program->seconds = 7 * 86400;
+    ALLOCATE("main;log", .from = 0.89 * program->seconds, .to = program->seconds, .bytes = 200 * MB);
+}
+
+STORY(nor_in_three_steps, watched, "too-short ")
+{
+    double day = 86400;
+    program->seconds = 10 * day;
+    for (int i = 0; i < 3; i++)
+        ALLOCATE("main;log", .from = (6 + 1.7 * i) * day, .to = (6.1 + 1.7 * i) * day, .bytes = 50 * MB);
+    churn(program, 0, program->seconds);
 }
 
 STORY(a_tooth_is_no_late_growth, watched, CLEAN)
@@ -215,6 +236,19 @@ STORY(so_is_one_whose_steps_are_uneven, watched, "leak leak:append ")
     churn(program, 0, SECONDS);
 }
 
+STORY(and_one_that_had_a_copy_beside_it, watched, "leak leak:append ")
+{
+    double_until(program, 6.1, 0);
+    BLOCK("main;append", 5.5, 55 * MB, 6.05);
+}
+
+STORY(a_table_that_was_resized_once_is_none, watched, CLEAN)
+{
+    BLOCK("main;append", 0.1, 40 * MB, 8);
+    BLOCK("main;append", 8, 100 * MB, 0);
+    churn(program, 0, SECONDS);
+}
+
 STORY(a_buffer_that_is_overdue_has_settled, assert_verdicts, CLEAN)
 {
     for (int step = 1; step <= 12; step++)
@@ -247,10 +281,30 @@ STORY(what_another_site_frees_at_once_hides_no_leak, watched, "leak leak:log ")
     ALLOCATE("main;start", .to = 0.2, .bytes = 60 * MB, .freed_at = 7);
 }
 
+STORY(nor_does_one_that_drains_much_faster, watched, "leak leak:log ")
+{
+    leak(program, 50 * MB);
+    for (int i = 0; i < 20; i++)
+        ALLOCATE("main;start", .to = 0.2, .bytes = 20 * MB, .freed_at = 0.5 * (i + 1));
+}
+
 STORY(a_pool_that_is_slowly_replaced_is_no_leak, assert_verdicts, CLEAN)
 {
     ALLOCATE("main;pool", .to = 0.3, .bytes = 200 * MB, .mean_lifetime = 12);
     ALLOCATE("main;pool", .from = 0.3, .to = SECONDS, .bytes = 162 * MB, .mean_lifetime = 12);
+}
+
+STORY(and_a_leak_beside_it_does_not_vouch_for_it, assert_verdicts, "leak leak:log (?!leak|too-short)")
+{
+    tell_a_pool_that_is_slowly_replaced_is_no_leak(program);
+    leak(program, 200 * MB);
+}
+
+STORY(a_table_that_its_site_refreshes_for_another_caller_is_no_leak, assert_verdicts, CLEAN)
+{
+    for (int i = 0; i < 50; i++)
+        ALLOCATE("main;preload;put", .to = 0.2, .bytes = 4 * MB, .freed_at = 0.2 + (i + 1) / 5.1);
+    ALLOCATE("main;refresh;put", .from = 0.2, .to = SECONDS, .bytes = 200 * MB);
 }
 
 STORY(a_sawtooth_in_step_with_the_profiles_is_no_leak, watched, CLEAN)
@@ -286,6 +340,26 @@ STORY(many_small_sites_go_to_their_caller, assert_verdicts, "leak leak:log leak:
 STORY(so_do_many_that_each_show_a_leak, assert_verdicts, "leak leak:parse " NO_MORE_LEAKS)
 {
     spread(program, 20, 20 * MB);
+}
+
+STORY(and_one_among_them_that_shows_it_alone, watched, "leak leak:parse " NO_MORE_LEAKS)
+{
+    spread(program, 100, 2 * MB);
+    ALLOCATE("main;serve;parse;body", .to = SECONDS, .bytes = 25 * MB);
+}
+
+STORY(a_caller_of_one_site_does_not_take_its_name, watched, "leak leak:parse leak:log " NO_MORE_LEAKS)
+{
+    spread(program, 150, 2 * MB);
+    ALLOCATE("main;audit;log", .to = SECONDS, .bytes = 40 * MB);
+}
+
+STORY(nor_does_a_librarys_loop, watched, "leak leak:parse " NO_MORE_LEAKS)
+{
+    for (int i = 0; i < 60; i++) {
+        g_autofree char *stack = g_strdup_printf("main;parse;std::for_each;field_%d", i);
+        ALLOCATE(stack, .to = SECONDS, .bytes = MB);
+    }
 }
 
 STORY(three_leaks_keep_their_names, assert_verdicts, "leak (leak:field_. ){3}$")
@@ -361,6 +435,12 @@ STORY(growth_that_stops_with_the_work_is_a_leak, assert_verdicts, "leak leak:log
 STORY(loading_before_a_rest_is_not, assert_verdicts, CLEAN)
 {
     ALLOCATE("main;load", .to = 6, .bytes = 100 * MB);
+}
+
+STORY(nor_is_loading_before_some_work_and_a_rest, watched, CLEAN)
+{
+    ALLOCATE("main;load", .to = 0.5, .bytes = 100 * MB);
+    churn(program, 0, 3);
 }
 
 static void the_verdict_on_a_steady_leak_does_not_flap(void **state G_GNUC_UNUSED)
@@ -451,6 +531,17 @@ STORY(rss_may_creep, watched, CLEAN "$")
     program->unseen = creeping;
 }
 
+static double rising_slowly(double share)
+{
+    return 15 * MB * share;
+}
+
+STORY(a_part_has_the_error_of_the_heap_that_was_taken_from_it, watched, CLEAN)
+{
+    ALLOCATE("main;sessions", .to = SECONDS, .bytes = 1000 * MB, .lifetime = 4);
+    program->unseen = rising_slowly;
+}
+
 static double two_steps_and_a_creep(double share)
 {
     return 0.1 * MB * share + 20 * MB * ((share > 0.35) + (share > 0.85));
@@ -537,6 +628,63 @@ static void the_smallest_visible_leak_is_found_and_a_fifth_of_it_is_not(void **s
     }
     assert_in_range(found[0], 92, 100);
     assert_in_range(found[1], 0, 15);
+}
+
+static void tell_small_leak(struct simulation *program)
+{
+    leak(program, 15 * MB);
+}
+
+static void tell_many_tiny_sites(struct simulation *program)
+{
+    spread(program, 300, 0.5 * MB);
+}
+
+static void sites_that_are_too_small_to_test_do_not_raise_the_bar(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(hs_verdict) many = judge(tell_many_tiny_sites, 1, 1), one = judge(tell_small_leak, 1, 1);
+    assert_true(many->smallest_visible < 1.1 * one->smallest_visible);
+}
+
+static void tell_faint_leak(struct simulation *program)
+{
+    leak(program, 6 * MB);
+}
+
+static void growth_with_too_few_samples_is_mostly_not_cleared(void **state G_GNUC_UNUSED)
+{
+    unsigned cleared = 0;
+    for (uint32_t seed = 0; seed < 100; seed++) {
+        g_autoptr(hs_verdict) verdict = judge(tell_faint_leak, seed, 2);
+        cleared += verdict->answer == HS_ANSWER_NO_LEAK;
+    }
+    assert_in_range(cleared, 0, 35);
+}
+
+static void tell_uneven_leak(struct simulation *program)
+{
+    program->interval = 16e3;
+    ALLOCATE("main;log", .to = 7.5, .bytes = 15 * MB);
+    ALLOCATE("main;log", .from = 7.5, .to = SECONDS, .bytes = 15 * MB);
+}
+
+static void an_uneven_pace_widens_the_interval(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(hs_verdict) verdict = judge(tell_uneven_leak, 1, 1);
+    assert_true(verdict->leaks.items->rate_high > 1.5 * verdict->leaks.items->rate_low);
+}
+
+static void tell_leak_under_a_working_set(struct simulation *program)
+{
+    leak(program, 300 * MB);
+    ALLOCATE("main;log", .to = SECONDS, .bytes = 1000 * MB, .lifetime = 1);
+}
+
+static void the_age_with_the_narrowest_interval_gives_the_rate(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(hs_verdict) verdict = judge(tell_leak_under_a_working_set, 1, OFTEN);
+    assert_non_null(strstr(verdict->leaks.items->evidence, "in blocks older than"));
+    assert_float_equal(verdict->leaks.items->bytes_per_second, 30 * MB, 6 * MB);
 }
 
 /* As with the stacks of fibers: 3 GB are mapped, and RSS leaves room for 4 MB of them at most. */
@@ -628,21 +776,32 @@ int main(void)
         cmocka_unit_test(growth_that_stopped_is_a_warm_up),
         cmocka_unit_test(a_backlog_is_a_leak),
         cmocka_unit_test(late_growth_is_too_short_to_tell),
+        cmocka_unit_test(unless_it_is_a_small_part_of_the_heap),
         cmocka_unit_test(late_growth_that_lasts_for_days_is_a_leak),
+        cmocka_unit_test(but_not_for_the_last_hours_of_a_week),
+        cmocka_unit_test(nor_in_three_steps),
         cmocka_unit_test(a_tooth_is_no_late_growth),
         cmocka_unit_test(under_a_second_is_too_short),
         cmocka_unit_test(a_buffer_that_doubles_is_a_leak),
         cmocka_unit_test(so_is_one_that_is_freed_at_exit),
         cmocka_unit_test(so_is_one_whose_steps_are_uneven),
+        cmocka_unit_test(and_one_that_had_a_copy_beside_it),
+        cmocka_unit_test(a_table_that_was_resized_once_is_none),
         cmocka_unit_test(a_buffer_that_is_overdue_has_settled),
         cmocka_unit_test(a_refreshed_table_is_no_leak),
         cmocka_unit_test(nor_is_one_that_many_sites_filled),
         cmocka_unit_test(what_another_site_frees_at_once_hides_no_leak),
+        cmocka_unit_test(nor_does_one_that_drains_much_faster),
         cmocka_unit_test(a_pool_that_is_slowly_replaced_is_no_leak),
+        cmocka_unit_test(and_a_leak_beside_it_does_not_vouch_for_it),
+        cmocka_unit_test(a_table_that_its_site_refreshes_for_another_caller_is_no_leak),
         cmocka_unit_test(a_sawtooth_in_step_with_the_profiles_is_no_leak),
         cmocka_unit_test(a_leak_shows_beside_a_cache_of_its_site),
         cmocka_unit_test(many_small_sites_go_to_their_caller),
         cmocka_unit_test(so_do_many_that_each_show_a_leak),
+        cmocka_unit_test(and_one_among_them_that_shows_it_alone),
+        cmocka_unit_test(a_caller_of_one_site_does_not_take_its_name),
+        cmocka_unit_test(nor_does_a_librarys_loop),
         cmocka_unit_test(three_leaks_keep_their_names),
         cmocka_unit_test(three_warm_ups_are_not_their_callers_leak),
         cmocka_unit_test(a_leak_counts_its_own_stacks_and_all_of_them),
@@ -652,6 +811,7 @@ int main(void)
         cmocka_unit_test(a_spike_just_before_the_end_is_no_teardown),
         cmocka_unit_test(growth_that_stops_with_the_work_is_a_leak),
         cmocka_unit_test(loading_before_a_rest_is_not),
+        cmocka_unit_test(nor_is_loading_before_some_work_and_a_rest),
         cmocka_unit_test(the_verdict_on_a_steady_leak_does_not_flap),
         cmocka_unit_test(growth_with_no_site_is_unexplained),
         cmocka_unit_test(so_is_growth_that_is_given_back_at_exit),
@@ -659,6 +819,7 @@ int main(void)
         cmocka_unit_test(a_small_leak_does_not_explain_large_growth),
         cmocka_unit_test(free_memory_that_grows_is_no_leak),
         cmocka_unit_test(rss_may_creep),
+        cmocka_unit_test(a_part_has_the_error_of_the_heap_that_was_taken_from_it),
         cmocka_unit_test(creep_does_not_join_two_steps_into_a_slope),
         cmocka_unit_test(a_part_grows_only_if_rss_does),
         cmocka_unit_test(rss_that_goes_up_and_down_does_not_grow),
@@ -666,6 +827,10 @@ int main(void)
         cmocka_unit_test(so_is_a_heap_that_is_not_sampled_however_small),
         cmocka_unit_test(the_limit_is_forecast),
         cmocka_unit_test(the_smallest_visible_leak_is_found_and_a_fifth_of_it_is_not),
+        cmocka_unit_test(sites_that_are_too_small_to_test_do_not_raise_the_bar),
+        cmocka_unit_test(growth_with_too_few_samples_is_mostly_not_cleared),
+        cmocka_unit_test(an_uneven_pace_widens_the_interval),
+        cmocka_unit_test(the_age_with_the_narrowest_interval_gives_the_rate),
         cmocka_unit_test(mappings_count_as_far_as_they_are_resident_and_not_a_heaps),
         cmocka_unit_test(a_block_that_is_stretched_in_place_leaks),
         cmocka_unit_test(one_profile_without_births_clears_nothing),

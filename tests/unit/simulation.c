@@ -227,7 +227,8 @@ static void observe(struct hs_timeline *timeline, struct simulation *simulation,
         hs_profile_add_fact(profile, "mapped", "%.0f", simulation->mapped);
     }
     if (simulation->earlier > 0) {
-        double share = fmin(1, seconds / simulation->seconds / (simulation->gain_ends > 0 ? simulation->gain_ends : 1));
+        double starts = simulation->gain_starts, ends = simulation->gain_ends > 0 ? simulation->gain_ends : 1;
+        double share = CLAMP((seconds / simulation->seconds - starts) / (ends - starts), 0, 1);
         double arenas = simulation->earlier + simulation->gain * share;
         hs_profile_add_fact(profile, "earlier", "%.0f", simulation->earlier);
         hs_profile_add_fact(profile, "rss", "%.0f", arenas + g_rand_double_range(simulation->random, 0, 2e6));
@@ -270,6 +271,8 @@ struct hs_verdict *simulation_judge(struct simulation *const *processes, unsigne
                                            .started = process->starts,
                                            .until = process->starts + process->seconds,
                                            .has_ended = !process->is_alive,
+                                           .end = process->is_out_of_memory ? (struct hs_end){.kind = HS_END_OOM}
+                                                                            : (struct hs_end){0},
                                            .size = bytes_kept(process)};
         if (!g_str_equal(process->heap, "mmap"))
             g_ptr_array_add(service, g_memdup2(&stored, sizeof stored));

@@ -15,17 +15,18 @@ struct simulation {
     bool numbered;
 
     /* Its place in a service. */
-    double starts;       /* after the service did */
-    double every;        /* between profiles; 0 for a peak and a final one alone */
-    bool is_alive;       /* its last profile is a periodic one */
-    const char *command; /* NULL is that of all others */
+    double starts;         /* after the service did */
+    double every;          /* between profiles; 0 for a peak and a final one alone */
+    bool is_alive;         /* its last profile is a periodic one */
+    bool is_out_of_memory; /* it was killed for that */
+    const char *command;   /* NULL is that of all others */
     /* Resident bytes at a share of its life. RSS is recorded if either is set. */
     double (*unseen)(double share), (*kept_free)(double share);
     /* If heapsip attached to it: its anonymous memory then, and what it gains at an even pace over its life. */
     double earlier, gain;
-    double gain_ends; /* the share of its life after which it stops growing; 0 for never */
-    const char *note; /* of its profiles, if any */
-    double mapped;    /* in its mmap view, of which nothing is resident */
+    double gain_starts, gain_ends; /* shares of its life; 0 for its start and its end */
+    const char *note;              /* of its profiles, if any */
+    double mapped;                 /* in its mmap view, of which nothing is resident */
 };
 
 /* Blocks of one size, allocated evenly between two times. They live for ever unless a member says otherwise. */

@@ -60,7 +60,7 @@ static struct floor floor_of(const struct hs_curve *curve, unsigned start)
     unsigned count = 0;
     for (unsigned tick = HS_TICKS; tick-- > 0;) {
         floor.lowest[tick] = curve->level[tick] <= floor_at(&floor, tick + 1) ? tick : floor.lowest[tick + 1];
-        if (tick >= start && (!curve->is_seen || curve->is_seen[tick]))
+        if (tick >= start)
             heights[count++] = curve->level[tick] - floor_at(&floor, tick);
     }
     qsort(heights, count, sizeof *heights, by_value);
@@ -168,16 +168,13 @@ static struct hs_growth apply_rule(const struct hs_curve *curve, unsigned start,
             return growth;
     }
 
-    /* It does not fade. The end of the warm-up adds to the evidence, since a few samples in a window say little. If the
-     * last two windows are alike, a large first one is only the end of a long warm-up. If the first two are, a small
-     * last one may only follow the load. */
+    /* It does not fade. If the last two windows are alike, a large first one is only the end of a long warm-up. If the
+     * first two are, a small last one may only follow the load. */
     struct change first = windows[0], middle = windows[1], last = windows[2];
-    unsigned width = hs_window_edge(start, 1) - start;
-    struct change early = change_of(&floor, start - HS_AGE_STEP, start + width);
-    bool follows_load = middle.bytes >= HS_FADING * first.bytes && last_load(curve, start) < HS_COMPARABLE &&
-                        last.bytes >= HS_FADING * HS_FADING * last_load(curve, start) * middle.bytes;
-    if (!follows_load && last.bytes < HS_FADING * HS_FADING * first.bytes &&
-        excess(&floor, early, (double)(width + HS_AGE_STEP) / width, last) > HS_CLEARLY) {
+    double load = last_load(curve, start);
+    bool follows_load = middle.bytes >= HS_FADING * first.bytes && load < HS_COMPARABLE &&
+                        last.bytes >= HS_FADING * HS_FADING * load * middle.bytes;
+    if (!follows_load && last.bytes < HS_FADING * HS_FADING * first.bytes) {
         if (excess(&floor, last, HS_FADING, middle) < HS_LIKELY)
             return growth;
         growth = measure(&floor, hs_window_edge(start, 1));
@@ -196,13 +193,11 @@ static struct hs_growth judge_from_onset(const struct hs_curve *curve, struct hs
         onset++;
     for (unsigned tick = 0; tick <= onset; tick++)
         highest = fmax(highest, curve->level[tick]);
-    if (onset < edge(HS_WARM_UP_TICK, 1, 2 * HS_WINDOWS) || highest > base + HS_COMPARABLE * rise)
+    if (highest > base + HS_COMPARABLE * rise)
         return (struct hs_growth){0};
 
     struct hs_growth growth = apply_rule(curve, onset, bar);
-    unsigned ticks = HS_TICKS - onset;
-    bool has_lasted =
-        ticks >= HS_TICKS / 2 || (ticks > HS_AGE_STEP && bar.seconds * ticks / HS_TICKS >= HS_LONG_GROWTH);
+    bool has_lasted = bar.seconds * (HS_TICKS - onset) / HS_TICKS >= HS_LONG_GROWTH;
     if (growth.pattern && !(has_lasted && growth.is_even))
         growth.pattern = HS_PATTERN_RECENT;
     return growth;
@@ -210,7 +205,7 @@ static struct hs_growth judge_from_onset(const struct hs_curve *curve, struct hs
 
 static double relative_variance(const struct hs_growth *growth)
 {
-    return growth->variance / pow(HS_TICKS - growth->start, 2);
+    return growth->variance / (pow(growth->bytes, 2) + 1);
 }
 
 /* The survivors of a leak are spread evenly in age. Those of a pool are what is left of its first filling, and then

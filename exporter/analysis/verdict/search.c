@@ -189,17 +189,8 @@ static void judge_callers(struct hs_search *search)
     for (guint i = named; i < leaks->len; i++)
         hs_take(leaks->pdata[i], false);
 
-    for (struct hs_group *caller; (caller = find_caller(search));) {
-        /* A caller that adds little to one site is that site. */
-        struct hs_group *leak = caller;
-        for (guint i = named; i < leaks->len; i++) {
-            struct hs_group *site = leaks->pdata[i];
-            if (leak == caller && hs_pace(&site->growth) >= HS_OWN_NAME * hs_pace(&caller->growth) &&
-                g_ptr_array_find(caller->members, site->members->pdata[0], NULL))
-                leak = site;
-        }
-        add_leak(search, leak);
-    }
+    for (struct hs_group *caller; (caller = find_caller(search));)
+        add_leak(search, caller);
     for (guint i = named; i < leaks->len; i++)
         if (!((struct hs_member *)((struct hs_group *)leaks->pdata[i])->members->pdata[0])->is_taken)
             add_leak(search, leaks->pdata[i]);

@@ -29,7 +29,7 @@
 #define HS_COMPARABLE 0.5
 /* Growth begins at the last tick that has no more than this share of the whole rise behind it. */
 #define HS_ONSET 0.05
-/* Growth that began after halfway may be a burst, unless it has lasted this many seconds and HS_AGE_STEP ticks. */
+/* Growth that began after halfway may be a burst, unless it has lasted this many seconds, and evenly. */
 #define HS_LONG_GROWTH 3600.0
 /* The ticks at which the windows of a reallocated block begin. Erlang's steps can be 2.4 times as far apart as the
  * last. */
