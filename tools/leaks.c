@@ -220,6 +220,7 @@ static int run(int count G_GNUC_UNUSED, char **arguments, GError **error)
 {
     if (hs_reading.type && g_ascii_strcasecmp(hs_reading.type, "inuse_space") != 0)
         return !hs_fail_usage(error, "--type %s: leaks are judged by inuse_space", hs_reading.type);
+    hs_history_keep_memory();
     g_autoptr(hs_verdict) verdict =
         hs_check_output(false, error) ? hs_verdict_of_folder(arguments[0], &hs_reading.filter, &hs_scope, false, error)
                                       : NULL;

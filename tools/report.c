@@ -15,6 +15,7 @@ static int run(int count G_GNUC_UNUSED, char **arguments, GError **error)
     if (hs_reading.type && g_ascii_strcasecmp(hs_reading.type, "inuse_space") != 0)
         return hs_fail_usage(error, "--type: a report is about live bytes; its flame graphs switch to any other type");
 
+    hs_history_keep_memory();
     /* The report names any damaged files, so the verdict does not. */
     hs_progress("judging", 0, 1);
     g_autoptr(hs_verdict) verdict = hs_verdict_of_folder(arguments[0], &hs_reading.filter, &hs_scope, true, error);

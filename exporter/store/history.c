@@ -1,5 +1,6 @@
 #include "exporter/store/history.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -130,6 +131,14 @@ bool hs_history_read(const GArray *files, const struct hs_filter *filter, bool q
     for (guint i = 0; !quiet && i < faults->len; i++)
         hs_say("skipped %s", ((GError *)faults->pdata[i])->message);
     return true;
+}
+
+void hs_history_keep_memory(void)
+{
+#ifdef M_TRIM_THRESHOLD
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+#endif
 }
 
 bool hs_filter_wants_mappings(const struct hs_filter *filter)

@@ -36,6 +36,9 @@ typedef void hs_history_visitor(void *context, const struct hs_history_file *fil
 bool hs_history_read(const GArray *files, const struct hs_filter *filter, bool quiet, hs_history_visitor *visit,
                      void *context, GError **error);
 
+/* For a command that reads many profiles and then ends: malloc keeps the memory of one for the next. */
+void hs_history_keep_memory(void);
+
 /* Whether the filter asks for the mmap view. */
 bool hs_filter_wants_mappings(const struct hs_filter *filter);
 
