@@ -90,7 +90,7 @@ teardown() {
 }
 
 metrics_say() {
-    curl -fsS "http://127.0.0.1:$PORT/metrics" | grep -E "$1"
+    curl -fsS "http://127.0.0.1:$PORT/metrics" >scraped && grep -E "$1" scraped
 }
 
 fails_as_unexplained() {
@@ -109,8 +109,8 @@ for _ in range(4000):
     time.sleep(0.02)' 3>&- &
     SERVICE=$!
     eventually metrics_say '^heapsip_verdict\{verdict="unexplained"\} 1'
-    metrics_say '^heapsip_unexplained_bytes_per_second.* [1-9][0-9]{5,6}$'
-    metrics_say '^heapsip_verdict\{verdict="no-leak"\} 0'
+    grep -E '^heapsip_unexplained_bytes_per_second.* [1-9][0-9]{5,6}$' scraped
+    grep -F 'heapsip_verdict{verdict="no-leak"} 0' scraped
     eventually verdict_is '.verdict == "unexplained" and .processes[0].ended == null and .unexplained[0].part == "mappings"'
     eventually fails_as_unexplained
 }

@@ -12,7 +12,8 @@ main([Story]) ->
     register(keeper, spawn_link(fun() -> keep_state([]) end)),
     register(deaf, spawn_link(fun() -> receive stop -> ok end end)),
     {ok, Server} = gen_server:start_link({local, server}, ?MODULE, [], []),
-    [step(Story, Step) || Step <- lists:seq(1, steps(Story))],
+    Pause = pause(Story),
+    [step(Story, Step, Pause) || Step <- lists:seq(1, steps(Story))],
     {total_heap_size, Words} = process_info(Server, total_heap_size),
     io:format("server=~b~nets=~b processes=~b~n", [8 * Words, erlang:memory(ets), erlang:memory(processes)]),
     halt(0).
@@ -32,10 +33,14 @@ handle_cast(_Request, State) -> {noreply, State}.
 steps(bounded) -> ?BOUNDED_STEPS;
 steps(_) -> ?STEPS.
 
-step(Story, Step) ->
+%% A leak must outlast the start of the VM, however slow that was.
+pause(bounded) -> 2;
+pause(_) -> max(2, 2 * element(1, erlang:statistics(wall_clock)) div ?STEPS).
+
+step(Story, Step, Pause) ->
     leak(Story, Step),
     churn(Step),
-    timer:sleep(2).
+    timer:sleep(Pause).
 
 leak(table, Step) -> insert_row(Step);
 leak(mailbox, Step) -> send_unread(Step);
