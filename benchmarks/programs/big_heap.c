@@ -1,9 +1,12 @@
 /* A heap for holders.bench: big_heap SHAPE BLOCKS. A block takes 112 bytes, so 10 million take just over 1 GiB.
- * It prints how many seconds a memcpy of that much takes, to fresh and to touched memory, and then waits. */
+ * It prints how many seconds one thread takes to copy that much: with memcpy to fresh and to touched memory, and with
+ * process_vm_readv. Then it waits. */
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -11,11 +14,15 @@ enum { CHUNK_BYTES = 112, FIELDS = 13 };
 
 void *g_heap;
 
-static double time_copy(void *to, const void *from, size_t size)
+static double time_copy(void *to, void *from, size_t size, bool by_kernel)
 {
     struct timespec start, end;
     clock_gettime(CLOCK_MONOTONIC, &start);
-    memcpy(to, from, size);
+    if (!by_kernel)
+        memcpy(to, from, size);
+    else if (process_vm_readv(getpid(), &(struct iovec){to, size}, 1, &(struct iovec){from, size}, 1, 0) !=
+             (ssize_t)size)
+        exit(1);
     __asm__ volatile("" : : "r"(to) : "memory");
     clock_gettime(CLOCK_MONOTONIC, &end);
     return (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9;
@@ -39,9 +46,11 @@ int main(int count, char **arguments)
     }
     g_heap = all[0];
     madvise(all, bytes, MADV_DONTNEED);
-    double fresh = time_copy(all, g_heap, bytes - CHUNK_BYTES), touched = time_copy(all, g_heap, bytes - CHUNK_BYTES);
+    size_t size = bytes - CHUNK_BYTES;
+    double fresh = time_copy(all, g_heap, size, false), touched = time_copy(all, g_heap, size, false);
+    double by_kernel = time_copy(all, g_heap, size, true);
     munmap(all, bytes);
-    printf("%f %f\n", fresh, touched);
+    printf("%f %f %f\n", fresh, touched, by_kernel);
     fflush(stdout);
     pause();
 }
