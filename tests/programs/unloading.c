@@ -1,5 +1,6 @@
 /* unloading PLUGIN FUNCTION: generated code keeps a megabyte where dlclose has unmapped a plugin that it still lists.
- * Another thread can do that by chance. Here a filter turns the loader's munmap into a signal, whose handler does it. */
+ * Another thread can do that by chance. Here a filter turns the loader's munmap into a signal, whose handler does it.
+ */
 #include <assert.h>
 #include <dlfcn.h>
 #include <linux/filter.h>
