@@ -375,6 +375,17 @@ STORY(three_warm_ups_are_not_their_callers_leak, assert_verdicts, CLEAN)
     churn(program, 0, SECONDS);
 }
 
+STORY(nor_are_warm_ups_that_bursts_follow, watched, NO_MORE_LEAKS)
+{
+    const double megabytes[] = {20, 20, 6, 6, 45, 45};
+    program->interval = 128e3;
+    for (size_t i = 0; i < G_N_ELEMENTS(megabytes); i++) {
+        g_autofree char *stack = g_strdup_printf("main;serve;page_%zu", i);
+        double from = 2.8 + 1.25 * (double)i;
+        ALLOCATE(stack, .from = from, .to = from + 0.8, .bytes = megabytes[i] * MB);
+    }
+}
+
 static void one_site_two_callers(struct simulation *program)
 {
     ALLOCATE("main;warm;store", .to = 2, .bytes = 300 * MB);
@@ -804,6 +815,7 @@ int main(void)
         cmocka_unit_test(nor_does_a_librarys_loop),
         cmocka_unit_test(three_leaks_keep_their_names),
         cmocka_unit_test(three_warm_ups_are_not_their_callers_leak),
+        cmocka_unit_test(nor_are_warm_ups_that_bursts_follow),
         cmocka_unit_test(a_leak_counts_its_own_stacks_and_all_of_them),
         cmocka_unit_test(two_leaks_show_between_start_up_and_teardown),
         cmocka_unit_test(a_leak_that_alone_is_freed_at_exit_shows),
