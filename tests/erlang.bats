@@ -39,7 +39,7 @@ story() {
 }
 
 @test "erlang: unread messages are blamed on their sender" {
-    story mailbox --sample-bytes 64K
+    story mailbox --sample-bytes 64K --every 200ms
     blames erlang_stories:send_unread/1 64000000 10
 }
 

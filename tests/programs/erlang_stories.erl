@@ -35,7 +35,7 @@ steps(_) -> ?STEPS.
 
 %% A leak must outlast the start of the VM, however slow that was.
 pause(bounded) -> 2;
-pause(_) -> max(2, 2 * element(1, erlang:statistics(wall_clock)) div ?STEPS).
+pause(_) -> max(5, 5 * element(1, erlang:statistics(wall_clock)) div ?STEPS).
 
 step(Story, Step, Pause) ->
     leak(Story, Step),
