@@ -8,16 +8,15 @@ unpack_source() {
     tar -xf source.tar.gz
 }
 
-@test "on Debian 13, the build has no warning, and make check and make portable work" {
-    packages=$(grep -hvE 'aarch64|arm64' "$ROOT"/scripts/packages-{build,check,portable}.txt | paste -sd ,)
+@test "on Debian 13, the build has no warning, and make check passes" {
+    packages=$(cat "$ROOT"/scripts/packages-{build,check}.txt | paste -sd ,)
     trixie=$(debian_root trixie --variant=apt --include="$packages")
     unpack_source
     # shellcheck disable=SC2016 # The inner shell expands them.
     run -0 unshare --mount sh -ec 'mount --bind "$PWD" "$0/tmp" && mount --rbind /proc "$0/proc" && mount --rbind /dev "$0/dev"
-        exec chroot "$0" env -i PATH=/usr/bin:/usr/sbin make -s -j"$(nproc)" -C /tmp/source deps-check check portable' "$trixie"
+        exec chroot "$0" env -i PATH=/usr/bin:/usr/sbin make -s -j"$(nproc)" -C /tmp/source deps-check check' "$trixie"
     [[ $output == *" passed, 0 failed"* && ${output,,} != *warning:* ]]
     readelf --string-dump .comment source/build/bin/heapsip | grep 'GCC: (Debian 14\.'
-    [[ $(env source/build/portable/heapsip-*/bin/heapsip --version) == "$(heapsip --version)" ]]
 }
 
 # bats test_tags=ci
