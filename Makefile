@@ -1,5 +1,5 @@
 # `make` builds the command and the library. Other targets live in make/, one subject a file.
-VERSION := 0.1.0
+VERSION := 0.2.0
 BUILD ?= build
 CFLAGS ?= -O2 -g
 CXXFLAGS ?= -O2 -g
