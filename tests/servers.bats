@@ -47,6 +47,8 @@ redis_says() {
     within "$(total now.pb.gz)" "$used" 15
     go tool pprof -top now.pb.gz 2>&1 | grep -q debugCommand
 
+    # A child that is brief and holds little of its own leaves no profile. This sleeps after every sixth key.
+    redis config set rdb-key-save-delay -6
     redis bgsave
     redis-benchmark -p "$PORT" -n 20000 -t set,get,lpush -r 1000 -q >load.txt
     run ! grep -i error load.txt
