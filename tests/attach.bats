@@ -112,11 +112,12 @@ has_children() {
     start_host attach_hosts prefork
     run -0 heapsip attach "$host" --for 100ms --out alone
     [[ $output == *'--children takes them too'* && $(compgen -G 'alone/*' | wc -l) == 1 ]]
-    heapsip attach "$host" --children --stay 3>&-
+    heapsip attach "$host" --children --stay --every 200ms 3>&-
     kill -USR1 "$host"
     eventually has_children 3
     for worker in $(pgrep -P "$host"); do
         eventually has_lost "$worker"
+        eventually exists "out/*.$worker.*/*.periodic.pb.gz" # a small child gets no folder in its first second
     done
     heapsip detach "$host"
     for worker in $(pgrep -P "$host"); do
